@@ -30,7 +30,7 @@ final class Calls {
         try (Scope scope = new Scope()) {
             return command.apply(scope);
         } catch (DatabaseException | UncheckedIOException | CancellationException | OutOfMemoryError failure) {
-            throw Failures.failed(action, failure);
+            throw Failures.wrap(action, failure);
         }
     }
 }

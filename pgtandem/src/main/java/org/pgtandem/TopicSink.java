@@ -185,7 +185,7 @@ public final class TopicSink implements AutoCloseable {
         if (!(failure instanceof DatabaseException || failure instanceof PgtandemException)) {
             throw failure;
         }
-        PgtandemException described = Failures.failed("apply topic " + topic + " to " + target, failure);
+        PgtandemException described = Failures.wrap("apply topic " + topic + " to " + target, failure);
         if (!described.isRetryable()) {
             throw described;
         }

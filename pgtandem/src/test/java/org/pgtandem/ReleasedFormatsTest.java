@@ -17,7 +17,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.Plugins;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Released;
+import org.pgtandem.testing.ReleasedLibrary;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
@@ -28,7 +28,7 @@ class ReleasedFormatsTest {
     void aBacklogWithRowsOfTheDdlLogIsApplied(Servers source) {
         try (Pair pair = new Pair(source)) {
             pair.source.sql("CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE keyless (n int)");
-            Released.run(pair, "default", "run");
+            ReleasedLibrary.run(pair, "default", "run");
             pair.source.sql("""
                     INSERT INTO t DEFAULT VALUES; ALTER TABLE t ADD at timestamptz DEFAULT now();
                     CREATE TABLE earlier (n int); INSERT INTO earlier VALUES (1); UPDATE earlier SET n = 2
@@ -43,15 +43,16 @@ class ReleasedFormatsTest {
     }
 
     @Test
-    void nothingIsMigratedUnderARunningReleaseAndStoppedNeighboursGoOnLater(@TempDir Path folder) throws IOException {
+    void nothingIsMigratedUnderARunningReleaseAndOtherStoppedSubscribersContinueLater(@TempDir Path folder)
+            throws IOException {
         try (Pair pair = new Pair()) {
             pair.source.sql(
                     "CREATE TABLE t (id int PRIMARY KEY, email text); INSERT INTO t VALUES (1, 'a@example.com')");
-            Released.stream(pair.source, "masked", folder, "t.email=hash");
+            ReleasedLibrary.stream(pair.source, "masked", folder, "t.email=hash");
             ChangeStream stream = ChangeStream.from(pair.source.uri()).named("masked");
             StreamOptions options =
                     StreamOptions.builder().to(folder).once(true).build();
-            Process released = Released.start(pair, "default", "follow");
+            Process released = ReleasedLibrary.start(pair, "default", "follow");
             try {
                 eventually(() ->
                         assertThat(pair.target.sql("SELECT count(*) FROM t")).isEqualTo("1"));

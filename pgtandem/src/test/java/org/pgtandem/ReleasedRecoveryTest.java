@@ -7,7 +7,7 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.Status;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Released;
+import org.pgtandem.testing.ReleasedLibrary;
 
 /** A subscription that the released library left blocked shows the same error, and can be skipped before any run. */
 class ReleasedRecoveryTest {
@@ -52,7 +52,7 @@ class ReleasedRecoveryTest {
     void aConflictOfABufferedChangeIsSkippedForItsOwnTable() {
         try (Pair pair = new Pair()) {
             pair.source.sql(TABLE + "; CREATE TABLE \"Odd name\" (id int PRIMARY KEY)");
-            Released.run(pair, "default", "run");
+            ReleasedLibrary.run(pair, "default", "run");
             pair.target.sql("""
                     UPDATE pgtandem.tables SET state = 'CATCHING_UP', snapshot = '5:5:';
                     INSERT INTO pgtandem.problems
@@ -71,11 +71,11 @@ class ReleasedRecoveryTest {
     /** Returns the error as this release's status shows it. */
     private static Problem leaveBlocked(Pair pair, String onTarget, String onSource) {
         pair.source.sql(TABLE);
-        Released.run(pair, "default", "run");
+        ReleasedLibrary.run(pair, "default", "run");
         pair.target.sql(onTarget);
         pair.source.sql(onSource);
         String blocking = "SELECT row_key, position FROM pgtandem.problems WHERE blocking AND subject = 'stream'";
-        Process released = Released.start(pair, "default", "follow");
+        Process released = ReleasedLibrary.start(pair, "default", "follow");
         try {
             eventually(() -> assertThat(pair.target.sql(blocking)).isNotEmpty());
         } finally {

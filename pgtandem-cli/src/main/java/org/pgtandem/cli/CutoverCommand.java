@@ -126,12 +126,12 @@ final class CutoverCommand extends Subcommand {
             options = options.withBeforeFence(new ShellCommand(beforeFence)::runInterruptibly);
         }
         if (onAbort != null) {
-            options = options.withOnAbort(new ShellCommand(onAbort)::runToItsEnd);
+            options = options.withOnAbort(new ShellCommand(onAbort)::runUninterruptibly);
         }
         if (maxDowntime != null) {
             options = options.withMaxDowntime(Durations.parse("--max-downtime", maxDowntime));
         }
-        return onReady == null ? options : options.withOnReady(new ShellCommand(onReady)::runToItsEnd);
+        return onReady == null ? options : options.withOnReady(new ShellCommand(onReady)::runUninterruptibly);
     }
 
     private static CutoverOptions.Fence fenceNamed(String name) {

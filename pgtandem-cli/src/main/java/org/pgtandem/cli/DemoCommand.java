@@ -15,6 +15,6 @@ final class DemoCommand extends Subcommand {
 
     @Override
     int execute(Invocation invocation) throws SQLException, InterruptedException {
-        return Demo.play(keep) ? ExitCode.DONE : ExitCode.NO;
+        return Demo.play(keep) ? ExitCode.DONE : ExitCode.FAILED;
     }
 }

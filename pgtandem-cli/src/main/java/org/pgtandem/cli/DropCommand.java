@@ -35,7 +35,7 @@ final class DropCommand extends Subcommand {
         }
         List<String> removed =
                 new ArrayList<>(invocation.hasOnlySource() ? invocation.stream().cleanCopy() : List.of());
-        stream = stream || (!unfence && invocation.meansStream());
+        stream = stream || (!unfence && invocation.refersToStream());
         if (stream) {
             removed.addAll(invocation.stream().drop());
         } else if (!invocation.hasOnlySource()) {

@@ -12,7 +12,7 @@ final class Failures {
     static int report(Exception failure) {
         Log.failure(describe(failure), failure);
         boolean refused = failure instanceof PgtandemException known && known.kind() == PgtandemException.Kind.REFUSED;
-        return refused ? ExitCode.REFUSED : ExitCode.NO;
+        return refused ? ExitCode.REFUSED : ExitCode.FAILED;
     }
 
     private static String describe(Exception failure) {

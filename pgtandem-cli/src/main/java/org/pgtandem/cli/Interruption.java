@@ -23,7 +23,7 @@ final class Interruption {
                 () -> {
                     worker.interrupt();
                     Runtime.getRuntime()
-                            .halt(exitCode.completeOnTimeout(ExitCode.NO, SECONDS_TO_STOP, TimeUnit.SECONDS)
+                            .halt(exitCode.completeOnTimeout(ExitCode.FAILED, SECONDS_TO_STOP, TimeUnit.SECONDS)
                                     .join());
                 },
                 "pgtandem-stop");
@@ -34,7 +34,7 @@ final class Interruption {
         } catch (RuntimeException failure) {
             exitCode.complete(Failures.report(failure));
         } finally {
-            exitCode.complete(ExitCode.NO);
+            exitCode.complete(ExitCode.FAILED);
         }
         // The hook also runs at a normal exit, and then halts with this same code.
         return exitCode.join();

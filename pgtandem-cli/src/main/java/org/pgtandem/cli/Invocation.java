@@ -61,14 +61,15 @@ final class Invocation {
     }
 
     Subscription subscription() {
-        return refine(Subscription.between(settings.connection(Setting.SOURCE), settings.connection(Setting.TARGET)));
+        return configure(
+                Subscription.between(settings.connection(Setting.SOURCE), settings.connection(Setting.TARGET)));
     }
 
     /** Returns the subscription for a command that also works when no source is given. */
     Subscription subscriptionOnTarget() {
         return settings.text(Setting.SOURCE).isPresent()
                 ? subscription()
-                : refine(Subscription.onTarget(settings.connection(Setting.TARGET)));
+                : configure(Subscription.onTarget(settings.connection(Setting.TARGET)));
     }
 
     ChangeStream stream() {
@@ -83,7 +84,7 @@ final class Invocation {
      * Returns whether the name refers to a stream, for commands that accept both kinds. If a target is given and has a
      * subscription of that name, the subscription takes precedence.
      */
-    boolean meansStream() {
+    boolean refersToStream() {
         if (settings.text(Setting.SOURCE).isEmpty()) {
             return false;
         }
@@ -115,7 +116,7 @@ final class Invocation {
         return settings.runOptions();
     }
 
-    private Subscription refine(Subscription subscription) {
+    private Subscription configure(Subscription subscription) {
         Subscription named =
                 settings.text(Setting.NAME).map(subscription::named).orElse(subscription);
         Subscription located = settings.pgBin().map(named::withPgBin).orElse(named);

@@ -24,11 +24,11 @@ public final class Main {
         DRIVER_LOG.setLevel(Level.OFF);
         // Keep picocli from loading converters for types that no option uses.
         System.setProperty("picocli.converters.excludes", "java\\.(sql|time)\\..*");
-        Log.useJson(asksForJsonLog(arguments));
+        Log.useJson(isJsonLogRequested(arguments));
         int exitCode = commandLine(arguments).execute(arguments);
         if (exitCode == ExitCode.DONE && Screen.STDOUT.isBroken()) {
             Log.failure("could not write to stdout", null);
-            exitCode = ExitCode.NO;
+            exitCode = ExitCode.FAILED;
         }
         System.exit(exitCode);
     }
@@ -37,7 +37,7 @@ public final class Main {
      * Scans the raw arguments and the environment for the log format. It applies to errors in the arguments or in the
      * configuration file, which occur before the settings are known.
      */
-    private static boolean asksForJsonLog(String[] arguments) {
+    private static boolean isJsonLogRequested(String[] arguments) {
         String flag = Setting.LOG_FORMAT.flag();
         String format = System.getenv("PGTANDEM_LOG_FORMAT");
         for (int index = 0; index < arguments.length; index++) {

@@ -16,12 +16,12 @@ final class PluginPath {
     private PluginPath() {}
 
     static ClassLoader loader(List<Path> path) {
-        List<URL> places = new ArrayList<>();
+        List<URL> urls = new ArrayList<>();
         for (Path entry : path) {
             try {
-                places.add(entry.toRealPath().toUri().toURL());
+                urls.add(entry.toRealPath().toUri().toURL());
                 for (Path jar : jarsIn(entry)) {
-                    places.add(jar.toUri().toURL());
+                    urls.add(jar.toUri().toURL());
                 }
             } catch (IOException failure) {
                 throw PgtandemException.refused(
@@ -30,7 +30,7 @@ final class PluginPath {
                         "Give a jar, or a folder of jars or classes.");
             }
         }
-        return new URLClassLoader(places.toArray(URL[]::new), PluginPath.class.getClassLoader());
+        return new URLClassLoader(urls.toArray(URL[]::new), PluginPath.class.getClassLoader());
     }
 
     private static List<Path> jarsIn(Path folder) throws IOException {

@@ -131,7 +131,7 @@ final class RootCommand implements Callable<Integer> {
             description = "Log more, and show stack traces.")
     void verbose(boolean verbose) {
         if (verbose) {
-            Log.showFrom(Level.DEBUG);
+            Log.setLevel(Level.DEBUG);
         }
     }
 

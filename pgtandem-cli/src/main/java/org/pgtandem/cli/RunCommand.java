@@ -35,7 +35,7 @@ final class RunCommand extends Subcommand {
         try (Monitoring monitoring = invocation.monitoring("Subscription");
                 ProgressDisplay progress = ProgressDisplay.start(subscription::status);
                 StopSignal signal = StopSignal.listen(options.once(), progress::close);
-                Replication replication = signal.guard(() -> monitoring.watch(subscription.start(options)))) {
+                Replication replication = signal.start(() -> monitoring.watch(subscription.start(options)))) {
             replication.join();
         }
         return ExitCode.DONE;

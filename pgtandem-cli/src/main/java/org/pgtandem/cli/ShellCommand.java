@@ -29,7 +29,7 @@ record ShellCommand(String text) {
             try {
                 return process.waitFor();
             } catch (InterruptedException interruption) {
-                end(process);
+                terminate(process);
                 Thread.currentThread().interrupt();
                 throw new CancellationException("stopping");
             }
@@ -40,7 +40,7 @@ record ShellCommand(String text) {
      * Runs the command, ignoring interrupts. Ctrl-C and service managers also signal child processes, so a command that
      * a signal has ended is run once more.
      */
-    void runToItsEnd() {
+    void runUninterruptibly() {
         ToIntFunction<Process> exit = process -> process.onExit().join().exitValue();
         int exitCode = run(exit);
         requireSuccess(SIGNALLED.contains(exitCode) ? run(exit) : exitCode);
@@ -59,7 +59,7 @@ record ShellCommand(String text) {
      * Ends a process and its descendants. The shell is signalled first, because it would otherwise start its next
      * command.
      */
-    private static void end(Process process) {
+    private static void terminate(Process process) {
         List<ProcessHandle> all = withDescendants(process.toHandle()).toList();
         all.forEach(ProcessHandle::destroy);
         CompletableFuture.allOf(all.stream().map(ProcessHandle::onExit).toArray(CompletableFuture[]::new))

@@ -26,12 +26,12 @@ final class SkipCommand extends Subcommand {
             return ExitCode.DONE;
         }
         Problem problem = invocation.subscriptionOnTarget().skip();
-        Problem fact = Problem.of(problem.message(), problem.detail().orElse(null), null);
+        Problem withoutHint = Problem.of(problem.message(), problem.detail().orElse(null), null);
         Screen.STDOUT.println("Skipping: "
                 + problem.conflict()
-                        .map(conflict -> fact.causedBy(conflict) + StatusText.transactionOf(conflict)
+                        .map(conflict -> withoutHint.causedBy(conflict) + StatusText.transactionOf(conflict)
                                 + "\nIts tables will differ from the source's until `pgtandem verify --repair`.")
-                        .orElse(fact.toString()));
+                        .orElse(withoutHint.toString()));
         return ExitCode.DONE;
     }
 }

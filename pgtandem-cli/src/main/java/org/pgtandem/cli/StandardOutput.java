@@ -54,17 +54,17 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
     /**
      * Used only for {@code available()}, which on Linux returns the number of bytes in a pipe, even at its write end.
      */
-    private final FileInputStream gauge = new FileInputStream(FileDescriptor.out);
+    private final FileInputStream pipeInput = new FileInputStream(FileDescriptor.out);
 
     private final Kind kind = kind();
-    private final Runnable whenReaderGoes;
-    private volatile boolean lostItsReader;
+    private final Runnable onReaderExit;
+    private volatile boolean readerExited;
     private boolean written;
-    private long unsynchronized;
+    private long unsyncedBytes;
     private long checkedAt = System.nanoTime();
 
-    StandardOutput(Runnable whenReaderGoes) {
-        this.whenReaderGoes = whenReaderGoes;
+    StandardOutput(Runnable onReaderExit) {
+        this.onReaderExit = onReaderExit;
     }
 
     @Override
@@ -94,9 +94,9 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         } catch (IOException failure) {
             // Java reports the cause only as localized text, so assume that an error on a pipe or socket means that the
             // reader has exited.
-            throw kind == Kind.PIPE || kind == Kind.SOCKET ? readerHasGone(failure) : failure;
+            throw kind == Kind.PIPE || kind == Kind.SOCKET ? reportReaderExit(failure) : failure;
         }
-        unsynchronized += length;
+        unsyncedBytes += length;
     }
 
     @Override
@@ -108,8 +108,8 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         };
     }
 
-    boolean hasLostItsReader() {
-        return lostItsReader;
+    boolean hasReaderExited() {
+        return readerExited;
     }
 
     /**
@@ -117,20 +117,20 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
      * the pipe just before it exited, so the bytes are counted after the check for a reader.
      */
     private long unreadInPipe() throws IOException {
-        boolean broken = gauge.available() > 0 && isCheckDue() && isPipeBroken();
-        int unread = gauge.available();
+        boolean broken = pipeInput.available() > 0 && isCheckDue() && isPipeBroken();
+        int unread = pipeInput.available();
         if (broken && unread > 0) {
-            throw readerHasGone(new IOException("the pipe's reader has exited"));
+            throw reportReaderExit(new IOException("the pipe's reader has exited"));
         }
         return unread;
     }
 
     private long notOnDisk() throws IOException {
-        if (unsynchronized > 0 && isCheckDue()) {
+        if (unsyncedBytes > 0 && isCheckDue()) {
             channel.force(false);
-            unsynchronized = 0;
+            unsyncedBytes = 0;
         }
-        return unsynchronized;
+        return unsyncedBytes;
     }
 
     private boolean isCheckDue() {
@@ -139,9 +139,9 @@ final class StandardOutput extends OutputStream implements UnreadBytes {
         return due;
     }
 
-    private IOException readerHasGone(IOException failure) {
-        lostItsReader = true;
-        whenReaderGoes.run();
+    private IOException reportReaderExit(IOException failure) {
+        readerExited = true;
+        onReaderExit.run();
         return failure;
     }
 

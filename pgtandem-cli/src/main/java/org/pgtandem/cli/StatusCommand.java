@@ -34,7 +34,7 @@ final class StatusCommand extends Subcommand {
 
     @Override
     int execute(Invocation invocation) throws InterruptedException {
-        stream = stream || invocation.hasOnlySource() || invocation.meansStream();
+        stream = stream || invocation.hasOnlySource() || invocation.refersToStream();
         Supplier<Status> reader = stream ? invocation.stream()::status : invocation.subscriptionOnTarget()::status;
         Status status = reader.get();
         show(status);
@@ -42,7 +42,7 @@ final class StatusCommand extends Subcommand {
             Thread.sleep(WATCH_MILLISECONDS);
             showAgain(reader);
         }
-        return status.state() == Status.State.BLOCKED ? ExitCode.NO : ExitCode.DONE;
+        return status.state() == Status.State.BLOCKED ? ExitCode.FAILED : ExitCode.DONE;
     }
 
     /**

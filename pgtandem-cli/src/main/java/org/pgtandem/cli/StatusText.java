@@ -94,10 +94,10 @@ final class StatusText {
         List<Problem> errors = new ArrayList<>();
         status.error().ifPresent(errors::add);
         status.tables().forEach(table -> table.error().ifPresent(errors::add));
-        return errors.stream().map(StatusText::withPlace).distinct().toList();
+        return errors.stream().map(StatusText::withContext).distinct().toList();
     }
 
-    private static String withPlace(Problem error) {
+    private static String withContext(Problem error) {
         StringBuilder text = new StringBuilder(error.toString());
         error.table().ifPresent(table -> text.append("\n  table: ").append(table));
         error.key().ifPresent(key -> text.append("\n  key: ").append(key));

@@ -22,28 +22,28 @@ final class StopSignal implements AutoCloseable {
 
     private final Thread hook = new Thread(this::stopAndHalt, "pgtandem-stop");
     private final boolean once;
-    private final Runnable first;
+    private final Runnable onSignal;
     private @Nullable Replication replication;
     private boolean stopped;
 
-    private StopSignal(boolean once, Runnable first) {
+    private StopSignal(boolean once, Runnable onSignal) {
         this.once = once;
-        this.first = first;
+        this.onSignal = onSignal;
     }
 
     /**
      * Registers the shutdown hook.
      *
-     * @param first runs as soon as a signal arrives, before the run is closed
+     * @param onSignal runs as soon as a signal arrives, before the run is closed
      */
-    static StopSignal listen(boolean once, Runnable first) {
-        StopSignal signal = new StopSignal(once, first);
+    static StopSignal listen(boolean once, Runnable onSignal) {
+        StopSignal signal = new StopSignal(once, onSignal);
         Runtime.getRuntime().addShutdownHook(signal.hook);
         return signal;
     }
 
     /** Starts the run that a signal will close. */
-    synchronized Replication guard(Supplier<Replication> start) throws InterruptedException {
+    synchronized Replication start(Supplier<Replication> start) throws InterruptedException {
         while (stopped) {
             wait(); // until the hook halts the JVM
         }
@@ -52,7 +52,7 @@ final class StopSignal implements AutoCloseable {
     }
 
     private void stopAndHalt() {
-        first.run();
+        onSignal.run();
         Runtime.getRuntime().halt(stop());
     }
 
@@ -66,11 +66,11 @@ final class StopSignal implements AutoCloseable {
                     "could not stop cleanly: " + e.getCause()
                             + "\n  hint: Nothing is lost. Run the same command to resume.",
                     e);
-            return ExitCode.NO;
+            return ExitCode.FAILED;
         }
         if (once) {
             Log.failure("stopped before it had caught up\n  hint: Run the same command to resume.", null);
-            return ExitCode.NO;
+            return ExitCode.FAILED;
         }
         return ExitCode.DONE;
     }

@@ -38,17 +38,17 @@ final class StreamCommand extends Subcommand {
         StreamOptions options = invocation.streamSettings().options(stdout);
         OutputPlugin plugin = invocation
                 .streamSettings()
-                .directed(Plugins.named(
+                .wrapForKafka(Plugins.named(
                         invocation.streamSettings().format(),
                         PluginPath.loader(invocation.streamSettings().pluginPath())));
         ChangeStream stream = invocation.stream();
         try (Monitoring monitoring = invocation.monitoring("Stream");
                 StopSignal signal = StopSignal.listen(options.source().once(), () -> {});
-                Replication replication = signal.guard(() -> monitoring.watch(stream.start(options, plugin)))) {
+                Replication replication = signal.start(() -> monitoring.watch(stream.start(options, plugin)))) {
             started.complete(replication);
             replication.join();
         } catch (PgtandemException failure) {
-            if (!stdout.hasLostItsReader()) {
+            if (!stdout.hasReaderExited()) {
                 throw failure;
             }
         }

@@ -23,7 +23,8 @@ final class UsageErrors {
 
     static PgtandemException explain(ParameterException mistake) {
         String command = mistake.getCommandLine().getCommandSpec().qualifiedName();
-        return PgtandemException.refused(describe(mistake), null, guess(mistake) + "See `" + command + " --help`.");
+        return PgtandemException.refused(
+                describe(mistake), null, suggestion(mistake) + "See `" + command + " --help`.");
     }
 
     private static String describe(ParameterException mistake) {
@@ -52,10 +53,10 @@ final class UsageErrors {
                 : "unexpected argument; a connection goes after --source or --target, in quotes if it has spaces";
     }
 
-    private static String guess(ParameterException mistake) {
-        List<String> guesses =
+    private static String suggestion(ParameterException mistake) {
+        List<String> suggestions =
                 mistake instanceof UnmatchedArgumentException unmatched ? unmatched.getSuggestions() : List.of();
-        return guesses.isEmpty() ? "" : "Did you mean " + String.join(" or ", guesses) + "? ";
+        return suggestions.isEmpty() ? "" : "Did you mean " + String.join(" or ", suggestions) + "? ";
     }
 
     private static String name(@Nullable ArgSpec argument) {

@@ -49,6 +49,6 @@ final class VerifyCommand extends Subcommand {
                 .withJobs(invocation.runOptions().jobs());
         VerifyReport report = invocation.subscription().verify(options);
         Screen.STDOUT.println(json ? VerifyJson.of(report) : VerifyText.of(report));
-        return report.isEqual() ? ExitCode.DONE : ExitCode.NO;
+        return report.isEqual() ? ExitCode.DONE : ExitCode.FAILED;
     }
 }

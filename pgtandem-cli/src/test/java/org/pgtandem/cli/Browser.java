@@ -24,7 +24,7 @@ import org.pgtandem.sandbox.SystemProgram;
 
 /** One tab of headless Chromium, driven through the DevTools protocol by one thread at a time. */
 final class Browser implements AutoCloseable {
-    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static final Duration TIMEOUT = Duration.ofMinutes(1);
     private static final ObjectMapper JSON = new ObjectMapper();
 
     private final BlockingQueue<String> messages = new LinkedBlockingQueue<>();
@@ -76,7 +76,7 @@ final class Browser implements AutoCloseable {
     }
 
     private WebSocket connect(Path portFile) throws IOException {
-        await().atMost(PATIENCE)
+        await().atMost(TIMEOUT)
                 .failFast(() -> !process.isAlive())
                 .until(() ->
                         Files.exists(portFile) && Files.readAllLines(portFile).size() == 2);
@@ -115,7 +115,7 @@ final class Browser implements AutoCloseable {
     }
 
     void awaitText(String selector, String... parts) {
-        await().atMost(PATIENCE)
+        await().atMost(TIMEOUT)
                 .pollInSameThread()
                 .pollInterval(Duration.ofMillis(50))
                 .untilAsserted(() -> assertThat(text(selector)).contains(parts));
@@ -151,7 +151,7 @@ final class Browser implements AutoCloseable {
         }
         socket.sendText(JSON.writeValueAsString(request), true).join();
         while (true) {
-            String text = messages.poll(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+            String text = messages.poll(TIMEOUT.toSeconds(), TimeUnit.SECONDS);
             assertThat(text).as("the answer to %s", method).isNotNull();
             JsonNode message = JSON.readTree(text);
             if (message.path("id").asInt() == lastId) {

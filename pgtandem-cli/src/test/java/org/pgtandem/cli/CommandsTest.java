@@ -23,7 +23,7 @@ import org.pgtandem.sandbox.Server;
 /** The commands from the outside, between two real servers. Each test has a database of its own on both. */
 class CommandsTest {
     private static final AtomicInteger DATABASES = new AtomicInteger();
-    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static final Duration TIMEOUT = Duration.ofMinutes(1);
     private static Server source;
     private static Server target;
 
@@ -56,7 +56,7 @@ class CommandsTest {
 
     @Test
     void aConflictIsShownAndThenSkippedOrWon() throws Exception {
-        try (Child run = start("run")) {
+        try (CliProcess run = start("run")) {
             start("wait").exits(0);
             sql(target, "INSERT INTO items VALUES (3), (4)");
             sql(source, "INSERT INTO items VALUES (3), (5)");
@@ -77,7 +77,7 @@ class CommandsTest {
 
     @Test
     void cutoverLiftsTheFenceOnASignalAndRunsTheHookWhenItSucceeds() throws Exception {
-        try (Child run = start("run")) {
+        try (CliProcess run = start("run")) {
             start("wait").exits(0);
             assertThat(start("cutover").exits(2).stderr()).contains("--yes");
             sql(source, "BEGIN; INSERT INTO items VALUES (3); PREPARE TRANSACTION 'open'");
@@ -87,8 +87,8 @@ class CommandsTest {
                             .exits(0)
                             .stdout())
                     .contains("expected pause", "'open'");
-            try (Child stopped = start("cutover", "--yes", "--max-downtime", "5m")) {
-                await().atMost(PATIENCE)
+            try (CliProcess stopped = start("cutover", "--yes", "--max-downtime", "5m")) {
+                await().atMost(TIMEOUT)
                         .ignoreExceptions()
                         .until(() -> sql(source, "SHOW default_transaction_read_only")
                                 .equals("on"));
@@ -100,7 +100,7 @@ class CommandsTest {
                             .exits(1)
                             .stderr())
                     .contains("exited with 3");
-            Child finished = start("cutover", "--yes", "--on-ready", "echo \"it's\" re'ad'y")
+            CliProcess finished = start("cutover", "--yes", "--on-ready", "echo \"it's\" re'ad'y")
                     .exits(0);
             assertThat(finished.stderr()).contains("it's ready");
             assertThat(finished.stdout()).startsWith("The primary is now");
@@ -116,7 +116,7 @@ class CommandsTest {
         sql(
                 source,
                 "CREATE TABLE words (word text PRIMARY KEY); INSERT INTO words VALUES ('a'), ('b'), (E'two\\nlines')");
-        try (Child run = start("run")) {
+        try (CliProcess run = start("run")) {
             start("wait").exits(0);
             sql(target, "DELETE FROM words WHERE word > 'b'");
             assertThat(start("verify").exits(1).stdout())
@@ -135,7 +135,7 @@ class CommandsTest {
 
     @Test
     void tablesAreAddedResyncedAndRemoved() throws Exception {
-        try (Child run = start("run", "--table", "items")) {
+        try (CliProcess run = start("run", "--table", "items")) {
             start("wait").exits(0);
             sql(source, "CREATE TABLE late AS SELECT 1 AS n");
             assertThat(start("add", "--wait", "late").exits(0).stdout()).isEqualTo("Adding public.late\n");
@@ -159,7 +159,7 @@ class CommandsTest {
 
     @Test
     void runReplicatesUntilSigtermAndDropCleansUp() throws Exception {
-        try (Child run = start("run")) {
+        try (CliProcess run = start("run")) {
             start("wait").exits(0);
             sql(source, "INSERT INTO items VALUES (3)");
             start("wait", "--timeout", "1m").exits(0);
@@ -197,7 +197,7 @@ class CommandsTest {
         sql(source, "INSERT INTO items VALUES (3)");
         start("run", "--once", "--name", "other").exits(1);
 
-        try (Child run = start("run", "--name", "other")) {
+        try (CliProcess run = start("run", "--name", "other")) {
             start("wait", "--name", "other").exits(1);
             JsonNode status = new ObjectMapper()
                     .readTree(start("status", "--json", "--name", "other")
@@ -215,8 +215,8 @@ class CommandsTest {
         try (Connection open = Queries.connect(source, database)) {
             open.setAutoCommit(false);
             open.createStatement().execute("SELECT pg_current_xact_id()");
-            try (Child run = start("run", "--once")) {
-                await().atMost(PATIENCE)
+            try (CliProcess run = start("run", "--once")) {
+                await().atMost(TIMEOUT)
                         .until(() -> !sql(
                                         source,
                                         "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()")
@@ -229,9 +229,9 @@ class CommandsTest {
     @Test
     void watchRepeatsAndNeedsNoSource() throws Exception {
         start("run", "--once").exits(0);
-        try (Child watch =
-                new Child(folder, Map.of(), "status", "--watch", "--json", "--target", target.uri(database))) {
-            await().atMost(PATIENCE).until(() -> watch.stdout().lines().count() > 2);
+        try (CliProcess watch =
+                new CliProcess(folder, Map.of(), "status", "--watch", "--json", "--target", target.uri(database))) {
+            await().atMost(TIMEOUT).until(() -> watch.stdout().lines().count() > 2);
             assertThat(new ObjectMapper()
                             .readTree(watch.stdout())
                             .get("lag_bytes")
@@ -245,12 +245,12 @@ class CommandsTest {
                 .readTree(start("status", "--json").exits(exitCode).stdout());
     }
 
-    private Child start(String... arguments) throws IOException {
+    private CliProcess start(String... arguments) throws IOException {
         Map<String, String> environment = Map.of(
                 "PGTANDEM_SOURCE", source.uri(database),
                 "PGTANDEM_TARGET", target.uri(database),
                 "PGTANDEM_PG_BIN", target.postgres().bin().toString());
-        return new Child(folder, environment, arguments);
+        return new CliProcess(folder, environment, arguments);
     }
 
     private String sql(Server server, String text) throws SQLException {

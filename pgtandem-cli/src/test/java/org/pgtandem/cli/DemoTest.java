@@ -29,22 +29,22 @@ class DemoTest {
 
     @Test
     void aSignalRemovesTheServersQuietly() throws Exception {
-        try (Child demo = new Child(folder, Map.of(), "demo")) {
+        try (CliProcess demo = new CliProcess(folder, Map.of(), "demo")) {
             await().atMost(Duration.ofMinutes(2)).until(() -> demo.stdout().contains("\n2. "));
-            assertThat(Site.in(demo.stdout()).get("/").body()).contains("<title>pgtandem");
+            assertThat(MonitorClient.in(demo.stdout()).get("/").body()).contains("<title>pgtandem");
             assertThat(demo.terminate().exits(143).stderr()).doesNotContain("error", "Exception");
             assertServersGone(demo);
         }
     }
 
-    private static void assertServersGone(Child demo) throws Exception {
+    private static void assertServersGone(CliProcess demo) throws Exception {
         assertThat(ports(demo))
                 .hasSize(2)
                 .allSatisfy(port -> assertThatThrownBy(() -> new Socket(InetAddress.getLoopbackAddress(), port).close())
                         .isInstanceOf(ConnectException.class));
     }
 
-    private static List<Integer> ports(Child demo) throws Exception {
+    private static List<Integer> ports(CliProcess demo) throws Exception {
         return Pattern.compile(":(\\d+)/shop")
                 .matcher(demo.stdout())
                 .results()

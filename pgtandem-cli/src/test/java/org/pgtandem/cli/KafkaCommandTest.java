@@ -87,14 +87,14 @@ class KafkaCommandTest {
                 "JAVA_TOOL_OPTIONS",
                 "-Xlog:class+load:file=classes:none");
         for (String command : List.of("run --once", "stream --once --format jsonl --name other")) {
-            new Child(folder, environment, command.split(" ")).exits(0);
+            new CliProcess(folder, environment, command.split(" ")).exits(0);
             assertThat(Files.readAllLines(folder.resolve("classes")))
                     .anyMatch(line -> line.startsWith("org.pgtandem.internal.source.decode."))
                     .noneMatch(line -> line.startsWith("org.apache.kafka.") || line.startsWith("org.pgtandem.kafka."));
         }
     }
 
-    private Child start(String command) throws IOException {
-        return new Child(folder, Map.of("PGTANDEM_SOURCE", server.uri("source")), command.split(" "));
+    private CliProcess start(String command) throws IOException {
+        return new CliProcess(folder, Map.of("PGTANDEM_SOURCE", server.uri("source")), command.split(" "));
     }
 }

@@ -61,7 +61,7 @@ class LimitsTest {
     }
 
     @Test
-    void soIsOneInACopyOrASnapshotEvenIfItIsLargerThanTheHeap() throws Exception {
+    void aRowPastTheLimitInACopyOrASnapshotIsNamedEvenIfItIsLargerThanTheHeap() throws Exception {
         insert(1, 12);
         assertThat(start(60, "run", "--once").exits(1).stderr()).contains("a row of table public.files", "-Xmx91m");
         assertThat(start(60, "stream", "--format", "jsonl", "--once", "--name", "log")
@@ -105,8 +105,8 @@ class LimitsTest {
         Queries.run(server, source, "INSERT INTO files VALUES (%d, repeat('x', %d))".formatted(id, megabytes << 20));
     }
 
-    private Child start(int heapMegabytes, String... arguments) throws IOException {
-        return new Child(
+    private CliProcess start(int heapMegabytes, String... arguments) throws IOException {
+        return new CliProcess(
                 folder,
                 Map.of(
                         "PGTANDEM_SOURCE", server.uri(source),

@@ -20,7 +20,7 @@ class LogFormatTest {
     Path folder;
 
     /** Fails unless each line of stderr is one entry. */
-    static List<JsonNode> entries(Child child) throws IOException {
+    static List<JsonNode> entries(CliProcess child) throws IOException {
         ObjectMapper json = new ObjectMapper().enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
         List<JsonNode> entries = new ArrayList<>();
         for (String line : child.stderr().lines().toList()) {
@@ -35,7 +35,7 @@ class LogFormatTest {
 
     @Test
     void aMistakeInTheArgumentsIsJsonToo() throws Exception {
-        assertThat(entries(new Child(folder, Map.of(), "run", "--sorce", "--log-format=json").exits(2)))
+        assertThat(entries(new CliProcess(folder, Map.of(), "run", "--sorce", "--log-format=json").exits(2)))
                 .singleElement()
                 .satisfies(entry -> {
                     assertThat(entry.get("level").asText()).isEqualTo("ERROR");
@@ -45,22 +45,22 @@ class LogFormatTest {
     }
 
     @Test
-    void soIsOneInTheFileWithItsStackTrace() throws Exception {
+    void aMistakeInTheFileIsJsonWithItsStackTrace() throws Exception {
         Files.writeString(folder.resolve("pgtandem.toml"), "job = 1");
-        assertThat(entries(new Child(folder, Map.of("PGTANDEM_LOG_FORMAT", "json"), "demo", "-v").exits(2)))
+        assertThat(entries(new CliProcess(folder, Map.of("PGTANDEM_LOG_FORMAT", "json"), "demo", "-v").exits(2)))
                 .singleElement()
                 .satisfies(
                         entry -> assertThat(entry.get("stack_trace").asText()).contains("\n\tat org.pgtandem"));
     }
 
     @Test
-    void soIsWhatAUsersCommandPrints() throws Exception {
+    void whatAUsersCommandPrintsIsJson() throws Exception {
         Map<String, String> environment = Map.of(
                 "PGTANDEM_TARGET",
                 "host=" + folder + " dbname=absent",
                 "PGTANDEM_TARGET_PASSWORD_COMMAND",
                 "printf 'token \"expired\"\\nlog in' >&2; exit 3");
-        assertThat(entries(new Child(folder, environment, "--log-format", "json", "status").exits(1)))
+        assertThat(entries(new CliProcess(folder, environment, "--log-format", "json", "status").exits(1)))
                 .map(entry -> entry.get("message").asText())
                 .containsSequence("token \"expired\"", "log in");
     }

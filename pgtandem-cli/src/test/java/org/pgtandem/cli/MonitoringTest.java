@@ -68,8 +68,8 @@ class MonitoringTest {
 
     @Test
     void aRunIsShownAsItCopiesFollowsBlocksAndLosesItsServers() throws Exception {
-        try (Child run = start("run", "--http", "0", "--log-format", "json")) {
-            Site site = Site.of(run);
+        try (CliProcess run = start("run", "--http", "0", "--log-format", "json")) {
+            MonitorClient site = MonitorClient.of(run);
             browser.open(site.url());
             showsTheCopy(site);
             showsChangesAndDdl(site);
@@ -88,7 +88,7 @@ class MonitoringTest {
         }
     }
 
-    private void showsTheCopy(Site site) throws Exception {
+    private void showsTheCopy(MonitorClient site) throws Exception {
         Map<String, Double> metrics = site.awaitMetric("pgtandem_ready", 1);
         assertThat(metrics)
                 .containsEntry("pgtandem_copied_rows_total", 2.0)
@@ -97,15 +97,16 @@ class MonitoringTest {
                 .containsEntry("pgtandem_state{state=\"blocked\"}", 0.0)
                 .containsKeys(seriesInAlertRules());
         assertThat(site.get("/ready").code()).isEqualTo(200);
-        assertThat(withoutWhatMoves(site.get("/status").body()))
-                .isEqualTo(withoutWhatMoves(start("status", "--json").exits(0).stdout()));
+        assertThat(withoutChangingFields(site.get("/status").body()))
+                .isEqualTo(
+                        withoutChangingFields(start("status", "--json").exits(0).stdout()));
         browser.awaitText("#state, #ready, #tables", "streaming", "1 of 1", "public." + MARKUP, "100%");
         browser.awaitText("#retained_wal_bytes strong", "B");
         assertThat(browser.count("#retained_wal_bytes .line, #changes_per_second .line"))
                 .isPositive();
     }
 
-    private void showsChangesAndDdl(Site site) throws Exception {
+    private void showsChangesAndDdl(MonitorClient site) throws Exception {
         sql(source, "INSERT INTO " + MARKUP + " VALUES (10), (11); DELETE FROM " + MARKUP + " WHERE id = 1");
         sql(source, "COMMENT ON TABLE " + MARKUP + " IS 'from postgres://app:hunter2@old/shop'");
         sql(source, "ALTER TABLE " + MARKUP + " ADD note text DEFAULT '</code><script>x</script>'");
@@ -114,7 +115,7 @@ class MonitoringTest {
         assertThat(site.metrics()).containsEntry("pgtandem_changes_total", 3.0);
     }
 
-    private void showsAConflict(Site site) throws Exception {
+    private void showsAConflict(MonitorClient site) throws Exception {
         sql(target, "INSERT INTO " + MARKUP + " VALUES (3, '<b>mine</b>')");
         sql(source, "INSERT INTO " + MARKUP + " VALUES (3)");
         browser.awaitText("#state", "blocked");
@@ -130,7 +131,7 @@ class MonitoringTest {
         }
     }
 
-    private void withdrawsWhatItCannotRead(Site site) throws Exception {
+    private void withdrawsWhatItCannotRead(MonitorClient site) throws Exception {
         sql("postgres", "ALTER DATABASE " + source + " ALLOW_CONNECTIONS false");
         browser.awaitText("#notices", "the source does not answer");
         assertThat(browser.text("#lag_seconds strong, #retained_wal_bytes strong")
@@ -140,7 +141,7 @@ class MonitoringTest {
 
         sql("postgres", "ALTER DATABASE " + target + " ALLOW_CONNECTIONS false");
         assertThat(site.awaitMetric("pgtandem_status_up", 0)).doesNotContainKey("pgtandem_state{state=\"blocked\"}");
-        Site.Response status = site.get("/status");
+        MonitorClient.Response status = site.get("/status");
         assertThat(status.code()).isEqualTo(503);
         assertThat(JSON.readTree(status.body()).get("error").toString())
                 .contains("target")
@@ -153,8 +154,8 @@ class MonitoringTest {
     @Test
     void aTemporaryStreamIsShownAndTheFileCanAskForIt() throws Exception {
         Files.writeString(folder.resolve("pgtandem.toml"), "http = 0\nlog-format = 'json'\nname = 'a \"b\" \\'");
-        try (Child stream = start("stream", "--format", "jsonl", "--temporary")) {
-            Site site = Site.of(stream);
+        try (CliProcess stream = start("stream", "--format", "jsonl", "--temporary")) {
+            MonitorClient site = MonitorClient.of(stream);
             assertThat(site.awaitMetric("pgtandem_ready", 1)).containsEntry("pgtandem_copied_rows_total", 2.0);
             assertThat(site.get("/metrics").body()).contains("pgtandem_ready{name=\"a \\\"b\\\" \\\\\"} 1");
             sql(source, "INSERT INTO " + MARKUP + " VALUES (3)");
@@ -164,16 +165,16 @@ class MonitoringTest {
     }
 
     @Test
-    void aStreamShowsItsDdlAndItsStandbySaysWhatItIs() throws Exception {
-        try (Child stream = start("stream", "--format", "jsonl", "--http", "0")) {
-            Site site = Site.of(stream);
+    void aStreamShowsItsDdlAndASecondProcessShowsThatItIsWaiting() throws Exception {
+        try (CliProcess stream = start("stream", "--format", "jsonl", "--http", "0")) {
+            MonitorClient site = MonitorClient.of(stream);
             await().atMost(Duration.ofMinutes(2)).until(() -> stream.stdout().contains("snapshot"));
-            try (Child standby = start("stream", "--format", "jsonl", "--http", "0")) {
+            try (CliProcess waitingProcess = start("stream", "--format", "jsonl", "--http", "0")) {
                 sql(source, "ALTER TABLE " + MARKUP + " ADD note text");
                 browser.open(site.url());
                 browser.awaitText("#kind, #ddl", "stream", "ADD note text");
                 assertThat(site.metrics()).containsEntry("pgtandem_standby", 0.0);
-                Site.of(standby).awaitMetric("pgtandem_standby", 1);
+                MonitorClient.of(waitingProcess).awaitMetric("pgtandem_standby", 1);
             }
         }
     }
@@ -194,7 +195,15 @@ class MonitoringTest {
     @Test
     void withoutTheOptionNoneOfItIsLoaded() throws Exception {
         Map<String, String> logging = Map.of("JAVA_TOOL_OPTIONS", "-Xlog:class+load:file=classes");
-        new Child(folder, logging, "run", "--once", "--source", server.uri(source), "--target", server.uri("absent"))
+        new CliProcess(
+                        folder,
+                        logging,
+                        "run",
+                        "--once",
+                        "--source",
+                        server.uri(source),
+                        "--target",
+                        server.uri("absent"))
                 .exits(2);
         assertThat(Files.readString(folder.resolve("classes")))
                 .contains("org.pgtandem.internal.subscription.SubscriptionRunner")
@@ -213,7 +222,7 @@ class MonitoringTest {
                 .toArray(TableStatus[]::new);
         try (Monitor monitor = monitor()) {
             monitor.watch(new SampleRun(() -> Samples.status(Status.State.COPYING, tables)));
-            Site site = new Site(monitor.url());
+            MonitorClient site = new MonitorClient(monitor.url());
             browser.open(site.url());
             browser.awaitText(
                     "#ready, #range, #tables tr:first-child", "9,970 of 10,000", "1 to 25 of 10,000", "t9970", "50%");
@@ -236,7 +245,7 @@ class MonitoringTest {
     @Test
     void itOnlyReadsAndOnlyUnderItsOwnName() throws Exception {
         try (Monitor monitor = monitor()) {
-            Site site = new Site(monitor.url());
+            MonitorClient site = new MonitorClient(monitor.url());
             for (String host : List.of("localhost", "LOCALHOST:1", "127.0.0.1:80", "[::1]:8")) {
                 assertThat(site.send("GET", "/health", host).code()).as(host).isEqualTo(200);
             }
@@ -248,7 +257,7 @@ class MonitoringTest {
                         .as(method)
                         .isEqualTo(405);
             }
-            Site.Response head = site.send("HEAD", "/", "localhost");
+            MonitorClient.Response head = site.send("HEAD", "/", "localhost");
             assertThat(head.head()).contains("200", "text/html", "default-src 'none'");
             assertThat(head.body()).isEmpty();
             assertThat(site.get("/../version.txt").code()).isEqualTo(404);
@@ -271,7 +280,7 @@ class MonitoringTest {
         return series;
     }
 
-    private static JsonNode withoutWhatMoves(String status) throws IOException {
+    private static JsonNode withoutChangingFields(String status) throws IOException {
         ObjectNode fields = (ObjectNode) JSON.readTree(status);
         for (String field : List.of("position", "lag_bytes", "lag_seconds", "retained_wal_bytes")) {
             assertThat(fields.remove(field).isNull()).isFalse();
@@ -279,12 +288,12 @@ class MonitoringTest {
         return fields;
     }
 
-    private Child start(String... arguments) throws IOException {
+    private CliProcess start(String... arguments) throws IOException {
         Map<String, String> environment = Map.of(
                 "PGTANDEM_SOURCE", withPassword(source),
                 "PGTANDEM_TARGET", withPassword(target),
                 "PGTANDEM_PG_BIN", server.postgres().bin().toString());
-        return new Child(folder, environment, arguments);
+        return new CliProcess(folder, environment, arguments);
     }
 
     private static String withPassword(String database) {

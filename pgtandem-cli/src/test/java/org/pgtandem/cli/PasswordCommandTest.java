@@ -35,18 +35,18 @@ class PasswordCommandTest {
                     "PGTANDEM_TARGET_PASSWORD_COMMAND", "cat token",
                     "PGTANDEM_PG_BIN", server.postgres().bin().toString());
 
-            assertThat(new Child(folder, environment, "check", "--source-password-command", "echo token-1; exit 3")
+            assertThat(new CliProcess(folder, environment, "check", "--source-password-command", "echo token-1; exit 3")
                             .exits(2)
                             .stdout())
                     .contains("could not get the password: the command exited with 3")
                     .doesNotContain("token-1");
-            try (Child run = new Child(folder, environment, "run", "-v")) {
-                new Child(folder, environment, "wait").exits(0);
+            try (CliProcess run = new CliProcess(folder, environment, "run", "-v")) {
+                new CliProcess(folder, environment, "wait").exits(0);
                 Files.writeString(folder.resolve("token"), "token-2");
                 Queries.run(server, "postgres", "ALTER ROLE ann PASSWORD 'token-2'");
                 server.restart();
                 Queries.run(server, "postgres", "INSERT INTO t VALUES (7)");
-                new Child(folder, environment, "wait").exits(0);
+                new CliProcess(folder, environment, "wait").exits(0);
                 assertThat(Queries.run(server, "copy", "TABLE t")).isEqualTo("7");
                 assertThat(run.terminate().exits(0).stderr()).doesNotContain("token-");
             }

@@ -26,7 +26,7 @@ import org.pgtandem.sandbox.Server;
 
 /** Runs the script of docs/guides/pgbouncer.md against a real PgBouncer, whose clients never reconnect or retry. */
 class PgBouncerCutoverTest {
-    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static final Duration TIMEOUT = Duration.ofMinutes(1);
     private static final String PAUSE = "./pooler pause";
 
     @TempDir
@@ -56,9 +56,9 @@ class PgBouncerCutoverTest {
                         "POOLER_FILE", address.toString(),
                         "POOLER_CONSOLE", pooler.uri("pgbouncer"));
                 Clients clients = new Clients(pooler);
-                try (Child run = new Child(folder, environment, "run");
+                try (CliProcess run = new CliProcess(folder, environment, "run");
                         clients) {
-                    new Child(folder, environment, "wait").exits(0);
+                    new CliProcess(folder, environment, "wait").exits(0);
                     abortInEachWay(source, target, clients);
                     moveAndMoveBack(source, target, clients);
                 }
@@ -78,8 +78,8 @@ class PgBouncerCutoverTest {
         assertThat(hooksRun()).isEqualTo("before abort");
         clients.awaitMore();
 
-        try (Child hanging = cutover(PAUSE + "; sleep 600 & echo $! > pid.new; mv pid.new pid; wait", target)) {
-            await().atMost(PATIENCE).until(() -> Files.exists(folder.resolve("pid")));
+        try (CliProcess hanging = cutover(PAUSE + "; sleep 600 & echo $! > pid.new; mv pid.new pid; wait", target)) {
+            await().atMost(TIMEOUT).until(() -> Files.exists(folder.resolve("pid")));
             assertThat(hanging.terminate().exits(1).stderr()).contains("was stopped");
         }
         long sleeper = Long.parseLong(Files.readString(folder.resolve("pid")).strip());
@@ -110,7 +110,7 @@ class PgBouncerCutoverTest {
         assertThat(clients.lastPort.get()).isEqualTo(source.port());
     }
 
-    private Child cutover(String beforeFence, Server to, String... more) throws IOException {
+    private CliProcess cutover(String beforeFence, Server to, String... more) throws IOException {
         List<String> words = new ArrayList<>(List.of(
                 "cutover",
                 "--yes",
@@ -121,7 +121,7 @@ class PgBouncerCutoverTest {
                 "--on-ready",
                 "echo ready >> hooks; ./pooler switch '" + addressOf(to) + "'"));
         words.addAll(List.of(more));
-        return new Child(folder, environment, words.toArray(String[]::new));
+        return new CliProcess(folder, environment, words.toArray(String[]::new));
     }
 
     /** Since the last call. */
@@ -154,7 +154,7 @@ class PgBouncerCutoverTest {
 
         void awaitMore() {
             long wanted = commits.get() + 20;
-            await().atMost(PATIENCE).until(() -> commits.get() >= wanted || !errors.isEmpty());
+            await().atMost(TIMEOUT).until(() -> commits.get() >= wanted || !errors.isEmpty());
             assertThat(errors).isEmpty();
         }
 

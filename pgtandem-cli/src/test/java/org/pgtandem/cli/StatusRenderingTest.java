@@ -10,7 +10,7 @@ import org.pgtandem.model.Status;
 
 class StatusRenderingTest {
     @Test
-    void textPutsTroubleFirstAndTellsItOnce() {
+    void textShowsProblemsFirstAndOnlyOnce() {
         assertThat(StatusText.of("Subscription", Samples.blocked())).isEqualTo("""
                 Subscription  shop
                 State         blocked

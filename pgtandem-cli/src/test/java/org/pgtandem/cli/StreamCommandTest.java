@@ -34,7 +34,7 @@ import org.pgtandem.sandbox.Server;
 /** {@code stream} from the outside, on a real server. Each test has a database of its own. */
 class StreamCommandTest {
     private static final AtomicInteger DATABASES = new AtomicInteger();
-    private static final Duration PATIENCE = Duration.ofMinutes(1);
+    private static final Duration TIMEOUT = Duration.ofMinutes(1);
     private static final String PLUGIN = """
             import java.io.*;
             import java.util.*;
@@ -84,7 +84,7 @@ class StreamCommandTest {
 
     @Test
     void aClosedPipeEndsQuietlyAndATemporaryStreamLeavesNothing() throws Exception {
-        try (Child stream = startWith(Redirect.PIPE, "stream", "--format", "text", "--temporary")) {
+        try (CliProcess stream = startWith(Redirect.PIPE, "stream", "--format", "text", "--temporary")) {
             try (BufferedReader pipe = stream.pipe()) {
                 assertThat(pipe.readLine()).contains("existing rows");
             }
@@ -98,7 +98,7 @@ class StreamCommandTest {
 
     @Test
     void aClosedPipeIsNoErrorInTheStatus() throws Exception {
-        try (Child stream = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
+        try (CliProcess stream = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
             stream.pipe().close();
             stream.exits(0);
         }
@@ -113,21 +113,21 @@ class StreamCommandTest {
         start(once).exits(0);
         sql("INSERT INTO people VALUES (2, 'Al')");
 
-        try (Child readerGoes = startWith(Redirect.PIPE, once)) {
-            await().atMost(PATIENCE).until(() -> readerGoes.bytesInPipe() > 0);
+        try (CliProcess readerGoes = startWith(Redirect.PIPE, once)) {
+            await().atMost(TIMEOUT).until(() -> readerGoes.bytesInPipe() > 0);
             readerGoes.pipe().close();
             assertThat(readerGoes.exits(0).stderr()).doesNotContain("have not been read");
         }
-        try (Child stopped = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
-            await().atMost(PATIENCE).until(() -> stopped.bytesInPipe() > 0);
+        try (CliProcess stopped = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
+            await().atMost(TIMEOUT).until(() -> stopped.bytesInPipe() > 0);
             assertThat(stopped.signal().exits(0).stderr()).contains("have not been read");
         }
         sql("INSERT INTO people VALUES (3, repeat('x', 500000))");
-        try (Child stoppedInAWrite = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
-            await().atMost(PATIENCE).until(() -> stoppedInAWrite.bytesInPipe() > 30_000);
+        try (CliProcess stoppedInAWrite = startWith(Redirect.PIPE, "stream", "--format", "jsonl")) {
+            await().atMost(TIMEOUT).until(() -> stoppedInAWrite.bytesInPipe() > 30_000);
             stoppedInAWrite.signal().exits(0);
         }
-        try (Child read = startWith(Redirect.PIPE, once)) {
+        try (CliProcess read = startWith(Redirect.PIPE, once)) {
             assertThat(rows(read.pipe().lines().collect(Collectors.joining("\n"))))
                     .map(row -> row.get("id").asInt())
                     .containsExactly(2, 3);
@@ -139,10 +139,10 @@ class StreamCommandTest {
     @Test
     void aTemporaryStreamShowsChangesAtOnceAndTidiesUpOnASignal() throws Exception {
         sql("CREATE TABLE keyless AS SELECT 1 AS n");
-        try (Child stream = start("stream", "--format", "text", "--temporary")) {
-            await().atMost(PATIENCE).until(() -> stream.stdout().contains("name='Zoë'"));
+        try (CliProcess stream = start("stream", "--format", "text", "--temporary")) {
+            await().atMost(TIMEOUT).until(() -> stream.stdout().contains("name='Zoë'"));
             sql("UPDATE keyless SET n = 2");
-            await().atMost(PATIENCE).until(() -> stream.stdout().contains("UPDATE   public.keyless  n=1  ->  n=2"));
+            await().atMost(TIMEOUT).until(() -> stream.stdout().contains("UPDATE   public.keyless  n=1  ->  n=2"));
             stream.terminate().exits(0);
         }
         assertNothingIsLeft();
@@ -171,9 +171,9 @@ class StreamCommandTest {
     void aPluginIsFoundInAJarOrItsFolderAndItsFailureLosesNothing() throws Exception {
         compilePlugin(Files.createDirectory(folder.resolve("my plugins")).resolve("greeter.jar"));
 
-        Child failed = start("stream", "--once", "--format", "greeter", "--plugin-path", "my plugins");
+        CliProcess failed = start("stream", "--once", "--format", "greeter", "--plugin-path", "my plugins");
         assertThat(failed.exits(1).stderr()).contains("output plugin greeter failed", "no word to greet with");
-        Child greeted = start(
+        CliProcess greeted = start(
                 "stream",
                 "--once",
                 "--format",
@@ -187,7 +187,7 @@ class StreamCommandTest {
 
     @Test
     void masksHideValuesAndOutlastTheirFlags() throws Exception {
-        Child first = start(
+        CliProcess first = start(
                 "stream",
                 "--once",
                 "--format",
@@ -210,9 +210,9 @@ class StreamCommandTest {
 
     @Test
     void statusAndDropFindAStreamWithoutATarget() throws Exception {
-        try (Child stream = start("stream", "--format", "csv", "--name", "audit")) {
-            await().atMost(PATIENCE).until(() -> stream.stdout().contains("commit"));
-            await().atMost(PATIENCE)
+        try (CliProcess stream = start("stream", "--format", "csv", "--name", "audit")) {
+            await().atMost(TIMEOUT).until(() -> stream.stdout().contains("commit"));
+            await().atMost(TIMEOUT)
                     .untilAsserted(() -> assertThat(
                                     start("status", "--name", "audit").exits(0).stdout())
                             .containsPattern("Stream +audit\nState +streaming")
@@ -272,7 +272,7 @@ class StreamCommandTest {
             --format csv --table peeple              | peeple
             """)
     void aMistakeExitsWithTwoAndChangesNothing(String arguments, String explanation) throws Exception {
-        Child child = start(("stream " + arguments).split(" ")).exits(2);
+        CliProcess child = start(("stream " + arguments).split(" ")).exits(2);
 
         assertThat(child.stderr()).contains(explanation);
         assertThat(child.stdout()).isEmpty();
@@ -318,12 +318,12 @@ class StreamCommandTest {
                 """)).isEmpty();
     }
 
-    private Child start(String... arguments) throws IOException {
-        return new Child(folder, Map.of("PGTANDEM_SOURCE", source.uri(database)), arguments);
+    private CliProcess start(String... arguments) throws IOException {
+        return new CliProcess(folder, Map.of("PGTANDEM_SOURCE", source.uri(database)), arguments);
     }
 
-    private Child startWith(Redirect stdout, String... arguments) throws IOException {
-        return new Child(folder, Map.of("PGTANDEM_SOURCE", source.uri(database)), unused -> stdout, arguments);
+    private CliProcess startWith(Redirect stdout, String... arguments) throws IOException {
+        return new CliProcess(folder, Map.of("PGTANDEM_SOURCE", source.uri(database)), unused -> stdout, arguments);
     }
 
     private String sql(String text) throws SQLException {

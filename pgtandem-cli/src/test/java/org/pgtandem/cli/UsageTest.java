@@ -37,7 +37,7 @@ class UsageTest {
             --name shop                                      | Commands:
             """)
     void aMistakeExitsWithTwoAndShowsNoPassword(String arguments, String explanation) throws Exception {
-        Child child = new Child(folder, Map.of(), arguments.split(" ")).exits(2);
+        CliProcess child = new CliProcess(folder, Map.of(), arguments.split(" ")).exits(2);
         assertThat(child.stderr()).contains(explanation).doesNotContain("hunter2");
         assertThat(child.stdout()).isEmpty();
     }
@@ -46,13 +46,15 @@ class UsageTest {
     @ValueSource(strings = {"run", "check", "add t", "resync t", "resume", "verify --repair", "cutover"})
     void aCommandThatFillsTheTargetRefusesMasks(String arguments) throws Exception {
         Files.writeString(folder.resolve("pgtandem.toml"), "mask = ['people.email=hash']");
-        assertThat(new Child(folder, Map.of(), arguments.split(" ")).exits(2).stderr())
+        assertThat(new CliProcess(folder, Map.of(), arguments.split(" "))
+                        .exits(2)
+                        .stderr())
                 .contains("\"mask\" on line 1 of pgtandem.toml asks for masks, which only `stream` applies");
     }
 
     @Test
     void masksInTheEnvironmentAreRefused() throws Exception {
-        assertThat(new Child(folder, Map.of("PGTANDEM_MASK", "people.email"), "stream")
+        assertThat(new CliProcess(folder, Map.of("PGTANDEM_MASK", "people.email"), "stream")
                         .exits(2)
                         .stderr())
                 .contains("masks are not read from the environment");
@@ -61,18 +63,19 @@ class UsageTest {
     @Test
     void readsTheDefaultFileAndShowsAStackTraceOnlyWhenVerbose() throws Exception {
         Files.writeString(folder.resolve("pgtandem.toml"), "job = 1");
-        assertThat(new Child(folder, Map.of(), "status").exits(2).stderr()).isEqualTo("""
+        assertThat(new CliProcess(folder, Map.of(), "status").exits(2).stderr()).isEqualTo("""
                 error: unknown key "job" on line 1 of pgtandem.toml
                   hint: The nearest known key is "jobs".
                 """);
-        assertThat(new Child(folder, Map.of(), "status", "-v").exits(2).stderr())
+        assertThat(new CliProcess(folder, Map.of(), "status", "-v").exits(2).stderr())
                 .contains("\tat org.pgtandem");
     }
 
     @Test
     void versionAndHelpGoToStdout() throws Exception {
-        assertThat(new Child(folder, Map.of(), "--version").exits(0).stdout()).matches("pgtandem \\d+\\.\\d+\\S*\n");
-        assertThat(new Child(folder, Map.of(), "run", "--help").exits(0).stdout())
+        assertThat(new CliProcess(folder, Map.of(), "--version").exits(0).stdout())
+                .matches("pgtandem \\d+\\.\\d+\\S*\n");
+        assertThat(new CliProcess(folder, Map.of(), "run", "--help").exits(0).stdout())
                 .contains("--source", "--jobs");
     }
 

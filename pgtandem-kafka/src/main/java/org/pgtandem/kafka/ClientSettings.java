@@ -25,7 +25,7 @@ final class ClientSettings {
      * Maps each setting that exactly-once delivery or ordering depends on to a regular expression of its allowed
      * values.
      */
-    private static final Map<String, String> GUARDED = Map.of(
+    private static final Map<String, String> ALLOWED_VALUES = Map.of(
             "acks", "all|-1",
             "enable.idempotence", "true",
             "retries", "[1-9]\\d*",
@@ -36,41 +36,45 @@ final class ClientSettings {
             "transactional.id", "(?!)");
 
     private final String servers;
-    private final Map<String, String> given = new HashMap<>();
-    private final Map<String, String> ofTopics = new HashMap<>();
+    private final Map<String, String> clientSettings = new HashMap<>();
+    private final Map<String, String> topicSettings = new HashMap<>();
     private final int partitions;
     private final Optional<Short> replicas;
 
     ClientSettings(String servers, Map<String, String> settings) {
         this.servers = servers;
-        given.putAll(Map.of("default.api.timeout.ms", "30000", "batch.size", "131072", "max.request.size", "1048576"));
+        clientSettings.putAll(
+                Map.of("default.api.timeout.ms", "30000", "batch.size", "131072", "max.request.size", "1048576"));
         settings.forEach(this::accept);
-        given.put("bootstrap.servers", servers);
-        partitions = number("topic.partitions", ofTopics.remove("partitions")).orElse(1);
-        replicas = number("topic.replication.factor", ofTopics.remove("replication.factor"))
+        clientSettings.put("bootstrap.servers", servers);
+        partitions =
+                number("topic.partitions", topicSettings.remove("partitions")).orElse(1);
+        replicas = number("topic.replication.factor", topicSettings.remove("replication.factor"))
                 .map(count -> (short) Math.min(count, Short.MAX_VALUE));
         // The admin client rejects a request timeout that is longer than the timeout of the whole call.
-        given.putIfAbsent(
-                "request.timeout.ms", Long.toString(Math.min(30_000, patience().toMillis())));
+        clientSettings.putIfAbsent(
+                "request.timeout.ms",
+                Long.toString(Math.min(30_000, apiTimeout().toMillis())));
     }
 
     String servers() {
         return servers;
     }
 
-    int largestRecord() {
-        return number("max.request.size", given.get("max.request.size")).orElseThrow();
+    int maxRecordBytes() {
+        return number("max.request.size", clientSettings.get("max.request.size"))
+                .orElseThrow();
     }
 
-    Duration patience() {
-        return Duration.ofMillis(number("default.api.timeout.ms", given.get("default.api.timeout.ms"))
+    Duration apiTimeout() {
+        return Duration.ofMillis(number("default.api.timeout.ms", clientSettings.get("default.api.timeout.ms"))
                 .orElseThrow());
     }
 
     Map<String, Object> forProducer(String transactionalId) {
-        Map<String, Object> settings = new HashMap<>(given);
+        Map<String, Object> settings = new HashMap<>(clientSettings);
         settings.put("transactional.id", transactionalId);
-        settings.putIfAbsent("buffer.memory", Long.toString(Math.max(32 << 20, largestRecord())));
+        settings.putIfAbsent("buffer.memory", Long.toString(Math.max(32 << 20, maxRecordBytes())));
         return settings;
     }
 
@@ -79,7 +83,7 @@ final class ClientSettings {
      * {@code interceptor.classes} means something different to each client.
      */
     Map<String, Object> forAdmin() {
-        Map<String, Object> settings = new HashMap<>(given);
+        Map<String, Object> settings = new HashMap<>(clientSettings);
         settings.keySet()
                 .removeIf(name ->
                         isKnown(name) && !AdminClientConfig.configNames().contains(name));
@@ -96,31 +100,31 @@ final class ClientSettings {
         return settings;
     }
 
-    NewTopic forRecords(String topic) {
-        return new NewTopic(topic, Optional.of(partitions), replicas).configs(ofTopics);
+    NewTopic newRecordTopic(String topic) {
+        return new NewTopic(topic, Optional.of(partitions), replicas).configs(topicSettings);
     }
 
-    NewTopic forPosition(String topic) {
+    NewTopic newPositionTopic(String topic) {
         return new NewTopic(topic, Optional.of(1), replicas)
                 .configs(Map.of("cleanup.policy", "compact", "segment.bytes", Integer.toString(16 << 20)));
     }
 
     private void accept(String name, String value) {
-        if (!value.strip().matches("(?is)" + GUARDED.getOrDefault(name, ".*"))) {
+        if (!value.strip().matches("(?is)" + ALLOWED_VALUES.getOrDefault(name, ".*"))) {
             throw PgtandemException.refused(
                     "Kafka setting " + name + " cannot have the value given",
                     "The records would no longer arrive exactly once, in order and as the format wrote them.",
                     "Leave it out.");
         }
         if (name.startsWith(TOPIC)) {
-            ofTopics.put(name.substring(TOPIC.length()), value.strip());
+            topicSettings.put(name.substring(TOPIC.length()), value.strip());
             return;
         }
         // A broken line in a settings file can turn a secret into a name, so log only names that look like settings.
         if (!isKnown(name) && !name.startsWith("config.providers") && name.matches("[a-z]+(\\.[a-z]+)+")) {
             LOG.warn("Kafka's clients have no setting {}; it is passed on for their plugins", name);
         }
-        given.put(name, value);
+        clientSettings.put(name, value);
     }
 
     private static boolean isKnown(String name) {

@@ -49,10 +49,10 @@ final class ConnectTransport implements Transport {
     /** @param offsets returns a source partition's stored offset, or null if there is none */
     ConnectTransport(SourceSettings settings, Function<Map<String, String>, @Nullable Map<String, Object>> offsets) {
         this.settings = settings;
-        this.topic = settings.topics().general();
+        this.topic = settings.topics().defaultTopic();
         this.partition = Map.of("database", settings.database());
         Optional<Map<String, Object>> offset = Optional.ofNullable(offsets.apply(partition));
-        this.committed = offset.map(fields -> Progress.of(fields, place()));
+        this.committed = offset.map(fields -> Progress.of(fields, location()));
         offset.map(fields -> fields.get(TOPIC))
                 .filter(earlier -> !earlier.equals(topic))
                 .ifPresent(earlier -> {
@@ -72,14 +72,14 @@ final class ConnectTransport implements Transport {
     }
 
     @Override
-    public void commit(List<Outgoing> records, Progress progress) {
+    public void commit(List<OutgoingRecord> records, Progress progress) {
         Map<String, String> offset = progress.fields();
         offset.put(TOPIC, topic);
         boolean stored = !records.isEmpty()
-                && handOver(records.stream()
-                        .map(record -> forConnect(record, offset))
+                && offerAndAwaitCommit(records.stream()
+                        .map(record -> toSourceRecord(record, offset))
                         .toList());
-        if (!stored && !handOver(List.of(forConnect(heartbeat(progress), offset)))) {
+        if (!stored && !offerAndAwaitCommit(List.of(toSourceRecord(heartbeat(progress), offset)))) {
             throw PgtandemException.blocked(Problem.of(
                     "a transformation drops the heartbeats, so Connect cannot store the position",
                     null,
@@ -97,12 +97,12 @@ final class ConnectTransport implements Transport {
     }
 
     @Override
-    public int largestRecord() {
-        return settings.largestRecord();
+    public int maxRecordBytes() {
+        return settings.maxRecordBytes();
     }
 
     @Override
-    public String place() {
+    public String location() {
         return "the connector's offsets for database " + settings.database();
     }
 
@@ -135,7 +135,7 @@ final class ConnectTransport implements Transport {
      *
      * @param written false if a transformation dropped the record
      */
-    synchronized void noteCommitted(boolean written) {
+    synchronized void onRecordCommitted(boolean written) {
         anyWritten |= written;
     }
 
@@ -143,7 +143,7 @@ final class ConnectTransport implements Transport {
      * Wakes the stream's thread after a Kafka transaction, unless its batch has not been polled yet and so was not part
      * of that transaction.
      */
-    synchronized void noteTransactionEnded() {
+    synchronized void onTransactionEnded() {
         if (offered.isEmpty()) {
             awaitingCommit = false;
             notifyAll();
@@ -160,7 +160,7 @@ final class ConnectTransport implements Transport {
      * Offers a batch and waits for its transaction to end. Returns whether any record was written, and with it the
      * offset.
      */
-    private synchronized boolean handOver(List<SourceRecord> records) {
+    private synchronized boolean offerAndAwaitCommit(List<SourceRecord> records) {
         offered = records;
         awaitingCommit = true;
         anyWritten = false;
@@ -190,8 +190,8 @@ final class ConnectTransport implements Transport {
         return anyWritten;
     }
 
-    private Outgoing heartbeat(Progress progress) {
-        return new Outgoing(
+    private OutgoingRecord heartbeat(Progress progress) {
+        return new OutgoingRecord(
                 settings.heartbeatTopic(),
                 progress.resumePosition().streamId().getBytes(StandardCharsets.UTF_8),
                 progress.resumePosition().walPosition().toString().getBytes(StandardCharsets.UTF_8),
@@ -203,7 +203,7 @@ final class ConnectTransport implements Transport {
      * Converts a record for Connect. Every record has the offset of the whole batch, because a transformation might
      * drop the last record. That is safe, since the transaction commits only after the last record.
      */
-    private SourceRecord forConnect(Outgoing record, Map<String, String> offset) {
+    private SourceRecord toSourceRecord(OutgoingRecord record, Map<String, String> offset) {
         ConnectHeaders headers = new ConnectHeaders();
         record.headers().forEach(headers::addString);
         return new SourceRecord(

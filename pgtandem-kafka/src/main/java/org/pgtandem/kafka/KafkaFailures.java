@@ -28,7 +28,7 @@ final class KafkaFailures {
      * The exceptions that are retried. Fencing errors are included, because a transaction that timed out in an outage
      * looks the same as one that a successor has fenced.
      */
-    private static final List<Class<?>> PASSING = List.of(
+    private static final List<Class<?>> TRANSIENT = List.of(
             RetriableException.class,
             ProducerFencedException.class,
             InvalidProducerEpochException.class,
@@ -40,9 +40,9 @@ final class KafkaFailures {
     private KafkaFailures() {}
 
     /** Waits for a result of the admin client, and throws the same unchecked exceptions as Kafka's other clients. */
-    static <T> T await(KafkaFuture<T> answer) {
+    static <T> T await(KafkaFuture<T> future) {
         try {
-            return answer.get();
+            return future.get();
         } catch (InterruptedException stopping) {
             throw new InterruptException(stopping);
         } catch (ExecutionException failure) {
@@ -50,11 +50,11 @@ final class KafkaFailures {
         }
     }
 
-    static boolean isPassing(Throwable failure) {
-        return PASSING.stream().anyMatch(kind -> has(failure, kind));
+    static boolean isTransient(Throwable failure) {
+        return TRANSIENT.stream().anyMatch(kind -> hasCause(failure, kind));
     }
 
-    static boolean has(Throwable failure, Class<?> kind) {
+    static boolean hasCause(Throwable failure, Class<?> kind) {
         return causes(failure).anyMatch(kind::isInstance);
     }
 
@@ -78,16 +78,16 @@ final class KafkaFailures {
     }
 
     private static String hint(Throwable failure) {
-        if (has(failure, AuthorizationException.class)) {
+        if (hasCause(failure, AuthorizationException.class)) {
             return "Allow this user the topics, and the topics and transactional ids that begin with \"pgtandem-\".";
         }
-        if (has(failure, AuthenticationException.class) || has(failure, ConfigException.class)) {
+        if (hasCause(failure, AuthenticationException.class) || hasCause(failure, ConfigException.class)) {
             return "Check the address and the Kafka settings.";
         }
-        if (has(failure, InvalidRecordException.class)) {
+        if (hasCause(failure, InvalidRecordException.class)) {
             return "A compacted topic takes no record without a key. Use one with cleanup.policy=delete.";
         }
-        return isPassing(failure)
+        return isTransient(failure)
                 ? "Check the address, that the brokers are up, and that security.protocol is theirs."
                 : "Remove the cause, and run the same command. It resumes from the last commit.";
     }

@@ -67,12 +67,12 @@ public final class PgtandemSourceTask extends SourceTask {
 
     @Override
     public void commitRecord(SourceRecord record, @Nullable RecordMetadata metadata) {
-        requireNonNull(transport).noteCommitted(metadata != null);
+        requireNonNull(transport).onRecordCommitted(metadata != null);
     }
 
     @Override
     public void commit() {
-        requireNonNull(transport).noteTransactionEnded();
+        requireNonNull(transport).onTransactionEnded();
     }
 
     /**

@@ -31,7 +31,7 @@ final class PositionTopic {
     private final ClientSettings settings;
 
     PositionTopic(TopicNames topics, ClientSettings settings) {
-        this.partition = new TopicPartition(PREFIX + topics.general(), 0);
+        this.partition = new TopicPartition(PREFIX + topics.defaultTopic(), 0);
         this.settings = settings;
     }
 
@@ -39,7 +39,7 @@ final class PositionTopic {
         return partition.topic();
     }
 
-    String place() {
+    String location() {
         return "Kafka topic " + name();
     }
 
@@ -59,7 +59,7 @@ final class PositionTopic {
                 .value();
         if (!policy.equals("compact")) {
             throw PgtandemException.refused(
-                    place() + " has cleanup.policy=" + policy,
+                    location() + " has cleanup.policy=" + policy,
                     "The stream's position would expire.",
                     "Set cleanup.policy=compact on it.");
         }
@@ -69,7 +69,7 @@ final class PositionTopic {
      * Returns the last progress that was committed before any open transaction, without waiting for that transaction.
      * The map is empty if there is none.
      */
-    Map<String, String> glance() {
+    Map<String, String> readWithoutWaiting() {
         try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
             return lastBefore(
                     consumer,
@@ -100,11 +100,11 @@ final class PositionTopic {
      */
     private Map<String, String> lastBefore(KafkaConsumer<byte[], byte[]> consumer, long end) {
         consumer.assign(List.of(partition));
-        for (long reach = 64; ; reach *= 16) {
-            consumer.seek(partition, Math.max(0, end - reach));
+        for (long window = 64; ; window *= 16) {
+            consumer.seek(partition, Math.max(0, end - window));
             byte[] last = lastValue(consumer, end);
-            if (last != null || reach >= end) {
-                return last == null ? Map.of() : fieldsIn(last);
+            if (last != null || window >= end) {
+                return last == null ? Map.of() : parseFields(last);
             }
         }
     }
@@ -116,21 +116,21 @@ final class PositionTopic {
             for (ConsumerRecord<byte[], byte[]> record : consumer.poll(Duration.ofMillis(50))) {
                 last = record.value();
             }
-            if (System.nanoTime() - began > settings.patience().toNanos()) {
-                throw new TimeoutException("could not read " + place() + " to its end");
+            if (System.nanoTime() - began > settings.apiTimeout().toNanos()) {
+                throw new TimeoutException("could not read " + location() + " to its end");
             }
         }
         return last;
     }
 
-    private Map<String, String> fieldsIn(byte[] value) {
+    private Map<String, String> parseFields(byte[] value) {
         Map<String, String> fields = new HashMap<>();
         new String(value, StandardCharsets.UTF_8).lines().forEach(line -> {
             String[] parts = line.split("=", 2);
             fields.put(parts[0], parts.length > 1 ? parts[1] : "");
         });
         if (fields.isEmpty()) {
-            throw Progress.unreadable(place());
+            throw Progress.unreadable(location());
         }
         return fields;
     }

@@ -39,13 +39,13 @@ import org.slf4j.LoggerFactory;
 final class ProducerTransport implements Transport {
     private static final Logger LOG = LoggerFactory.getLogger(ProducerTransport.class);
     private static final String WRITER = "writer";
-    private static final long LONGEST_PAUSE_MILLIS = 5000;
+    private static final long MAX_PAUSE_MILLIS = 5000;
 
     private final ClientSettings settings;
     private final TopicNames names;
     private final PositionTopic positions;
-    private final String signature = UUID.randomUUID().toString();
-    private final Set<String> earlierSignatures = new HashSet<>(Set.of(signature, ""));
+    private final String writerId = UUID.randomUUID().toString();
+    private final Set<String> knownWriterIds = new HashSet<>(Set.of(writerId, ""));
     private @Nullable Admin admin;
     private @Nullable Topics topics;
     private @Nullable KafkaProducer<byte[], byte[]> producer;
@@ -67,27 +67,27 @@ final class ProducerTransport implements Transport {
             if (exists) {
                 positions.requireCompacted(admin);
             }
-            check.accept(progressIn(exists ? positions.glance() : Map.of()));
-            topics.ensure(Set.of(positions.name()), settings::forPosition);
+            check.accept(parseProgress(exists ? positions.readWithoutWaiting() : Map.of()));
+            topics.ensure(Set.of(positions.name()), settings::newPositionTopic);
             stored = fenceAndRead();
-            check.accept(progressIn(stored));
+            check.accept(parseProgress(stored));
             requireTopic();
             existingTopics = names.isSingle() ? Set.of() : topics.all();
         } catch (KafkaException | IllegalArgumentException failure) {
             throw KafkaFailures.describe(
                     PgtandemException.Kind.REFUSED, "start writing to Kafka at " + settings.servers(), failure);
         }
-        earlierSignatures.add(stored.getOrDefault(WRITER, ""));
-        Optional<Progress> progress = progressIn(stored);
+        knownWriterIds.add(stored.getOrDefault(WRITER, ""));
+        Optional<Progress> progress = parseProgress(stored);
         progress.ifPresent(found -> commit(List.of(), found));
         return progress;
     }
 
     @Override
-    public void commit(List<Outgoing> records, Progress progress) {
+    public void commit(List<OutgoingRecord> records, Progress progress) {
         Map<String, String> next = progress.fields();
-        next.put(WRITER, signature);
-        for (long pause = 100; !stored.equals(next); pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
+        next.put(WRITER, writerId);
+        for (long pause = 100; !stored.equals(next); pause = Math.min(MAX_PAUSE_MILLIS, 2 * pause)) {
             try {
                 if (producer == null) {
                     recover(next);
@@ -96,7 +96,8 @@ final class ProducerTransport implements Transport {
                     stored = next;
                 }
             } catch (KafkaException failure) {
-                if (!KafkaFailures.isPassing(failure) || Thread.currentThread().isInterrupted()) {
+                if (!KafkaFailures.isTransient(failure)
+                        || Thread.currentThread().isInterrupted()) {
                     throw KafkaFailures.describe(
                             PgtandemException.Kind.FAILED, "write to Kafka at " + settings.servers(), failure);
                 }
@@ -129,13 +130,13 @@ final class ProducerTransport implements Transport {
     }
 
     @Override
-    public int largestRecord() {
-        return settings.largestRecord();
+    public int maxRecordBytes() {
+        return settings.maxRecordBytes();
     }
 
     @Override
-    public String place() {
-        return positions.place();
+    public String location() {
+        return positions.location();
     }
 
     @Override
@@ -155,15 +156,17 @@ final class ProducerTransport implements Transport {
         }
     }
 
-    private void send(KafkaProducer<byte[], byte[]> sender, List<Outgoing> records, Map<String, String> next) {
+    private void send(KafkaProducer<byte[], byte[]> sender, List<OutgoingRecord> records, Map<String, String> next) {
         requireNonNull(topics)
-                .ensure(records.stream().map(Outgoing::topic).collect(Collectors.toSet()), settings::forRecords);
-        AtomicReference<@Nullable Outgoing> tooLarge = new AtomicReference<>();
+                .ensure(
+                        records.stream().map(OutgoingRecord::topic).collect(Collectors.toSet()),
+                        settings::newRecordTopic);
+        AtomicReference<@Nullable OutgoingRecord> tooLarge = new AtomicReference<>();
         try {
             sender.beginTransaction();
-            for (Outgoing record : records) {
+            for (OutgoingRecord record : records) {
                 // The future can be ignored, because a failed send also fails the commit.
-                var unused = sender.send(forProducer(record), (metadata, failure) -> {
+                var unused = sender.send(toProducerRecord(record), (metadata, failure) -> {
                     if (failure instanceof RecordTooLargeException) {
                         tooLarge.compareAndSet(null, record);
                     }
@@ -172,25 +175,25 @@ final class ProducerTransport implements Transport {
             var unused = sender.send(positions.record(next));
             sender.commitTransaction();
         } catch (KafkaException failure) {
-            if (KafkaFailures.has(failure, RecordTooLargeException.class)) {
+            if (KafkaFailures.hasCause(failure, RecordTooLargeException.class)) {
                 // The callback that identifies the record may run after the exception. Closing the producer waits for
                 // it.
                 closeProducer(Duration.ofSeconds(2));
             }
-            Outgoing record = tooLarge.get();
+            OutgoingRecord record = tooLarge.get();
             throw record == null ? failure : RecordBatch.tooLarge(record.table(), record.size());
         }
     }
 
     private void recover(Map<String, String> next) {
-        requireNonNull(topics).forget();
+        requireNonNull(topics).clearCache();
         if (!topics.exists(positions.name())
-                || !earlierSignatures.contains(positions.glance().getOrDefault(WRITER, ""))) {
-            throw replaced();
+                || !knownWriterIds.contains(positions.readWithoutWaiting().getOrDefault(WRITER, ""))) {
+            throw takenOver();
         }
         Map<String, String> found = fenceAndRead();
         if (!found.equals(stored) && !found.equals(next)) {
-            throw replaced();
+            throw takenOver();
         }
         stored = found;
         requireTopic();
@@ -198,7 +201,7 @@ final class ProducerTransport implements Transport {
 
     private Map<String, String> fenceAndRead() {
         producer = new KafkaProducer<>(
-                settings.forProducer("pgtandem-" + names.general()),
+                settings.forProducer("pgtandem-" + names.defaultTopic()),
                 new ByteArraySerializer(),
                 new ByteArraySerializer());
         producer.initTransactions();
@@ -207,36 +210,36 @@ final class ProducerTransport implements Transport {
 
     private void requireTopic() {
         boolean hasRecords =
-                progressIn(stored).filter(found -> found.number() > 0).isPresent();
-        if (hasRecords && names.isSingle() && !requireNonNull(topics).exists(names.general())) {
+                parseProgress(stored).filter(found -> found.nextNumber() > 0).isPresent();
+        if (hasRecords && names.isSingle() && !requireNonNull(topics).exists(names.defaultTopic())) {
             throw PgtandemException.refused(
-                    "Kafka topic " + names.general() + " has been deleted, with the stream's records",
+                    "Kafka topic " + names.defaultTopic() + " has been deleted, with the stream's records",
                     "A new one would begin after a gap.",
                     "Create it if that is what you want. To begin anew, drop the stream and delete topic "
                             + positions.name() + ".");
         }
     }
 
-    private Optional<Progress> progressIn(Map<String, String> fields) {
-        return fields.isEmpty() ? Optional.empty() : Optional.of(Progress.of(fields, place()));
+    private Optional<Progress> parseProgress(Map<String, String> fields) {
+        return fields.isEmpty() ? Optional.empty() : Optional.of(Progress.of(fields, location()));
     }
 
-    private PgtandemException replaced() {
+    private PgtandemException takenOver() {
         return PgtandemException.blocked(Problem.of(
-                "the position in " + place() + " is no longer the one that this process stored",
+                "the position in " + location() + " is no longer the one that this process stored",
                 "Another process has taken the stream over, or Kafka has lost data.",
                 "Unless another process is running it, start it again."));
     }
 
-    private void closeProducer(Duration patience) {
+    private void closeProducer(Duration timeout) {
         KafkaProducer<byte[], byte[]> closing = producer;
         producer = null;
         if (closing != null) {
-            closing.close(patience);
+            closing.close(timeout);
         }
     }
 
-    private static ProducerRecord<byte[], byte[]> forProducer(Outgoing record) {
+    private static ProducerRecord<byte[], byte[]> toProducerRecord(OutgoingRecord record) {
         ProducerRecord<byte[], byte[]> made =
                 new ProducerRecord<>(record.topic(), record.partition(), record.key(), record.value());
         record.headers().forEach((name, value) -> made.headers().add(name, value.getBytes(StandardCharsets.UTF_8)));

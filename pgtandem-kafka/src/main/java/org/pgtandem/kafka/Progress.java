@@ -12,41 +12,41 @@ import org.pgtandem.output.ResumePosition;
  * Describes how far a stream's committed records reach. It is committed in the same Kafka transaction as those records.
  *
  * @param position the position of the last flush
- * @param number the number of the next record
+ * @param nextNumber the number of the next record
  * @param mark the last event, if the records reach beyond the position
- * @param cutSnapshot whether the records may include part of a snapshot that the position does not cover
+ * @param partialSnapshot whether the records may include part of a snapshot that the position does not cover
  * @param suffixedTopics the value of {@link TopicNames#suffixed}
  */
 record Progress(
         String format,
         String position,
-        long number,
-        Optional<Replay.Mark> mark,
-        boolean cutSnapshot,
+        long nextNumber,
+        Optional<DuplicateDetector.Mark> mark,
+        boolean partialSnapshot,
         Set<String> suffixedTopics) {
     private static final String VERSION = "1";
 
     /**
      * Parses stored fields.
      *
-     * @param place where the fields were stored, for error messages
+     * @param location where the fields were stored, for error messages
      */
-    static Progress of(Map<String, ?> fields, String place) {
+    static Progress of(Map<String, ?> fields, String location) {
         if (!VERSION.equals(String.valueOf(fields.get("version")))) {
-            throw unreadable(place);
+            throw unreadable(location);
         }
         try {
             return new Progress(
                     String.valueOf(fields.get("format")),
                     ResumePosition.parse(String.valueOf(fields.get("position"))).toString(),
                     Long.parseLong(String.valueOf(fields.get("number"))),
-                    Optional.ofNullable(fields.get("mark")).map(text -> Replay.Mark.parse(text.toString())),
+                    Optional.ofNullable(fields.get("mark")).map(text -> DuplicateDetector.Mark.parse(text.toString())),
                     "true".equals(String.valueOf(fields.get("cut_snapshot"))),
                     Optional.ofNullable(fields.get("suffixed_topics"))
                             .map(names -> Set.of(names.toString().split(",", -1)))
                             .orElse(Set.of()));
         } catch (IllegalArgumentException damaged) {
-            throw unreadable(place);
+            throw unreadable(location);
         }
     }
 
@@ -59,8 +59,8 @@ record Progress(
                 "version", VERSION,
                 "format", format,
                 "position", position,
-                "number", Long.toString(number),
-                "cut_snapshot", Boolean.toString(cutSnapshot)));
+                "number", Long.toString(nextNumber),
+                "cut_snapshot", Boolean.toString(partialSnapshot)));
         mark.ifPresent(last -> fields.put("mark", last.text()));
         if (!suffixedTopics.isEmpty()) {
             fields.put("suffixed_topics", String.join(",", new TreeSet<>(suffixedTopics)));
@@ -68,9 +68,9 @@ record Progress(
         return fields;
     }
 
-    static PgtandemException unreadable(String place) {
+    static PgtandemException unreadable(String location) {
         return PgtandemException.refused(
-                "the position in " + place + " is damaged, or was written by a later release",
+                "the position in " + location + " is damaged, or was written by a later release",
                 "This release knows version " + VERSION + ".",
                 "Use the release that wrote it, or start a new stream.");
     }

@@ -22,18 +22,18 @@ final class RecordBatch extends OutputStream implements RecordOutput {
     private static final int OVERHEAD = 200;
 
     private final TopicNames topics;
-    private final int largest;
+    private final int maxRecordBytes;
     private ByteArrayOutputStream written = new ByteArrayOutputStream();
-    private List<Outgoing> records = new ArrayList<>();
-    private long weight;
+    private List<OutgoingRecord> records = new ArrayList<>();
+    private long heapBytes;
     private long number;
     private String stream = "";
     private boolean discarding;
     private long length;
 
-    RecordBatch(TopicNames topics, int largest) {
+    RecordBatch(TopicNames topics, int maxRecordBytes) {
         this.topics = topics;
-        this.largest = largest;
+        this.maxRecordBytes = maxRecordBytes;
     }
 
     static PgtandemException tooLarge(@Nullable TableDefinition table, long bytes) {
@@ -46,7 +46,7 @@ final class RecordBatch extends OutputStream implements RecordOutput {
                                 : "")));
     }
 
-    void goOnFrom(String streamId, long nextNumber) {
+    void resumeFrom(String streamId, long nextNumber) {
         stream = streamId;
         number = nextNumber;
     }
@@ -62,20 +62,20 @@ final class RecordBatch extends OutputStream implements RecordOutput {
         return number;
     }
 
-    long weight() {
-        return weight;
+    long heapBytes() {
+        return heapBytes;
     }
 
-    List<Outgoing> take() {
-        List<Outgoing> taken = records;
+    List<OutgoingRecord> take() {
+        List<OutgoingRecord> taken = records;
         records = new ArrayList<>();
-        weight = 0;
+        heapBytes = 0;
         return taken;
     }
 
     @Override
     public void write(int oneByte) {
-        if (++length <= largest) {
+        if (++length <= maxRecordBytes) {
             written.write(oneByte);
         }
     }
@@ -87,7 +87,7 @@ final class RecordBatch extends OutputStream implements RecordOutput {
     @Override
     public void write(byte[] bytes, int offset, int count) {
         length += count;
-        if (length <= largest) {
+        if (length <= maxRecordBytes) {
             written.write(bytes, offset, count);
         }
     }
@@ -104,7 +104,7 @@ final class RecordBatch extends OutputStream implements RecordOutput {
      */
     void end(@Nullable TableDefinition table, @Nullable Change row) {
         if (length > 0 && !discarding) {
-            if (length > largest) {
+            if (length > maxRecordBytes) {
                 throw tooLarge(table, length);
             }
             add(table, row == null ? null : RowKeys.of(row), written.toByteArray(), Map.of());
@@ -128,12 +128,12 @@ final class RecordBatch extends OutputStream implements RecordOutput {
         Map<String, String> all = new LinkedHashMap<>(headers);
         all.put(RecordHeaders.STREAM, stream);
         all.put(RecordHeaders.NUMBER, Long.toString(number++));
-        Outgoing record = new Outgoing(topics.of(table), key, value, all, table);
+        OutgoingRecord record = new OutgoingRecord(topics.of(table), key, value, all, table);
         long size = record.size();
-        if (size > largest) {
+        if (size > maxRecordBytes) {
             throw tooLarge(table, size);
         }
         records.add(record);
-        weight += size + OVERHEAD;
+        heapBytes += size + OVERHEAD;
     }
 }

@@ -33,7 +33,7 @@ import org.pgtandem.output.WalPosition;
  * full, and at each flush before the slot may advance.
  *
  * <p>After a crash, the stream repeats the events since the last flush, some of which a full batch may already have
- * sent. The format sees them again, which keeps its counters right, but their output is discarded (see {@link Replay}).
+ * sent. The format sees them again, which keeps its counters right, but their output is discarded (see {@link DuplicateDetector}).
  * A snapshot cannot be repeated exactly, so it starts over.
  */
 final class RecordWriter implements OutputPlugin {
@@ -41,9 +41,9 @@ final class RecordWriter implements OutputPlugin {
      * The size at which a batch is sent at the next commit. A batch is sent in mid-transaction only at twice this size,
      * so a transaction smaller than this is never split.
      */
-    private static final int FULL = 2 << 20;
+    private static final int BATCH_BYTES = 2 << 20;
 
-    private static final Duration SHORTEST_DELAY = Duration.ofMillis(50);
+    private static final Duration MIN_FLUSH_DELAY = Duration.ofMillis(50);
 
     private interface Event {
         void deliver() throws IOException;
@@ -59,7 +59,7 @@ final class RecordWriter implements OutputPlugin {
             Optional<RecordOutput> records)
             implements PluginContext {}
 
-    private record OneTable(
+    private record SingleTableTruncation(
             Transaction transaction,
             WalPosition position,
             List<TableDefinition> tables,
@@ -71,7 +71,7 @@ final class RecordWriter implements OutputPlugin {
     private final TopicNames topics;
     private final Transport transport;
     private final RecordBatch batch;
-    private Replay replay = new Replay(Optional.empty());
+    private DuplicateDetector duplicates = new DuplicateDetector(Optional.empty());
     private Optional<Progress> committed = Optional.empty();
     private String position = "";
     private boolean fileBegun;
@@ -81,13 +81,13 @@ final class RecordWriter implements OutputPlugin {
      * Whether Kafka holds part of an interrupted snapshot. It stays set for the stream's life, because any later
      * snapshot may deliver the interrupted tables again.
      */
-    private boolean snapshotWasCut;
+    private boolean hasPartialSnapshot;
 
     RecordWriter(OutputPlugin format, TopicNames topics, Transport transport) {
         this.format = format;
         this.topics = topics;
         this.transport = transport;
-        this.batch = new RecordBatch(topics, transport.largestRecord());
+        this.batch = new RecordBatch(topics, transport.maxRecordBytes());
     }
 
     @Override
@@ -103,12 +103,12 @@ final class RecordWriter implements OutputPlugin {
     /** Returns a delay of at least 50 ms, because each flush is a Kafka transaction that takes several round trips. */
     @Override
     public Duration flushDelay() {
-        return Collections.max(List.of(SHORTEST_DELAY, format.flushDelay()));
+        return Collections.max(List.of(MIN_FLUSH_DELAY, format.flushDelay()));
     }
 
     @Override
     public Optional<String> start(PluginContext context) throws IOException {
-        PluginContext own = new FormatContext(
+        PluginContext formatContext = new FormatContext(
                 context.streamName(),
                 context.streamId(),
                 context.database(),
@@ -116,68 +116,68 @@ final class RecordWriter implements OutputPlugin {
                 context.options(),
                 batch,
                 Optional.of(batch));
-        if (format.start(own).isPresent()) {
+        if (format.start(formatContext).isPresent()) {
             throw PgtandemException.refused(
                     "plugin " + name() + " stores its own position, and so cannot write to Kafka", null, null);
         }
-        committed = transport.open(stored -> requireFit(stored, context));
-        topics.goOnFrom(
+        committed = transport.open(stored -> requireMatchingProgress(stored, context));
+        topics.restore(
                 transport.existingTopics(),
                 committed.map(Progress::suffixedTopics).orElse(Set.of()));
         committed.ifPresent(stored -> {
             position = stored.position();
-            snapshotWasCut = stored.cutSnapshot();
-            replay = new Replay(stored.mark());
-            batch.goOnFrom(stored.resumePosition().streamId(), stored.number());
+            hasPartialSnapshot = stored.partialSnapshot();
+            duplicates = new DuplicateDetector(stored.mark());
+            batch.resumeFrom(stored.resumePosition().streamId(), stored.nextNumber());
         });
         return committed
                 .map(Progress::resumePosition)
-                .map(stored -> snapshotWasCut ? stored.withPartialSnapshot() : stored)
+                .map(stored -> hasPartialSnapshot ? stored.withPartialSnapshot() : stored)
                 .map(ResumePosition::toString);
     }
 
     @Override
     public void begin(Transaction transaction) throws IOException {
         inSnapshot |= transaction.isSnapshot();
-        pass(replay.begin(transaction), null, null, () -> format.begin(transaction));
+        deliver(duplicates.begin(transaction), null, null, () -> format.begin(transaction));
     }
 
     @Override
     public void row(Change change) throws IOException {
-        pass(replay.change(change.position()), change.table(), change, () -> format.row(change));
+        deliver(duplicates.change(change.position()), change.table(), change, () -> format.row(change));
     }
 
     @Override
     public void truncate(Truncation all) throws IOException {
         for (TableDefinition table : all.tables()) {
-            Truncation one = new OneTable(
+            Truncation one = new SingleTableTruncation(
                     all.transaction(), all.position(), List.of(table), all.cascades(), all.restartsIdentity());
-            pass(replay.change(all.position()), table, null, () -> format.truncate(one));
+            deliver(duplicates.change(all.position()), table, null, () -> format.truncate(one));
         }
     }
 
     @Override
     public void ddl(SchemaChange change) throws IOException {
-        pass(replay.ddl(), null, null, () -> format.ddl(change));
+        deliver(duplicates.ddl(), null, null, () -> format.ddl(change));
     }
 
     @Override
     public void sequence(SequenceState sequence) throws IOException {
-        pass(replay.sequence(), null, null, () -> format.sequence(sequence));
+        deliver(duplicates.sequence(), null, null, () -> format.sequence(sequence));
     }
 
     @Override
     public void message(LogicalMessage message) throws IOException {
         boolean isNew = message.transaction().isPresent()
-                ? replay.change(message.position())
-                : replay.messageAlone(message.position());
-        pass(isNew, null, null, () -> format.message(message));
+                ? duplicates.change(message.position())
+                : duplicates.nonTransactionalMessage(message.position());
+        deliver(isNew, null, null, () -> format.message(message));
     }
 
     @Override
     public void commit(Commit commit) throws IOException {
-        pass(replay.commit(), null, null, () -> format.commit(commit));
-        if (batch.weight() >= FULL) {
+        deliver(duplicates.commit(), null, null, () -> format.commit(commit));
+        if (batch.heapBytes() >= BATCH_BYTES) {
             send();
         }
     }
@@ -185,10 +185,10 @@ final class RecordWriter implements OutputPlugin {
     @Override
     public void flush(String flushed) throws IOException {
         ResumePosition parsed = ResumePosition.parse(flushed);
-        replay.flush(parsed.walPosition());
+        duplicates.flush(parsed.walPosition());
         position = flushed;
         inSnapshot = false;
-        batch.goOnFrom(parsed.streamId(), batch.nextNumber());
+        batch.resumeFrom(parsed.streamId(), batch.nextNumber());
         endRecord(null, null);
         send();
     }
@@ -203,7 +203,7 @@ final class RecordWriter implements OutputPlugin {
         }
     }
 
-    private void pass(boolean isNew, @Nullable TableDefinition table, @Nullable Change row, Event event)
+    private void deliver(boolean isNew, @Nullable TableDefinition table, @Nullable Change row, Event event)
             throws IOException {
         batch.setDiscarding(!isNew);
         // Begin a new file at the first event, and again at the first new event. Output that a format writes once per
@@ -216,7 +216,7 @@ final class RecordWriter implements OutputPlugin {
         }
         event.deliver();
         endRecord(table, row);
-        if (batch.weight() >= 2 * FULL) {
+        if (batch.heapBytes() >= 2 * BATCH_BYTES) {
             send();
         }
     }
@@ -228,26 +228,32 @@ final class RecordWriter implements OutputPlugin {
 
     private void send() {
         Optional<Progress> progress = Optional.of(new Progress(
-                name(), position, batch.nextNumber(), replay.mark(), snapshotWasCut || inSnapshot, topics.suffixed()));
+                name(),
+                position,
+                batch.nextNumber(),
+                duplicates.mark(),
+                hasPartialSnapshot || inSnapshot,
+                topics.suffixed()));
         if (!progress.equals(committed)) {
             transport.commit(batch.take(), progress.get());
             committed = progress;
         }
     }
 
-    private void requireFit(Optional<Progress> stored, PluginContext context) {
+    private void requireMatchingProgress(Optional<Progress> stored, PluginContext context) {
         String stream = "stream " + Quoting.literal(context.streamName());
         if (stored.isEmpty()) {
             if (!context.isNew()) {
                 throw PgtandemException.refused(
-                        stream + " has delivered changes already, and " + transport.place() + " has no position for it",
+                        stream + " has delivered changes already, and " + transport.location()
+                                + " has no position for it",
                         "The records would begin after a gap.",
                         "Give the same Kafka cluster and topic as before. For a new stream, use another name or drop this one.");
             }
         } else if (!context.streamId()
                 .equals(Optional.of(stored.get().resumePosition().streamId()))) {
             throw PgtandemException.refused(
-                    "the position in " + transport.place() + " does not belong to " + stream + " on this source",
+                    "the position in " + transport.location() + " does not belong to " + stream + " on this source",
                     "It was written by another stream, or by one that has been dropped.",
                     "Check the source and the stream's name. To begin anew, " + transport.howToReset() + ".");
         } else if (!stored.get().format().equals(name())) {

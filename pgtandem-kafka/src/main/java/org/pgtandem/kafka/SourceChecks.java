@@ -27,16 +27,16 @@ final class SourceChecks {
     /** Returns the error messages, by the name of the setting to correct. */
     static Map<String, String> problems(Map<String, String> connector) {
         Map<String, String> problems = new LinkedHashMap<>();
-        if (!is(connector, "transaction.boundary", "connector")) {
+        if (!settingMatches(connector, "transaction.boundary", "connector")) {
             problems.put("transaction.boundary", "The slot may move only when Kafka has committed. " + EXACTLY_ONCE);
         }
         for (String converter : List.of("key.converter", "value.converter")) {
-            if (!is(connector, converter, ".*ByteArray(Converter)?")) {
+            if (!settingMatches(connector, converter, ".*ByteArray(Converter)?")) {
                 problems.put(
                         converter, "The format already serializes the records. Set " + converter + "=" + BYTES + ".");
             }
         }
-        if (is(connector, "errors.tolerance", "all")) {
+        if (settingMatches(connector, "errors.tolerance", "all")) {
             problems.put("errors.tolerance", "A record that fails would leave a gap. Set errors.tolerance=none.");
         }
         int count = databases(connector).size();
@@ -44,11 +44,11 @@ final class SourceChecks {
         if (tasks.matches("\\d{1,9}") && Integer.parseInt(tasks) < count) {
             problems.put("tasks.max", "Each database needs a task of its own. Set tasks.max to " + count + " or more.");
         }
-        problemOfDatabases(connector).ifPresent(problem -> problems.put(SourceSettings.DATABASES, problem));
+        databasesProblem(connector).ifPresent(problem -> problems.put(SourceSettings.DATABASES, problem));
         return problems;
     }
 
-    private static Optional<String> problemOfDatabases(Map<String, String> connector) {
+    private static Optional<String> databasesProblem(Map<String, String> connector) {
         List<String> databases = databases(connector);
         if (!databases.stream().allMatch(name -> name.matches("[\\w-]+"))
                 || Set.copyOf(databases).size() < databases.size()) {
@@ -79,7 +79,7 @@ final class SourceChecks {
         return Optional.empty();
     }
 
-    private static boolean is(Map<String, String> connector, String name, String pattern) {
+    private static boolean settingMatches(Map<String, String> connector, String name, String pattern) {
         return Objects.toString(connector.get(name), "").strip().matches("(?i)" + pattern);
     }
 }

@@ -31,7 +31,7 @@ final class SourceSettings {
      * The default limit on a record's size. A task cannot read the worker's own limit, so this one keeps a record that
      * Kafka would reject from filling the heap.
      */
-    private static final int LARGEST_RECORD = 32 << 20;
+    private static final int DEFAULT_MAX_RECORD_BYTES = 32 << 20;
 
     private final String database;
     private final Map<String, String> given;
@@ -151,7 +151,7 @@ final class SourceSettings {
     void requireValid() {
         stream();
         options();
-        if (heartbeatTopic().equals(topics().general()) || !new TopicNames(heartbeatTopic()).isSingle()) {
+        if (heartbeatTopic().equals(topics().defaultTopic()) || !new TopicNames(heartbeatTopic()).isSingle()) {
             throw new ConfigException("heartbeat.topic must be one topic, and not that of the records.");
         }
         OutputPlugin format = format();
@@ -167,7 +167,7 @@ final class SourceSettings {
                 throw new ConfigException("There is no setting " + plural + ". Use the singular, without the final s.");
             }
         }
-        StrayMasks.among(given.keySet().stream()
+        MisnamedMasks.findFirst(given.keySet().stream()
                         .filter(key -> !key.equals("mask"))
                         .toList())
                 .ifPresent(key -> {
@@ -204,9 +204,9 @@ final class SourceSettings {
         return text("heartbeat.topic").orElse("");
     }
 
-    int largestRecord() {
+    int maxRecordBytes() {
         String raised = given.get("producer.override.max.request.size");
-        return raised == null ? LARGEST_RECORD : Integer.parseInt(raised.strip());
+        return raised == null ? DEFAULT_MAX_RECORD_BYTES : Integer.parseInt(raised.strip());
     }
 
     StreamOptions options() {

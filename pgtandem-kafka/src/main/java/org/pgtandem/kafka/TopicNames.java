@@ -22,13 +22,13 @@ final class TopicNames {
     private static final Logger LOG = LoggerFactory.getLogger(TopicNames.class);
 
     /** Kafka's limit on a topic name's length, minus the prefix that the position topic adds. */
-    private static final int LONGEST = 249 - PositionTopic.PREFIX.length();
+    private static final int MAX_LENGTH = 249 - PositionTopic.PREFIX.length();
 
     private final String template;
-    private final String general;
+    private final String defaultTopic;
 
     /** The topics that are known to exist, indexed by their names with each dot replaced by an underscore. */
-    private final Map<String, String> taken = new HashMap<>();
+    private final Map<String, String> byCollisionKey = new HashMap<>();
 
     private Set<String> suffixed = Set.of();
     private @Nullable TableDefinition lastTable;
@@ -37,13 +37,13 @@ final class TopicNames {
     TopicNames(String template) {
         this.template = template;
         // The schema pgtandem is never streamed, so no table's topic can have this name.
-        this.general = fill("pgtandem", template.contains("{schema}") ? "events" : "pgtandem_events");
-        this.lastName = general;
-        if (!general.matches("(?!\\.{1,2}$)[A-Za-z0-9._-]{1," + LONGEST + "}")) {
+        this.defaultTopic = fill("pgtandem", template.contains("{schema}") ? "events" : "pgtandem_events");
+        this.lastName = defaultTopic;
+        if (!defaultTopic.matches("(?!\\.{1,2}$)[A-Za-z0-9._-]{1," + MAX_LENGTH + "}")) {
             throw PgtandemException.refused(
                     "invalid name for a Kafka topic",
                     null,
-                    "Use up to " + LONGEST + " ASCII letters, digits, dots, hyphens and underscores, and perhaps"
+                    "Use up to " + MAX_LENGTH + " ASCII letters, digits, dots, hyphens and underscores, and perhaps"
                             + " {schema} and {table}.");
         }
     }
@@ -51,12 +51,12 @@ final class TopicNames {
     /**
      * Returns the topic for events that belong to no table. If the template has no placeholders, it is the only topic.
      */
-    String general() {
-        return general;
+    String defaultTopic() {
+        return defaultTopic;
     }
 
     boolean isSingle() {
-        return template.equals(general);
+        return template.equals(defaultTopic);
     }
 
     /**
@@ -65,9 +65,9 @@ final class TopicNames {
      * @param existing the cluster's topics, as far as they are known
      * @param earlier the value of {@link #suffixed} at the last commit
      */
-    void goOnFrom(Set<String> existing, Set<String> earlier) {
-        existing.forEach(name -> taken.put(collisionKey(name), name));
-        taken.putIfAbsent(collisionKey(general), general);
+    void restore(Set<String> existing, Set<String> earlier) {
+        existing.forEach(name -> byCollisionKey.put(collisionKey(name), name));
+        byCollisionKey.putIfAbsent(collisionKey(defaultTopic), defaultTopic);
         suffixed = earlier;
     }
 
@@ -82,18 +82,18 @@ final class TopicNames {
     @SuppressWarnings("ReferenceEquality") // Changes share a definition until it changes.
     String of(@Nullable TableDefinition table) {
         if (table == null || isSingle()) {
-            return general;
+            return defaultTopic;
         }
         if (table != lastTable) {
             lastTable = table;
-            lastName = withoutCollision(fill(allowed(table.schema()), allowed(table.name())));
+            lastName = withoutCollision(fill(sanitize(table.schema()), sanitize(table.name())));
         }
         return lastName;
     }
 
     private String withoutCollision(String name) {
         if (!suffixed.contains(name)) {
-            String holder = taken.computeIfAbsent(collisionKey(name), unused -> name);
+            String holder = byCollisionKey.computeIfAbsent(collisionKey(name), unused -> name);
             if (holder.equals(name)) {
                 return name;
             }
@@ -117,7 +117,7 @@ final class TopicNames {
         return template.replace("{schema}", schema).replace("{table}", table);
     }
 
-    private static String allowed(String name) {
+    private static String sanitize(String name) {
         return name.replaceAll("[^A-Za-z0-9._-]", "_");
     }
 }

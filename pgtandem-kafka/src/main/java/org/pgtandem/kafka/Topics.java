@@ -38,26 +38,29 @@ final class Topics {
         }
         List<NewTopic> missing = missingAmong(topics).stream().map(definition).toList();
         if (!missing.isEmpty()) {
-            admin.createTopics(missing).values().values().forEach(answer -> fails(answer, TopicExistsException.class));
+            admin.createTopics(missing)
+                    .values()
+                    .values()
+                    .forEach(result -> failsWith(result, TopicExistsException.class));
         }
         known.addAll(topics);
     }
 
     /** Clears the cache of existing topics, because any of them may have been deleted during an outage. */
-    void forget() {
+    void clearCache() {
         known.clear();
     }
 
     private List<String> missingAmong(Set<String> topics) {
         return admin.describeTopics(topics).topicNameValues().entrySet().stream()
-                .filter(answer -> fails(answer.getValue(), UnknownTopicOrPartitionException.class))
+                .filter(result -> failsWith(result.getValue(), UnknownTopicOrPartitionException.class))
                 .map(Map.Entry::getKey)
                 .toList();
     }
 
-    private static boolean fails(KafkaFuture<?> answer, Class<?> expected) {
+    private static boolean failsWith(KafkaFuture<?> result, Class<?> expected) {
         try {
-            KafkaFailures.await(answer);
+            KafkaFailures.await(result);
             return false;
         } catch (RuntimeException failure) {
             if (!expected.isInstance(failure)) {

@@ -18,16 +18,16 @@ interface Transport {
      * Commits the records and the progress in one Kafka transaction, and returns when that is done. The list may be
      * empty.
      */
-    void commit(List<Outgoing> records, Progress progress);
+    void commit(List<OutgoingRecord> records, Progress progress);
 
     /** Returns the cluster's topics, as far as the transport can list them. Call it after {@link #open}. */
     Set<String> existingTopics();
 
     /** Returns the size in bytes of the largest record that can be sent. */
-    int largestRecord();
+    int maxRecordBytes();
 
     /** Returns where the progress is stored, for error messages. */
-    String place();
+    String location();
 
     /** Returns how the user can discard the progress, for error messages. */
     String howToReset();

@@ -18,7 +18,7 @@ import org.pgtandem.kafka.testing.Worker;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 
 /** Both connectors, as the manual sets them up, on a real broker and real distributed workers. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
@@ -26,19 +26,19 @@ class ClusterTest {
     private static final String GROUP = "cluster";
 
     private static Worker survivor;
-    private static Worker doomed;
+    private static Worker workerToKill;
 
     @BeforeAll
     static void startWorkers() {
         survivor = new Worker(Broker.shared(), GROUP, Map.of());
-        doomed = new Worker(Broker.shared(), GROUP, Map.of());
+        workerToKill = new Worker(Broker.shared(), GROUP, Map.of());
         survivor.awaitReady();
-        doomed.awaitReady();
+        workerToKill.awaitReady();
     }
 
     @AfterAll
     static void stopWorkers() {
-        doomed.close();
+        workerToKill.close();
         survivor.close();
     }
 
@@ -50,20 +50,20 @@ class ClusterTest {
                 Pair west = prepared(Bank.SCHEMA)) {
             Db spare = Db.create(east.target.server(), "");
             spare.sql(east.source.dump());
-            try (Repeating eastTraffic = Bank.traffic(east.source);
-                    Repeating westTraffic = Bank.traffic(west.source)) {
+            try (RepeatingStatement eastTraffic = Bank.traffic(east.source);
+                    RepeatingStatement westTraffic = Bank.traffic(west.source)) {
                 connect("banks", List.of(east, west));
                 Map<String, String> second = Connectors.sink(List.of(east), 1);
                 second.put("target", spare.uri());
                 survivor.putConnector("spare", second);
                 List.of(east, west).forEach(ClusterTest::awaitWhatIsCommitted);
 
-                try (Repeating eastReader = new Repeating(east.target, Bank.BALANCED);
-                        Repeating westReader = new Repeating(west.target, Bank.BALANCED)) {
+                try (RepeatingStatement eastReader = new RepeatingStatement(east.target, Bank.BALANCED);
+                        RepeatingStatement westReader = new RepeatingStatement(west.target, Bank.BALANCED)) {
                     eventually(() -> assertThat(List.of(workersOf("banks"), workersOf("banks-sink")))
-                            .allSatisfy(workers -> assertThat(workers).contains(doomed.id())));
+                            .allSatisfy(workers -> assertThat(workers).contains(workerToKill.id())));
                     east.source.sql("ALTER TABLE account ADD opened timestamptz DEFAULT now()");
-                    doomed.close();
+                    workerToKill.close();
                     west.source.sql("CREATE TABLE card (id serial PRIMARY KEY); INSERT INTO card DEFAULT VALUES");
                     eastTraffic.awaitMore(100);
                     List.of(east, west).forEach(ClusterTest::awaitWhatIsCommitted);
@@ -112,7 +112,7 @@ class ClusterTest {
     }
 
     @Test
-    void aSourceGoesOnAndMovesItsSlotWhenAFilterDropsWholeBatches() {
+    void aSourceContinuesAndMovesItsSlotWhenAFilterDropsWholeBatches() {
         try (Pair pair = new Pair()) {
             pair.source.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
             Map<String, String> settings = Connectors.source(List.of(pair));

@@ -132,7 +132,7 @@ class KafkaOutputTest {
         int before = lines().size();
         killAtRow(4000);
         int afterKill = lines().size();
-        assertThatThrownBy(() -> catchUp(topic, Map.of(), Tripping.jsonl(8000, () -> {
+        assertThatThrownBy(() -> catchUp(topic, Map.of(), RowHook.jsonl(8000, () -> {
                     throw new IllegalStateException("once more");
                 })))
                 .hasMessageContaining("once more");
@@ -339,9 +339,9 @@ class KafkaOutputTest {
             older.open(stored -> {});
             older.commit(List.of(), first);
             assertThat(newer.open(stored -> {})).contains(first);
-            newer.commit(List.of(new Outgoing(topic, null, new byte[] {'n'}, Map.of(), null)), second);
-            assertThatThrownBy(() ->
-                            older.commit(List.of(new Outgoing(topic, null, new byte[] {'o'}, Map.of(), null)), second))
+            newer.commit(List.of(new OutgoingRecord(topic, null, new byte[] {'n'}, Map.of(), null)), second);
+            assertThatThrownBy(() -> older.commit(
+                            List.of(new OutgoingRecord(topic, null, new byte[] {'o'}, Map.of(), null)), second))
                     .hasMessageContaining("Another process has taken the stream over");
             settle(topic);
             assertThat(broker.read(topic)).map(record -> text(record.value())).containsExactly("n");
@@ -381,8 +381,7 @@ class KafkaOutputTest {
     }
 
     private void killAtRow(int row) {
-        try (ChildJvm child =
-                ChildJvm.of(Tripping.class, streams.source.uri(), address(topic), Integer.toString(row))) {
+        try (ChildJvm child = ChildJvm.of(RowHook.class, streams.source.uri(), address(topic), Integer.toString(row))) {
             await().atMost(Duration.ofMinutes(2)).until(() -> {
                 child.requireAlive();
                 return child.log().contains("tripped");
@@ -399,7 +398,7 @@ class KafkaOutputTest {
         try {
             streams.catchUp(StreamOptions.builder(), toKafka(template, settings, format));
         } finally {
-            settle(new TopicNames(template).general());
+            settle(new TopicNames(template).defaultTopic());
         }
     }
 

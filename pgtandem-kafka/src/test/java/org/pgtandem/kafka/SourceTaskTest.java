@@ -27,7 +27,7 @@ import org.pgtandem.internal.util.Waits;
 import org.pgtandem.kafka.testing.Broker;
 import org.pgtandem.output.ResumePosition;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Link;
+import org.pgtandem.testing.FaultProxy;
 import org.pgtandem.testing.Streams;
 
 /** A task on a real database. The test plays the worker, since a real one cannot be held just before its commit. */
@@ -46,7 +46,7 @@ class SourceTaskTest {
     }
 
     @Test
-    void theSlotWaitsForTheCommitAndTheNextTaskGoesOnThoughItsFirstConnectionFails() {
+    void theSlotWaitsForTheCommitAndTheNextTaskContinuesThoughItsFirstConnectionFails() {
         start(transactions);
         streams.source.sql("INSERT INTO item VALUES (1, 'sesame')");
         commit(pollUntil("\"id\":1"));
@@ -62,9 +62,9 @@ class SourceTaskTest {
         settings.put("topic", "another");
         assertThatThrownBy(() -> start(transactions)).hasMessageContaining("has been written to topic shop");
         settings.remove("topic");
-        try (Link link = new Link(streams.source)) {
+        try (FaultProxy link = new FaultProxy(streams.source)) {
             settings.put("source", link.uri());
-            link.injectAt("client_encoding", Link.Fault.CUT);
+            link.injectAt("client_encoding", FaultProxy.Fault.CUT);
             start(transactions);
             commit(pollUntil("\"id\":2"));
             task.stop();
@@ -122,7 +122,7 @@ class SourceTaskTest {
     }
 
     @Test
-    void aHeartbeatCarriesTheOffsetOfRecordsThatWereAllDropped() {
+    void aHeartbeatHasTheOffsetOfRecordsThatWereAllDropped() {
         start(transactions);
         streams.source.sql("INSERT INTO item VALUES (1)");
         List<SourceRecord> dropped = pollUntil("\"id\":1");
@@ -154,7 +154,7 @@ class SourceTaskTest {
     }
 
     private List<SourceRecord> poll() {
-        return Waits.on(() -> Objects.requireNonNullElse(task.poll(), List.of()));
+        return Waits.call(() -> Objects.requireNonNullElse(task.poll(), List.of()));
     }
 
     private void commit(List<SourceRecord> batch) {

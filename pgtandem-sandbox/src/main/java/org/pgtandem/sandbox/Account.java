@@ -12,29 +12,30 @@ import java.util.stream.Stream;
  * refuses to run.
  */
 final class Account {
-    static final int OUR_ID = Integer.parseInt(Programs.run(List.of("id", "-u")).output());
-    static final boolean WE_ARE_ROOT = OUR_ID == 0;
+    static final int CURRENT_UID =
+            Integer.parseInt(Programs.run(List.of("id", "-u")).output());
+    static final boolean IS_ROOT = CURRENT_UID == 0;
 
-    private static final Optional<String> OTHER_USER = WE_ARE_ROOT ? unprivilegedUser() : Optional.empty();
+    private static final Optional<String> OTHER_USER = IS_ROOT ? unprivilegedUser() : Optional.empty();
 
     private Account() {}
 
     /** Wraps a command so that it runs as the servers' user. */
     static List<String> asServerUser(List<String> command) {
-        if (!WE_ARE_ROOT) {
+        if (!IS_ROOT) {
             return command;
         }
         String user = otherUser();
         Optional<Path> runuser = Programs.find("runuser")
                 .or(() -> Optional.of(Path.of("/usr/sbin/runuser")).filter(Files::isExecutable));
         if (runuser.isPresent()) {
-            return Programs.words(List.of(runuser.get().toString(), "-u", user, "--"), command);
+            return Programs.concat(List.of(runuser.get().toString(), "-u", user, "--"), command);
         }
         return List.of("su", "-s", "/bin/sh", user, "-c", Shell.line(command));
     }
 
     static void giveToServerUser(Path path) throws IOException {
-        if (WE_ARE_ROOT) {
+        if (IS_ROOT) {
             Files.setOwner(
                     path, path.getFileSystem().getUserPrincipalLookupService().lookupPrincipalByName(otherUser()));
         }

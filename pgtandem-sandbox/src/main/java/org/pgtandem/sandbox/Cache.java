@@ -44,11 +44,11 @@ final class Cache {
 
     private static Path defaultRoot() {
         // The servers' user cannot read root's home.
-        Path parent = Account.WE_ARE_ROOT ? Path.of("/var/cache") : userCache();
+        Path parent = Account.IS_ROOT ? Path.of("/var/cache") : userCache();
         Path root = parent.resolve("pgtandem/postgres");
         return parent.isAbsolute() && Files.isWritable(nearestExisting(root))
                 ? root
-                : Path.of(System.getProperty("java.io.tmpdir"), "pgtandem-postgres-" + Account.OUR_ID);
+                : Path.of(System.getProperty("java.io.tmpdir"), "pgtandem-postgres-" + Account.CURRENT_UID);
     }
 
     private static Path userCache() {
@@ -87,10 +87,10 @@ final class Cache {
         Path home = root.resolve(version);
         return exclusively(() -> {
             if (!isFinished(home)) {
-                Files.writeString(unfinishedMark(home), "");
+                Files.writeString(unfinishedMarker(home), "");
                 Folders.delete(home);
                 installer.accept(home);
-                Files.delete(unfinishedMark(home));
+                Files.delete(unfinishedMarker(home));
             }
             return home.resolve("bin");
         });
@@ -122,10 +122,10 @@ final class Cache {
     }
 
     private static boolean isFinished(Path home) {
-        return Files.exists(home.resolve("bin/postgres")) && !Files.exists(unfinishedMark(home));
+        return Files.exists(home.resolve("bin/postgres")) && !Files.exists(unfinishedMarker(home));
     }
 
-    private static Path unfinishedMark(Path home) {
+    private static Path unfinishedMarker(Path home) {
         return home.resolveSibling(home.getFileName() + ".unfinished");
     }
 
@@ -144,7 +144,7 @@ final class Cache {
     private void requireTrusted() {
         try {
             boolean open = Files.getPosixFilePermissions(root).contains(PosixFilePermission.OTHERS_WRITE);
-            if (open || !isOursOrRoots(root) || !isOursOrRoots(root.toRealPath())) {
+            if (open || !isOwnedByUsOrRoot(root) || !isOwnedByUsOrRoot(root.toRealPath())) {
                 throw new SandboxException("cannot trust the programs in " + root
                         + ", which another user owns or can write to; set " + VARIABLE + " to a folder of your own");
             }
@@ -153,8 +153,8 @@ final class Cache {
         }
     }
 
-    private static boolean isOursOrRoots(Path path) throws IOException {
+    private static boolean isOwnedByUsOrRoot(Path path) throws IOException {
         int owner = (Integer) Files.getAttribute(path, "unix:uid", LinkOption.NOFOLLOW_LINKS);
-        return owner == 0 || owner == Account.OUR_ID;
+        return owner == 0 || owner == Account.CURRENT_UID;
     }
 }

@@ -49,7 +49,7 @@ record Cluster(Postgres postgres, Path directory) {
         List<String> inDirectory = List.of("sh", "-c", "cd \"$0\" && exec \"$@\"", directory.toString());
         run(
                 "upgrade",
-                Programs.words(
+                Programs.concat(
                         inDirectory,
                         command(
                                 "pg_upgrade",
@@ -124,7 +124,7 @@ record Cluster(Postgres postgres, Path directory) {
                 "-l",
                 logFile().toString(),
                 "start");
-        run("start", Account.asServerUser(Programs.words(environment, start)));
+        run("start", Account.asServerUser(Programs.concat(environment, start)));
     }
 
     /** Compiles a locale into the cluster's folder. The server can use it after its next start. */
@@ -152,7 +152,7 @@ record Cluster(Postgres postgres, Path directory) {
     void destroy() throws IOException {
         if (Files.exists(data().resolve("postmaster.pid"))) {
             // Ignore a failure, which occurs if the server was killed. Its files must be deleted anyway.
-            Programs.run(Programs.words(OWN_SESSION, stopCommand("immediate")));
+            Programs.run(Programs.concat(OWN_SESSION, stopCommand("immediate")));
         }
         Folders.delete(directory);
     }
@@ -171,11 +171,11 @@ record Cluster(Postgres postgres, Path directory) {
 
     private List<String> command(String program, String... arguments) {
         List<String> head = List.of(postgres.bin().resolve(program).toString(), "-D", data().toString());
-        return Account.asServerUser(Programs.words(head, List.of(arguments)));
+        return Account.asServerUser(Programs.concat(head, List.of(arguments)));
     }
 
     private void run(String verb, List<String> command) {
-        Programs.Outcome outcome = Programs.run(Programs.words(OWN_SESSION, command));
+        Programs.Outcome outcome = Programs.run(Programs.concat(OWN_SESSION, command));
         if (!outcome.succeeded()) {
             List<String> log = log().lines().toList();
             String tail = String.join("\n", log.subList(Math.max(0, log.size() - 10), log.size()));

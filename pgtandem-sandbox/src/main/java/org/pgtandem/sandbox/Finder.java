@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /** Looks for the PostgreSQL installations that the machine already has. */
 final class Finder {
-    private static final List<String> NEEDED = List.of("postgres", "initdb", "pg_ctl", "pg_dump");
+    private static final List<String> REQUIRED_PROGRAMS = List.of("postgres", "initdb", "pg_ctl", "pg_dump");
     private static final Pattern VERSION_LINE = Pattern.compile("\\(PostgreSQL\\) (" + Version.FORM + ")");
 
     private Finder() {}
@@ -31,7 +31,7 @@ final class Finder {
      * out programs that only root can reach.
      */
     static Optional<Postgres> examine(Path bin) {
-        if (!NEEDED.stream().map(bin::resolve).allMatch(Files::isExecutable)) {
+        if (!REQUIRED_PROGRAMS.stream().map(bin::resolve).allMatch(Files::isExecutable)) {
             return Optional.empty();
         }
         List<String> command = List.of(bin.resolve("postgres").toString(), "--version");

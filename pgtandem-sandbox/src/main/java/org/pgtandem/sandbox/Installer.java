@@ -117,7 +117,8 @@ final class Installer {
             System.err.println("Installing PostgreSQL " + wanted + " from conda-forge:");
             List<String> create =
                     List.of("micromamba", "create", "-q", "-y", "-p", home.toString(), "-c", "conda-forge");
-            Programs.runAloud(Programs.words(create, Programs.words(List.of("postgresql=" + wanted), extensions)));
+            Programs.runShowingOutput(
+                    Programs.concat(create, Programs.concat(List.of("postgresql=" + wanted), extensions)));
         });
         return Finder.examine(bin)
                 .filter(found -> wanted.includes(found.release()))

@@ -54,7 +54,7 @@ enum PackageManager {
 
     boolean offers(int major) {
         fetchListsIfMissing();
-        return knows(packages(major));
+        return hasPackages(packages(major));
     }
 
     void install(int major) {
@@ -98,7 +98,7 @@ enum PackageManager {
 
     /** Fetches apt's package lists if they are missing. The other package managers fetch theirs automatically. */
     private void fetchListsIfMissing() {
-        if (this == APT && !knows(defaultPackages)) {
+        if (this == APT && !hasPackages(defaultPackages)) {
             List<String> commands = privilege().elevate("fetch apt's package lists", List.of(APT_UPDATE));
             System.err.println("Fetching apt's package lists, to look for PostgreSQL:");
             runAll(commands);
@@ -109,7 +109,7 @@ enum PackageManager {
         return versionedPackages.replace("#", Integer.toString(major));
     }
 
-    private boolean knows(String packages) {
+    private boolean hasPackages(String packages) {
         Programs.Outcome answer = Programs.run(split(query + " " + packages));
         // apt-cache succeeds with no output for a name that other packages only refer to.
         return answer.succeeded() && !answer.output().isEmpty();
@@ -120,7 +120,7 @@ enum PackageManager {
     }
 
     private static void runAll(List<String> commands) {
-        commands.forEach(command -> Programs.runAloud(split(command)));
+        commands.forEach(command -> Programs.runShowingOutput(split(command)));
     }
 
     private static List<String> split(String command) {

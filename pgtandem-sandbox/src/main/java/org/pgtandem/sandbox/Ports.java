@@ -19,14 +19,14 @@ final class Ports {
     // The range lies below the ephemeral ports, so that an outgoing connection cannot take a stopped server's port.
     private static final int FIRST = 15_000;
     private static final int END = 32_000;
-    private static final int MOST_TRIES = 1_000;
+    private static final int MAX_ATTEMPTS = 1_000;
     private static final Set<DatagramSocket> RESERVATIONS = ConcurrentHashMap.newKeySet();
 
     private Ports() {}
 
     static int pick() {
         return ThreadLocalRandom.current()
-                .ints(MOST_TRIES, FIRST, END)
+                .ints(MAX_ATTEMPTS, FIRST, END)
                 .filter(port -> isFree(port) && reserve(port))
                 .findFirst()
                 .orElseThrow(() -> new SandboxException("could not find a free port on " + LOOPBACK));

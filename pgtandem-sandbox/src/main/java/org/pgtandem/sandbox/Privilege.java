@@ -12,7 +12,7 @@ enum Privilege {
     static final String VARIABLE = "PGTANDEM_SUDO";
 
     static Privilege ofThisProcess() {
-        if (Account.WE_ARE_ROOT) {
+        if (Account.IS_ROOT) {
             return SUFFICIENT;
         }
         return Boolean.parseBoolean(System.getenv(VARIABLE)) ? SUDO : NONE;

@@ -35,7 +35,7 @@ final class Programs {
                 .findFirst();
     }
 
-    static List<String> words(List<String> first, List<String> rest) {
+    static List<String> concat(List<String> first, List<String> rest) {
         return Stream.concat(first.stream(), rest.stream()).toList();
     }
 
@@ -57,10 +57,10 @@ final class Programs {
     }
 
     /** Runs an installer with its output on stderr, and ends it if the JVM exits first. */
-    static void runAloud(List<String> command) {
+    static void runShowingOutput(List<String> command) {
         System.err.println("  " + Shell.line(command));
         // Set the umask, so that the servers' user can read the installed files.
-        List<String> readable = words(List.of("/bin/sh", "-c", "umask 022 && exec \"$@\"", "sh"), command);
+        List<String> readable = concat(List.of("/bin/sh", "-c", "umask 022 && exec \"$@\"", "sh"), command);
         try {
             Process process = start(new ProcessBuilder(readable));
             ExitHook hook = ExitHook.register(process::destroy);

@@ -19,7 +19,7 @@ import java.util.UUID;
  * a start therefore waits for that start, and then removes a server whose state is known. Later operations are refused.
  */
 public final class Server implements AutoCloseable {
-    private static final int MOST_PORTS_TRIED = 5;
+    private static final int MAX_PORT_ATTEMPTS = 5;
     private static final String OUTPUT_PLUGINS = "output_plugin_libraries";
     private static final Map<String, String> DEFAULTS = Map.of(
             "listen_addresses", Ports.LOOPBACK,
@@ -113,7 +113,7 @@ public final class Server implements AutoCloseable {
                 cluster.start();
                 return;
             } catch (SandboxException e) {
-                if (tried == MOST_PORTS_TRIED || Ports.isFree(port)) {
+                if (tried == MAX_PORT_ATTEMPTS || Ports.isFree(port)) {
                     throw e;
                 }
             }

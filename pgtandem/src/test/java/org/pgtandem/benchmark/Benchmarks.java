@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Servers;
 
 /** What the benchmarks share. They are no tests; docs/reference/performance.md says how to run them. */
@@ -32,7 +32,7 @@ final class Benchmarks {
 
     static final Path RESULTS = Path.of("target", "benchmark");
 
-    private static final Duration PATIENCE = Duration.ofMinutes(15);
+    private static final Duration TIMEOUT = Duration.ofMinutes(15);
 
     private Benchmarks() {}
 
@@ -47,15 +47,15 @@ final class Benchmarks {
     }
 
     static void await(Db db, String condition) {
-        try (Open connection = db.connect()) {
+        try (OpenConnection connection = db.connect()) {
             await(connection, condition, Duration.ofMillis(20));
         }
     }
 
-    static void await(Open connection, String condition, Duration pause) {
+    static void await(OpenConnection connection, String condition, Duration pause) {
         long began = System.nanoTime();
         while (!"t".equals(connection.sql(condition))) {
-            if (System.nanoTime() - began > PATIENCE.toNanos()) {
+            if (System.nanoTime() - began > TIMEOUT.toNanos()) {
                 throw new AssertionError("this never held: " + condition);
             }
             LockSupport.parkNanos(pause.toNanos());

@@ -8,7 +8,7 @@ import org.pgtandem.testing.Db;
 final class Copiers {
     private Copiers() {}
 
-    static Contender pgDump(Db source, Db target) {
+    static ToolDriver pgDump(Db source, Db target) {
         Path programs = target.server().postgres().bin();
         String folder =
                 target.server().directory().resolve("dump-" + target.name()).toString();
@@ -26,7 +26,7 @@ final class Copiers {
         };
     }
 
-    static Contender pgcopydb(Db source, Db target) {
+    static ToolDriver pgcopydb(Db source, Db target) {
         String folder =
                 target.server().directory().resolve("pgcopydb-" + target.name()).toString();
         ProcessBuilder clone = new ProcessBuilder(

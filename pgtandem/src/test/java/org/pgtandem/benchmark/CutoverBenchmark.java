@@ -72,7 +72,7 @@ public final class CutoverBenchmark {
         for (int round = 0; round < ROUNDS; round++) {
             double seconds = Benchmarks.seconds(() -> awaitMore(5 * PER_SECOND));
             longestGap.set(0);
-            String said = Benchmarks.run(
+            String reported = Benchmarks.run(
                     round % 2 == 0
                             ? Benchmarks.pgtandem(source, target, "cutover", "--yes", "--reverse")
                             : Benchmarks.pgtandem(source, target, "cutover", "--yes", "--reverse", "--failback"));
@@ -82,7 +82,7 @@ public final class CutoverBenchmark {
                     "%.0f transactions a second, longest gap %.2f s. %s%n",
                     5 * PER_SECOND / seconds,
                     gaps.get(round),
-                    said.lines().findFirst().orElseThrow());
+                    reported.lines().findFirst().orElseThrow());
         }
         stopped = true;
         clients.forEach(Waits::joinUninterruptibly);

@@ -22,9 +22,9 @@ public final class Main {
     }
 
     private static final Map<String, Benchmark> OTHERS = Map.of(
-            "distance", Distance::run,
-            "rows", Scale::ofRows,
-            "tables", Scale::ofTables,
+            "distance", NetworkDelayBenchmark::run,
+            "rows", ScaleBenchmark::ofRows,
+            "tables", ScaleBenchmark::ofTables,
             "verify", unused -> VerifyBenchmark.main(new String[0]),
             "cutover", unused -> CutoverBenchmark.main(new String[0]),
             "stream", unused -> StreamBenchmark.main(new String[0]),
@@ -55,7 +55,7 @@ public final class Main {
         Files.createDirectories(Benchmarks.RESULTS);
         Postgres postgres = Postgres.closestTo(version);
         if (!workloads.isEmpty()) {
-            Comparison.run(postgres, workloads, rounds);
+            ToolComparison.run(postgres, workloads, rounds);
         }
         for (Benchmark other : others) {
             other.run(postgres);

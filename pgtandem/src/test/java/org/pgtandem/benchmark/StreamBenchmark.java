@@ -34,7 +34,7 @@ public final class StreamBenchmark {
     private String end;
 
     /** Makes a slot of a given name before the backlog, and the program that reads it afterwards. */
-    private record Contender(String title, Consumer<String> prepare, Function<String, ProcessBuilder> program) {}
+    private record ChangeReader(String title, Consumer<String> prepare, Function<String, ProcessBuilder> program) {}
 
     private StreamBenchmark(Db source) {
         this.source = source;
@@ -51,7 +51,7 @@ public final class StreamBenchmark {
         run(pgbench(source, "-i", "-s", "10"));
         source.sql(
                 "CREATE PUBLICATION debezium FOR TABLE pgbench_accounts, pgbench_branches, pgbench_tellers, pgbench_history");
-        List<Contender> contenders = List.of(
+        List<ChangeReader> readers = List.of(
                 wal2json("1"),
                 wal2json("2"),
                 debezium(),
@@ -59,16 +59,16 @@ public final class StreamBenchmark {
                 ours("wal2json", "-o", "format-version=1"),
                 ours("wal2json", "-o", "format-version=2"),
                 ours("debezium", "-o", "schemas.enable=false"));
-        for (int turn = 0; turn < ROUNDS * contenders.size(); turn++) {
-            contenders.get(turn % contenders.size()).prepare().accept("turn" + turn);
+        for (int turn = 0; turn < ROUNDS * readers.size(); turn++) {
+            readers.get(turn % readers.size()).prepare().accept("turn" + turn);
         }
         run(pgbench(source, "-n", "-M", "prepared", "-c", "" + CLIENTS, "-t", "" + TRANSACTIONS / CLIENTS));
         end = source.sql("SELECT pg_current_wal_insert_lsn(); CHECKPOINT");
         Map<String, List<Double>> times = new LinkedHashMap<>();
-        for (int turn = 0; turn < ROUNDS * contenders.size(); turn++) {
-            Contender contender = contenders.get(turn % contenders.size());
-            times.computeIfAbsent(contender.title(), unused -> new ArrayList<>())
-                    .add(time(contender.program().apply("turn" + turn)));
+        for (int turn = 0; turn < ROUNDS * readers.size(); turn++) {
+            ChangeReader reader = readers.get(turn % readers.size());
+            times.computeIfAbsent(reader.title(), unused -> new ArrayList<>())
+                    .add(time(reader.program().apply("turn" + turn)));
         }
         times.forEach((title, seconds) -> System.out.printf(
                 "%-50s %5.1f s (%.1f to %.1f) %,9.0f events/s%n",
@@ -90,14 +90,14 @@ public final class StreamBenchmark {
 
     private static long countEvents(String line) {
         long count = 0;
-        for (int place = line.indexOf(TABLE); place >= 0; place = line.indexOf(TABLE, place + 1)) {
+        for (int index = line.indexOf(TABLE); index >= 0; index = line.indexOf(TABLE, index + 1)) {
             count++;
         }
         return count;
     }
 
-    private Contender wal2json(String version) {
-        return new Contender(
+    private ChangeReader wal2json(String version) {
+        return new ChangeReader(
                 "pg_recvlogical, wal2json version " + version,
                 slot -> createSlot(slot, "wal2json"),
                 slot -> new ProcessBuilder(
@@ -122,8 +122,8 @@ public final class StreamBenchmark {
                         "-"));
     }
 
-    private Contender debezium() {
-        return new Contender(
+    private ChangeReader debezium() {
+        return new ChangeReader(
                 "Debezium's embedded engine",
                 slot -> createSlot(slot, "pgoutput"),
                 slot -> new ProcessBuilder(
@@ -138,14 +138,14 @@ public final class StreamBenchmark {
                         "" + EVENTS));
     }
 
-    private Contender ours(String format, String... options) {
+    private ChangeReader ours(String format, String... options) {
         Function<String, ProcessBuilder> program = name -> {
             ProcessBuilder builder = Benchmarks.pgtandem(
                     "stream", "--source", source.uri(), "--name", name, "--no-snapshot", "--once", "--format", format);
             builder.command().addAll(List.of(options));
             return builder;
         };
-        return new Contender(
+        return new ChangeReader(
                 "pgtandem " + format + " " + String.join(" ", options), name -> run(program.apply(name)), program);
     }
 

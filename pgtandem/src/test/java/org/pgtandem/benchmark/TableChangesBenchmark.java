@@ -10,7 +10,7 @@ import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -38,7 +38,7 @@ public final class TableChangesBenchmark {
         try (Server source = Servers.start("18", settings);
                 Server target = Servers.start("18", settings);
                 Pair pair = new Pair(source, target)) {
-            Waits.on(pgbench(pair, "-i", "-s", "10")::waitFor);
+            Waits.call(pgbench(pair, "-i", "-s", "10")::waitFor);
             pair.source.sql(
                     "CREATE TABLE extra (id int PRIMARY KEY, v text); INSERT INTO extra SELECT i, md5(i::text) FROM generate_series(1, 1000) i");
             pair.start(RunOptions.builder().exclude("extra"));
@@ -69,7 +69,7 @@ public final class TableChangesBenchmark {
 
     /** Source transactions applied per second. Each leaves one row of history. */
     private static double measure(Pair pair, boolean loop) {
-        try (Open reader = pair.target.connect()) {
+        try (OpenConnection reader = pair.target.connect()) {
             pair.await();
             String count = "SELECT count(*) FROM pgbench_history";
             long before = Long.parseLong(reader.sql(count));

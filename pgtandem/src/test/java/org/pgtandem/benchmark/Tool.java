@@ -6,29 +6,29 @@ import org.pgtandem.testing.Db;
 
 /** The tools that are compared. */
 enum Tool {
-    BUILT_IN("built-in", BuiltIn::new),
-    PGTANDEM("pgtandem", Ours::new),
-    PGLOGICAL("pglogical", Pglogical::new),
+    BUILT_IN("built-in", BuiltInDriver::new),
+    PGTANDEM("pgtandem", PgtandemDriver::new),
+    PGLOGICAL("pglogical", PglogicalDriver::new),
     PG_DUMP("pg_dump -j2", Copiers::pgDump),
     PGCOPYDB("pgcopydb", Copiers::pgcopydb);
 
     final String label;
 
     @SuppressWarnings("ImmutableEnumChecker") // A constructor has no state.
-    private final BiFunction<Db, Db, Contender> factory;
+    private final BiFunction<Db, Db, ToolDriver> factory;
 
-    Tool(String label, BiFunction<Db, Db, Contender> factory) {
+    Tool(String label, BiFunction<Db, Db, ToolDriver> factory) {
         this.label = label;
         this.factory = factory;
     }
 
-    Contender between(Db source, Db target) {
+    ToolDriver between(Db source, Db target) {
         return factory.apply(source, target);
     }
 
     boolean isInstalledFor(Postgres postgres) {
         return switch (this) {
-            case PGLOGICAL -> Pglogical.isInstalledFor(postgres);
+            case PGLOGICAL -> PglogicalDriver.isInstalledFor(postgres);
             case PGCOPYDB -> Copiers.hasPgcopydbFor(postgres);
             case BUILT_IN, PGTANDEM, PG_DUMP -> true;
         };

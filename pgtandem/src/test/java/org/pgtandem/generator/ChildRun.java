@@ -35,7 +35,7 @@ final class ChildRun implements Run {
     private final PrintStream answers;
 
     /** @param patches folders of classes that replace the library's */
-    ChildRun(Arguments arguments, Trap trap, List<Path> patches) {
+    ChildRun(Arguments arguments, Breakpoint breakpoint, List<Path> patches) {
         List<String> command = new ArrayList<>(Jvm.command(ChildRun.class, arguments.words()));
         int classPath = command.indexOf("-cp") + 1;
         patches.forEach(patch -> command.set(classPath, patch + File.pathSeparator + command.get(classPath)));
@@ -46,12 +46,13 @@ final class ChildRun implements Run {
             throw new UncheckedIOException(failure);
         }
         answers = new PrintStream(process.getOutputStream(), true, UTF_8);
-        follow(process.getErrorStream(), line -> System.err.println(line), () -> {});
-        follow(
+        readLines(process.getErrorStream(), line -> System.err.println(line), () -> {});
+        readLines(
                 process.getInputStream(),
                 line -> {
                     String[] words = line.split(" ", 2);
-                    var unused = trap.passage(FaultPoint.valueOf(words[1])).thenRun(() -> answers.println(words[0]));
+                    var unused =
+                            breakpoint.arriveAt(FaultPoint.valueOf(words[1])).thenRun(() -> answers.println(words[0]));
                 },
                 () -> {});
     }
@@ -59,16 +60,16 @@ final class ChildRun implements Run {
     public static void main(String[] words) throws InterruptedException {
         Map<String, CompletableFuture<Boolean>> waiting = new ConcurrentHashMap<>();
         AtomicLong numbers = new AtomicLong();
-        follow(
+        readLines(
                 System.in,
                 number -> waiting.remove(number).complete(true),
                 () -> Runtime.getRuntime().halt(1));
         try (SubscriptionRunner runner = Arguments.of(words).runner(point -> {
             String number = String.valueOf(numbers.incrementAndGet());
-            CompletableFuture<Boolean> passage = new CompletableFuture<>();
-            waiting.put(number, passage);
+            CompletableFuture<Boolean> released = new CompletableFuture<>();
+            waiting.put(number, released);
             System.out.println(number + " " + point);
-            Waits.result(passage);
+            Waits.result(released);
         })) {
             runner.start();
             runner.join();
@@ -76,7 +77,7 @@ final class ChildRun implements Run {
     }
 
     @Override
-    public Optional<String> end() {
+    public Optional<String> endReason() {
         return process.isAlive() ? Optional.empty() : Optional.of("exit code " + process.exitValue());
     }
 
@@ -85,7 +86,7 @@ final class ChildRun implements Run {
         process.destroyForcibly().onExit().join();
     }
 
-    private static void follow(InputStream stream, Consumer<String> onLine, Runnable onEnd) {
+    private static void readLines(InputStream stream, Consumer<String> onLine, Runnable onEnd) {
         Thread thread = new Thread(() -> {
             try (BufferedReader lines = new BufferedReader(new InputStreamReader(stream, UTF_8))) {
                 lines.lines().forEach(onLine);

@@ -42,7 +42,7 @@ final class Client implements AutoCloseable {
     }
 
     /** Runs statements that are not expected to fail, on a new connection. */
-    static List<String> ask(Db db, String sql) {
+    static List<String> runOnce(Db db, String sql) {
         try (Client client = new Client(db, "")) {
             return client.run(sql);
         } catch (SQLException failure) {

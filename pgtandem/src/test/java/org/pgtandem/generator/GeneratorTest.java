@@ -17,16 +17,16 @@ import net.jqwik.api.ShrinkingMode;
 
 /** A few of the scripts of which {@code bin/soak} plays many. */
 class GeneratorTest {
-    private static final int SCENES = 7;
+    private static final int SCENARIOS = 7;
 
     /** jqwik would shrink the seed, which gives other scripts and no shorter ones. */
     @Property(tries = 2, seed = "8", shrinking = ShrinkingMode.OFF, edgeCases = EdgeCasesMode.NONE)
-    void noScriptBreaksAPromise(@ForAll("scripts") Script script) {
-        Stage stage = Stage.shared();
+    void noScriptBreaksAGuarantee(@ForAll("scripts") Script script) {
+        ScriptServers servers = ScriptServers.shared();
         Tally tally = new Tally();
-        assertThat(stage.play(script, tally)
+        assertThat(servers.play(script, tally)
                         .map(failure -> Shrinker.shrink(
-                                failure, fewer -> stage.play(fewer, new Tally()), Duration.ofMinutes(2))))
+                                failure, fewer -> servers.play(fewer, new Tally()), Duration.ofMinutes(2))))
                 .as("a failure; save it in a file for bin/soak --replay")
                 .isEmpty();
         assertThat(tally.total(Tally.Heading.SAMPLES)).as("samples").isPositive();
@@ -43,7 +43,7 @@ class GeneratorTest {
         List<Step> steps = new ArrayList<>(script.steps());
         steps.add(steps.size() / 3, causes.get(0));
         steps.add(steps.size() - 1, causes.get(1));
-        Function<Script, Optional<Stage.Failure>> play = played -> Optional.of(new Stage.Failure(
+        Function<Script, Optional<ScriptServers.Failure>> play = played -> Optional.of(new ScriptServers.Failure(
                 played,
                 new Divergence(played.steps().containsAll(causes) ? Divergence.Kind.ROWS : Divergence.Kind.STUCK, "")));
         assertThat(Shrinker.shrink(play.apply(script.with(steps)).orElseThrow(), play, Duration.ofDays(1))
@@ -54,6 +54,7 @@ class GeneratorTest {
 
     @Provide
     Arbitrary<Script> scripts() {
-        return Arbitraries.randomValue(random -> Author.write(random.nextLong(), List.of("13", "18"), SCENES));
+        return Arbitraries.randomValue(
+                random -> ScriptGenerator.write(random.nextLong(), List.of("13", "18"), SCENARIOS));
     }
 }

@@ -10,7 +10,7 @@ import javax.tools.ToolProvider;
 /** Faults that the generator must be able to find. Each is a change to one line of the library, compiled separately. */
 enum Plant {
     /** The oldest transaction that was open at a copy's snapshot counts as copied. */
-    HAND_OFF("pg/catalog/Snapshot", "return wide < firstRunning ||", "return wide <= firstRunning ||"),
+    HAND_OFF("pg/catalog/Snapshot", "return fullXid < xmin ||", "return fullXid <= xmin ||"),
 
     /** Commits are confirmed to the source while a crash of the target can still lose them. */
     EARLY_CONFIRMATION(
@@ -25,16 +25,16 @@ enum Plant {
             "case NULL, UNCHANGED -> { bytes[position] = NULL; yield 1; }"),
 
     /** Sequences are advanced only by the periodic poll, after the rows have committed. */
-    LATE_SEQUENCES("subscription/apply/Committer", "cover(tables, checkpoint.position());", "");
+    LATE_SEQUENCES("subscription/apply/Committer", "advanceSequences(tables, checkpoint.position());", "");
 
     private final String file;
-    private final String right;
-    private final String wrong;
+    private final String originalCode;
+    private final String faultyCode;
 
-    Plant(String file, String right, String wrong) {
+    Plant(String file, String originalCode, String faultyCode) {
         this.file = file;
-        this.right = right;
-        this.wrong = wrong;
+        this.originalCode = originalCode;
+        this.faultyCode = faultyCode;
     }
 
     /** Returns the folder, which then holds the faulty classes. */
@@ -42,12 +42,13 @@ enum Plant {
         Path module = Files.isDirectory(Path.of("pgtandem")) ? Path.of("pgtandem") : Path.of("");
         Path original = module.resolve("src/main/java/org/pgtandem/internal/" + file + ".java");
         String text = Files.readString(original);
-        if (!text.contains(right) || text.indexOf(right) != text.lastIndexOf(right)) {
+        if (!text.contains(originalCode) || text.indexOf(originalCode) != text.lastIndexOf(originalCode)) {
             throw new IllegalStateException(
-                    "cannot plant " + this + ": " + original + " must have this exactly once: " + right);
+                    "cannot plant " + this + ": " + original + " must have this exactly once: " + originalCode);
         }
         Path source = Files.writeString(
-                Files.createDirectories(folder).resolve(original.getFileName()), text.replace(right, wrong));
+                Files.createDirectories(folder).resolve(original.getFileName()),
+                text.replace(originalCode, faultyCode));
         ByteArrayOutputStream errors = new ByteArrayOutputStream();
         if (ToolProvider.getSystemJavaCompiler()
                         .run(

@@ -14,8 +14,8 @@ class PlantTest {
     @ParameterizedTest
     @CsvSource({"HAND_OFF, ROWS", "LOST_TOAST_MARKER, ROWS", "LATE_SEQUENCES, SEQUENCE_BEHIND"})
     void aPlantedFaultIsCaught(Plant plant, Divergence.Kind kind, @TempDir Path folder) throws IOException {
-        Stage faulty = Stage.shared().patchedBy(plant.compileInto(folder));
-        assertThat(faulty.play(Script.parse(Player.resource(plant + ".script")), new Tally()))
+        ScriptServers faulty = ScriptServers.shared().patchedBy(plant.compileInto(folder));
+        assertThat(faulty.play(Script.parse(ScriptPlayer.resource(plant + ".script")), new Tally()))
                 .hasValueSatisfying(failure ->
                         assertThat(failure.divergence().kind).as("%s", failure).isEqualTo(kind));
     }

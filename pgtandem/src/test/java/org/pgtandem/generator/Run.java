@@ -33,12 +33,12 @@ interface Run {
     }
 
     /** Why it has ended by itself, if it has. */
-    Optional<String> end();
+    Optional<String> endReason();
 
     void kill();
 
-    static Run inThisJvm(Arguments arguments, Trap trap) {
-        SubscriptionRunner runner = arguments.runner(point -> Waits.result(trap.passage(point)));
+    static Run inThisJvm(Arguments arguments, Breakpoint breakpoint) {
+        SubscriptionRunner runner = arguments.runner(point -> Waits.result(breakpoint.arriveAt(point)));
         CompletableFuture<String> end = new CompletableFuture<>();
         runner.start();
         new Thread(() -> {
@@ -52,7 +52,7 @@ interface Run {
                 .start();
         return new Run() {
             @Override
-            public Optional<String> end() {
+            public Optional<String> endReason() {
                 return Optional.ofNullable(end.getNow(null));
             }
 

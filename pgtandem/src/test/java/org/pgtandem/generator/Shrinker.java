@@ -23,10 +23,10 @@ final class Shrinker {
         return Stream.of(Step.Verb.values()).filter(verb -> verb.kind == kind).collect(Collectors.toSet());
     }
 
-    static Stage.Failure shrink(
-            Stage.Failure failure, Function<Script, Optional<Stage.Failure>> play, Duration allowed) {
+    static ScriptServers.Failure shrink(
+            ScriptServers.Failure failure, Function<Script, Optional<ScriptServers.Failure>> play, Duration allowed) {
         long deadline = System.nanoTime() + allowed.toNanos();
-        Stage.Failure best = failure;
+        ScriptServers.Failure best = failure;
         // Faults, commands and waits take the most time, so each kind of them is tried without first.
         for (Set<Step.Verb> verbs : SLOW) {
             List<Step> fewer = best.script().steps().stream()
@@ -49,8 +49,8 @@ final class Shrinker {
         return best;
     }
 
-    private static Stage.Failure tryWith(
-            List<Step> fewer, Stage.Failure best, Function<Script, Optional<Stage.Failure>> play) {
+    private static ScriptServers.Failure tryWith(
+            List<Step> fewer, ScriptServers.Failure best, Function<Script, Optional<ScriptServers.Failure>> play) {
         return play.apply(best.script().with(fewer))
                 .filter(again -> again.divergence().kind == best.divergence().kind)
                 .orElse(best);

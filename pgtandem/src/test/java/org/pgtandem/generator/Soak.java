@@ -16,16 +16,16 @@ import org.pgtandem.generator.Tally.Heading;
 
 /** What {@code bin/soak} runs. */
 public final class Soak {
-    static final int SCENES = 12;
+    static final int SCENARIOS = 12;
 
     private static final List<String> VERSIONS = List.of("13", "14", "15", "16", "17", "18");
-    private static final Duration SHRINKING = Duration.ofSeconds(Long.getLong("soak.shrink", 180));
+    private static final Duration SHRINK_TIME = Duration.ofSeconds(Long.getLong("soak.shrink", 180));
     private static final int MOST_SEEDS_FOR_A_PLANT = 30;
     private static final Path FOLDER = Path.of("target", "soak");
     private static final String USAGE =
             "usage: bin/soak [DURATION, such as 90s, 10m or 1h] [SEED] | --replay FILE | --shrink FILE | --planted [NAME]";
 
-    private final Stage stage = Stage.ofItsOwn();
+    private final ScriptServers servers = ScriptServers.dedicated();
     private final Tally tally = new Tally();
 
     private Soak() {}
@@ -57,10 +57,10 @@ public final class Soak {
         }
         if (arguments.size() == 2 && (first.equals("--replay") || first.equals("--shrink"))) {
             play(
-                    stage,
+                    servers,
                     "replay",
                     Script.parse(Files.readString(Path.of(arguments.get(1)))),
-                    first.equals("--shrink") ? SHRINKING : Duration.ZERO);
+                    first.equals("--shrink") ? SHRINK_TIME : Duration.ZERO);
         } else {
             search(
                     duration(first),
@@ -74,7 +74,7 @@ public final class Soak {
         long deadline = System.nanoTime() + duration.toNanos();
         long seed = firstSeed;
         do {
-            play(stage, "seed-" + seed, Author.write(seed, VERSIONS, SCENES), SHRINKING);
+            play(servers, "seed-" + seed, ScriptGenerator.write(seed, VERSIONS, SCENARIOS), SHRINK_TIME);
             seed++;
         } while (deadline - System.nanoTime() > 0);
     }
@@ -84,14 +84,14 @@ public final class Soak {
         List<String> verdicts = new ArrayList<>();
         boolean allFound = true;
         for (Plant plant : plants) {
-            Stage faulty = stage.patchedBy(plant.compileInto(Files.createTempDirectory(FOLDER, "planted")));
+            ScriptServers faulty = servers.patchedBy(plant.compileInto(Files.createTempDirectory(FOLDER, "planted")));
             long seed = 1;
             while (seed <= MOST_SEEDS_FOR_A_PLANT
-                    && play(faulty, plant + "-" + seed, withoutVerify(seed), SHRINKING.dividedBy(2))) {
+                    && play(faulty, plant + "-" + seed, withoutVerify(seed), SHRINK_TIME.dividedBy(2))) {
                 seed++;
             }
             boolean found = seed <= MOST_SEEDS_FOR_A_PLANT
-                    && play(stage, "unchanged-" + seed, withoutVerify(seed), Duration.ZERO);
+                    && play(servers, "unchanged-" + seed, withoutVerify(seed), Duration.ZERO);
             verdicts.add(plant + (found ? ": found by seed " + seed : ": NOT FOUND"));
             allFound &= found;
         }
@@ -101,17 +101,17 @@ public final class Soak {
 
     /** Leaves out the library's verify, since the generator's own checks must find a planted fault. */
     private static Script withoutVerify(long seed) {
-        Script script = Author.write(seed, VERSIONS, SCENES);
+        Script script = ScriptGenerator.write(seed, VERSIONS, SCENARIOS);
         return script.with(script.steps().stream()
                 .filter(step -> step.verb() != Step.Verb.VERIFY && step.verb() != Step.Verb.REPAIR)
                 .toList());
     }
 
     /** Returns whether all guarantees held. */
-    private boolean play(Stage stage, String name, Script script, Duration shrinking) throws IOException {
+    private boolean play(ScriptServers servers, String name, Script script, Duration shrinking) throws IOException {
         long began = System.nanoTime();
         Path log = FOLDER.resolve(name + ".log");
-        Optional<Stage.Failure> failure = logged(log, () -> stage.play(script, tally));
+        Optional<ScriptServers.Failure> failure = logged(log, () -> servers.play(script, tally));
         System.out.printf(
                 "%s, %s to %s, %d steps, %.1f s: %s%n",
                 name,
@@ -128,9 +128,9 @@ public final class Soak {
         Path file = Files.writeString(
                 FOLDER.resolve(name + ".script"), failure.get().toString());
         if (!shrinking.isZero()) {
-            Stage.Failure shrunk = logged(
+            ScriptServers.Failure shrunk = logged(
                     FOLDER.resolve("shrinking.log"),
-                    () -> Shrinker.shrink(failure.get(), fewer -> stage.play(fewer, new Tally()), shrinking));
+                    () -> Shrinker.shrink(failure.get(), fewer -> servers.play(fewer, new Tally()), shrinking));
             file = Files.writeString(FOLDER.resolve(name + ".short.script"), shrunk.toString());
             System.out.print(shrunk);
         }

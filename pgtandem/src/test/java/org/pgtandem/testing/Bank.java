@@ -20,7 +20,8 @@ public final class Bank {
 
     private Bank() {}
 
-    public static Repeating traffic(Db source) {
-        return new Repeating(source, "CALL pay(1 + floor(random() * 6000)::int, 1 + floor(random() * 99)::int)");
+    public static RepeatingStatement traffic(Db source) {
+        return new RepeatingStatement(
+                source, "CALL pay(1 + floor(random() * 6000)::int, 1 + floor(random() * 99)::int)");
     }
 }

@@ -13,22 +13,22 @@ class ConditionsTest {
     @Test
     void aSyntaxErrorEndsTheWait() {
         assertThatThrownBy(() -> eventually(() -> db.sql("SELEC 1"))).isInstanceOf(InvalidSql.class);
-        try (Open session = db.connect()) {
+        try (OpenConnection session = db.connect()) {
             assertThatThrownBy(() -> eventually(() -> session.sql("SELEC 1"))).isInstanceOf(InvalidSql.class);
         }
     }
 
     @Test
     void aMissingTableIsWaitedFor() {
-        AtomicInteger looks = new AtomicInteger();
-        try (Open session = db.connect()) {
+        AtomicInteger polls = new AtomicInteger();
+        try (OpenConnection session = db.connect()) {
             eventually(() -> {
-                if (looks.incrementAndGet() == 2) {
+                if (polls.incrementAndGet() == 2) {
                     session.sql("CREATE TEMPORARY TABLE late ()");
                 }
                 session.sql("TABLE late");
             });
         }
-        assertThat(looks).hasValue(2);
+        assertThat(polls).hasValue(2);
     }
 }

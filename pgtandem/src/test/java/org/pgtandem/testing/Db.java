@@ -22,14 +22,14 @@ public record Db(Server server, String name, String user) {
     static final Duration TIME_LIMIT = Duration.ofMinutes(5);
 
     private static final AtomicInteger CREATED = new AtomicInteger();
-    private static final String SAME_TEXT =
+    private static final String OUTPUT_SETTINGS =
             "SET timezone = 'UTC'; SET datestyle = iso; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET search_path = pg_catalog;";
-    private static final String USERS =
+    private static final String FROM_USER_RELATIONS =
             " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)' AND ";
 
     public static Db create(Server server, String options) {
         String name = "db" + CREATED.incrementAndGet();
-        try (Open admin = administer(server)) {
+        try (OpenConnection admin = connectAsAdmin(server)) {
             admin.sql("CREATE DATABASE " + name + " TEMPLATE template0 " + options);
         }
         return new Db(server, name, "postgres");
@@ -53,24 +53,24 @@ public record Db(Server server, String name, String user) {
                 .strip();
     }
 
-    public Open connect() {
-        return new Open(this);
+    public OpenConnection connect() {
+        return new OpenConnection(this);
     }
 
     /** For each table and populated materialized view, its name, its row count and a hash of its rows' bytes. */
     public List<String> rows() {
-        return sql(SAME_TEXT
+        return sql(OUTPUT_SETTINGS
                         + "SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(r.*)::text COLLATE \"C\", 0)) FROM ONLY %s r', c.oid::regclass, c.oid::regclass)"
-                        + USERS + "(relkind = 'r' OR relkind = 'm' AND relispopulated) \\gexec")
+                        + FROM_USER_RELATIONS + "(relkind = 'r' OR relkind = 'm' AND relispopulated) \\gexec")
                 .lines()
                 .sorted()
                 .toList();
     }
 
     public List<String> sequences() {
-        return sql(SAME_TEXT
+        return sql(OUTPUT_SETTINGS
                         + "SELECT format('SELECT %L, last_value, is_called FROM %s', c.oid::regclass, c.oid::regclass)"
-                        + USERS + "relkind = 'S' \\gexec")
+                        + FROM_USER_RELATIONS + "relkind = 'S' \\gexec")
                 .lines()
                 .sorted()
                 .toList();
@@ -103,7 +103,7 @@ public record Db(Server server, String name, String user) {
 
     public void drop() {
         eventually(() -> {
-            try (Open admin = administer(server)) {
+            try (OpenConnection admin = connectAsAdmin(server)) {
                 assertThat(admin.sql(
                                 "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE active AND database = '"
                                         + name + "'"))
@@ -114,7 +114,7 @@ public record Db(Server server, String name, String user) {
     }
 
     /** Connects through JDBC, since every test needs this and a connection is cheaper than a psql. */
-    private static Open administer(Server server) {
+    private static OpenConnection connectAsAdmin(Server server) {
         return new Db(server, "postgres", "postgres").connect();
     }
 

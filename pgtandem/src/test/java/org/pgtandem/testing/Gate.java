@@ -25,6 +25,6 @@ public final class Gate {
     }
 
     private static void await(CountDownLatch latch) {
-        assertThat(Waits.<Boolean>on(() -> latch.await(90, TimeUnit.SECONDS))).isTrue();
+        assertThat(Waits.<Boolean>call(() -> latch.await(90, TimeUnit.SECONDS))).isTrue();
     }
 }

@@ -52,7 +52,7 @@ public final class Pair implements AutoCloseable {
     public final Db source;
     public final Db target;
 
-    private CompletableFuture<Void> refusal = CompletableFuture.completedFuture(null);
+    private CompletableFuture<Void> runOutcome = CompletableFuture.completedFuture(null);
     private final List<SubscriptionRunner> runs = new ArrayList<>();
     private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
     private final Map<TableName, TableName> renames = new HashMap<>();
@@ -118,8 +118,8 @@ public final class Pair implements AutoCloseable {
         SubscriptionRunner runner = new SubscriptionRunner(hookedContext(), options.build());
         runs.add(runner);
         runner.start();
-        refusal = CompletableFuture.runAsync(
-                () -> Waits.on(() -> {
+        runOutcome = CompletableFuture.runAsync(
+                () -> Waits.call(() -> {
                     runner.join();
                     return true;
                 }),
@@ -180,7 +180,7 @@ public final class Pair implements AutoCloseable {
         try {
             Path log = Files.createTempFile("pgtandem-test", ".log");
             Process process = new ProcessBuilder(Jvm.command(
-                            Doomed.class,
+                            CrashingCommand.class,
                             command,
                             source.uri(),
                             target.uri(),
@@ -190,10 +190,10 @@ public final class Pair implements AutoCloseable {
                     .redirectErrorStream(true)
                     .redirectOutput(log.toFile())
                     .start();
-            Waits.on(() -> process.waitFor(90, TimeUnit.SECONDS));
+            Waits.call(() -> process.waitFor(90, TimeUnit.SECONDS));
             assertThat(process.destroyForcibly().onExit().join().exitValue())
                     .as("exit code at %s; log: %s", point, Files.readString(log))
-                    .isEqualTo(Doomed.DIED);
+                    .isEqualTo(CrashingCommand.CRASH_EXIT_CODE);
             Files.delete(log);
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
@@ -202,17 +202,17 @@ public final class Pair implements AutoCloseable {
 
     public void await() {
         // A run that is refused would otherwise show only as a time-out.
-        eventually(() -> assertThat(refusal.isDone() || hasSubscription()).isTrue());
-        refusal.getNow(null);
-        Waits.on(() -> {
+        eventually(() -> assertThat(runOutcome.isDone() || hasSubscription()).isTrue());
+        runOutcome.getNow(null);
+        Waits.call(() -> {
             subscription().await(Duration.ofSeconds(90));
             return true;
         });
     }
 
     private boolean hasSubscription() {
-        try (Open look = target.connect()) {
-            return !look.sql("SELECT name FROM pgtandem.subscription").isEmpty();
+        try (OpenConnection connection = target.connect()) {
+            return !connection.sql("SELECT name FROM pgtandem.subscription").isEmpty();
         }
     }
 

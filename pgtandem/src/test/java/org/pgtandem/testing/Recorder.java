@@ -32,7 +32,7 @@ public final class Recorder implements OutputPlugin {
     private volatile Consumer<Change> beforeRow = change -> {};
     private volatile Runnable beforeFlush = () -> {};
     private Optional<String> position = Optional.empty();
-    private WalPosition reached = new WalPosition(0);
+    private WalPosition lastCommitEnd = new WalPosition(0);
     private int flushedEvents;
     private int starts;
     private boolean inTransaction;
@@ -62,7 +62,7 @@ public final class Recorder implements OutputPlugin {
     public synchronized Optional<String> start(PluginContext context) {
         starts++;
         inTransaction = false;
-        reached = new WalPosition(0);
+        lastCommitEnd = new WalPosition(0);
         if (storesPosition) {
             events.subList(flushedEvents, events.size()).clear();
         }
@@ -72,7 +72,7 @@ public final class Recorder implements OutputPlugin {
     @Override
     public synchronized void begin(Transaction transaction) {
         add(transaction, false);
-        assertThat(transaction.position()).isGreaterThanOrEqualTo(reached);
+        assertThat(transaction.position()).isGreaterThanOrEqualTo(lastCommitEnd);
         inTransaction = true;
     }
 
@@ -105,7 +105,7 @@ public final class Recorder implements OutputPlugin {
     @Override
     public synchronized void commit(Commit commit) {
         add(commit, true);
-        reached = commit.end();
+        lastCommitEnd = commit.end();
         inTransaction = false;
     }
 

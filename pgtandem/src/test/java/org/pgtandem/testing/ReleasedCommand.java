@@ -10,7 +10,7 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.Plugins;
 
-/** What {@link Released} compiles against the released library and runs. It may use only that library's public API. */
+/** What {@link ReleasedLibrary} compiles against the released library and runs. It may use only that library's public API. */
 public final class ReleasedCommand {
     private ReleasedCommand() {}
 

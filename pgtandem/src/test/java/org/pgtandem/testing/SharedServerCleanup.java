@@ -18,7 +18,7 @@ public final class SharedServerCleanup implements AfterAllCallback {
     }
 
     private static void clean(Server server) {
-        try (Open admin = new Db(server, "postgres", "postgres").connect()) {
+        try (OpenConnection admin = new Db(server, "postgres", "postgres").connect()) {
             admin.sql(
                             "SELECT coalesce(string_agg(datname, E'\\n'), '') FROM pg_database WHERE NOT datistemplate AND datname <> 'postgres'")
                     .lines()
@@ -26,7 +26,8 @@ public final class SharedServerCleanup implements AfterAllCallback {
             String roles = admin.sql(
                     "SELECT coalesce(string_agg(quote_ident(rolname), ','), '') FROM pg_roles WHERE rolname !~ '^(pg_|postgres$)'");
             if (!roles.isEmpty()) {
-                admin.sql("REASSIGN OWNED BY " + roles + " TO postgres; DROP OWNED BY " + roles + " CASCADE; DROP ROLE " + roles);
+                admin.sql("REASSIGN OWNED BY " + roles + " TO postgres; DROP OWNED BY " + roles + " CASCADE; DROP ROLE "
+                        + roles);
             }
         }
     }

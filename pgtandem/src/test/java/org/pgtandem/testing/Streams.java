@@ -56,7 +56,7 @@ public final class Streams implements AutoCloseable {
     }
 
     public static void join(Replication replication) {
-        Waits.on(() -> {
+        Waits.call(() -> {
             replication.join();
             return true;
         });
@@ -67,7 +67,7 @@ public final class Streams implements AutoCloseable {
     }
 
     /** Ends those of our sessions that match a condition on pg_stat_activity, and waits until they have gone. */
-    public void cut(String condition) {
+    public void terminateSessions(String condition) {
         String pids = source.sql("SELECT string_agg(pid::text, ',') FROM pg_stat_activity"
                 + " WHERE datname = current_database() AND application_name LIKE 'pgtandem%' AND " + condition);
         eventually(() -> assertThat(source.sql(

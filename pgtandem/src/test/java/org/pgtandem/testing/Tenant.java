@@ -13,7 +13,7 @@ import org.pgtandem.sandbox.Server;
 /** A move between two databases of a managed service, made by a role that is no superuser on either side. */
 public final class Tenant implements AutoCloseable {
     private static final AtomicInteger CREATED = new AtomicInteger();
-    private static final String FIX = "As an administrator of the ";
+    private static final String HINT_PREFIX = "As an administrator of the ";
 
     /** The same databases as their superuser sees them. */
     public final Pair admin;
@@ -46,12 +46,12 @@ public final class Tenant implements AutoCloseable {
     }
 
     /** Runs the statements in the problems' hints, as the superuser. Each problem must have some. */
-    public void follow(List<Problem> problems) {
+    public void runHints(List<Problem> problems) {
         assertThat(problems).isNotEmpty();
         for (Problem problem : problems) {
             String[] hint = problem.hint().orElse("").split("\n", 2);
-            assertThat(hint[0]).as("%s", problem).startsWith(FIX);
-            (hint[0].startsWith(FIX + "source") ? admin.source : admin.target).sql(hint[1]);
+            assertThat(hint[0]).as("%s", problem).startsWith(HINT_PREFIX);
+            (hint[0].startsWith(HINT_PREFIX + "source") ? admin.source : admin.target).sql(hint[1]);
         }
     }
 

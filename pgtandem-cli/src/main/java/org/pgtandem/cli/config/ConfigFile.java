@@ -38,7 +38,7 @@ final class ConfigFile {
                 continue;
             }
             Setting setting = Setting.withKey(key).orElseThrow(() -> unknown(key, entry.getValue()));
-            String origin = "\"" + key + "\" on " + text.placeOf(key);
+            String origin = "\"" + key + "\" on " + text.locationOf(key);
             if (values.put(setting, new Value(texts(setting, entry.getValue(), origin), origin, folder)) != null) {
                 throw PgtandemException.refused(origin + " is set twice", null, null);
             }
@@ -55,7 +55,7 @@ final class ConfigFile {
         } catch (JsonProcessingException e) {
             JsonLocation location = e.getLocation();
             throw PgtandemException.refused(
-                    (location == null ? text.name() : text.place(location.getLineNr())) + " is not valid TOML",
+                    (location == null ? text.name() : text.location(location.getLineNr())) + " is not valid TOML",
                     null,
                     "Write each key once, with text in quotes: name = \"shop\". Use single quotes around a backslash.");
         }
@@ -79,6 +79,6 @@ final class ConfigFile {
         String hint = value.isObject()
                 ? "The only sections are those of filters, as in [filter.\"schema.table\"]. Write every other key at the top level."
                 : Keys.suggest(key, Setting.keys());
-        return PgtandemException.refused("unknown key" + shown + " on " + text.placeOf(key), null, hint);
+        return PgtandemException.refused("unknown key" + shown + " on " + text.locationOf(key), null, hint);
     }
 }

@@ -18,7 +18,7 @@ import org.pgtandem.model.PgtandemException;
 
 /** The lines of a configuration file, which must be UTF-8. */
 record ConfigText(String name, List<String> lines) {
-    private static final int LARGEST_BYTES = 2 << 20;
+    private static final int MAX_BYTES = 2 << 20;
     private static final String BYTE_ORDER_MARK = "\uFEFF";
     private static final String UNDECODABLE = "\uFFFD";
     private static final Pattern BOOLEAN_LINE = Pattern.compile("(?i)(\\s*[\\w-]+\\s*=\\s*)(true|false)\\s*(#.*)?");
@@ -27,8 +27,8 @@ record ConfigText(String name, List<String> lines) {
         // If the user gave a connection string instead of a file name, keep it out of error messages.
         String name = file.toString().matches("(?s).*(=|:/).*") ? "the configuration file" : file.toString();
         try (InputStream input = Files.newInputStream(file)) {
-            byte[] bytes = input.readNBytes(LARGEST_BYTES + 1);
-            if (bytes.length > LARGEST_BYTES) {
+            byte[] bytes = input.readNBytes(MAX_BYTES + 1);
+            if (bytes.length > MAX_BYTES) {
                 throw PgtandemException.refused(
                         name + " is larger than 2 MB",
                         null,
@@ -62,7 +62,7 @@ record ConfigText(String name, List<String> lines) {
                         "Save the file as UTF-8.");
             }
             if (line.contains(UNDECODABLE) && !line.strip().startsWith("#")) {
-                throw PgtandemException.refused(place(index + 1) + " is not UTF-8", null, "Save the file as UTF-8.");
+                throw PgtandemException.refused(location(index + 1) + " is not UTF-8", null, "Save the file as UTF-8.");
             }
         }
     }
@@ -81,20 +81,20 @@ record ConfigText(String name, List<String> lines) {
      * Returns the location of a key, for error messages. The TOML parser keeps no positions, so this searches for the
      * line where the key begins an entry or a section.
      */
-    String placeOf(String key) {
-        return placeOf(key, 0);
+    String locationOf(String key) {
+        return locationOf(key, 0);
     }
 
     /** Returns the location of a key, searching from the heading of a table's filter section. */
-    String placeInSection(String key, String table) {
+    String locationInSection(String key, String table) {
         Pattern heading = Pattern.compile("\\s*\\[.*\\.\\s*[\"']?" + Pattern.quote(table) + "[\"']?\\s*]");
-        return placeOf(key, firstLine(heading, 0).orElse(0));
+        return locationOf(key, firstLine(heading, 0).orElse(0));
     }
 
-    private String placeOf(String key, int from) {
+    private String locationOf(String key, int from) {
         Pattern start = Pattern.compile("[\\s\\[]*+[\"']?" + Pattern.quote(key) + "[\"']?\\s*[=.\\]]");
         OptionalInt index = firstLine(start, from);
-        return index.isPresent() ? place(index.getAsInt() + 1) : name;
+        return index.isPresent() ? location(index.getAsInt() + 1) : name;
     }
 
     private OptionalInt firstLine(Pattern start, int from) {
@@ -103,7 +103,7 @@ record ConfigText(String name, List<String> lines) {
                 .findFirst();
     }
 
-    String place(int line) {
+    String location(int line) {
         return "line " + Math.max(1, Math.min(line, lines.size())) + " of " + name;
     }
 }

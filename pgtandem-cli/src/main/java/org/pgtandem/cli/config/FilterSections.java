@@ -90,6 +90,6 @@ final class FilterSections {
     private PgtandemException invalid(String key, String fault, String hint) {
         String shown = key.matches("[\\w -]+") ? "\"" + key + "\"" : "a key";
         return PgtandemException.refused(
-                shown + " on " + text.placeInSection(key, currentTable) + " " + fault, null, hint);
+                shown + " on " + text.locationInSection(key, currentTable) + " " + fault, null, hint);
     }
 }

@@ -34,23 +34,23 @@ final class KafkaSettings {
         return to.text().toLowerCase(Locale.ROOT).startsWith("kafka://");
     }
 
-    OutputPlugin directed(OutputPlugin format) {
+    OutputPlugin wrapForKafka(OutputPlugin format) {
         Optional<Value> address = settings.value(Setting.TO).filter(KafkaSettings::isAddress);
         if (address.isEmpty()) {
-            refuse(" needs --to kafka://HOST:PORT/TOPIC", Setting.KAFKA_CONFIG, Setting.KAFKA_OPTION);
+            refuseIfSet(" needs --to kafka://HOST:PORT/TOPIC", Setting.KAFKA_CONFIG, Setting.KAFKA_OPTION);
             return format;
         }
-        refuse(" is for a folder, not for Kafka", Setting.ROTATE_SIZE, Setting.ROTATE_AGE);
+        refuseIfSet(" is for a folder, not for Kafka", Setting.ROTATE_SIZE, Setting.ROTATE_AGE);
         if (settings.value(Setting.TEMPORARY).map(Value::asBoolean).orElse(false)) {
             throw PgtandemException.refused(
                     "a temporary stream cannot write to Kafka",
                     "A topic must hold every change, and a temporary stream cannot be resumed.",
                     "Leave out --temporary.");
         }
-        return KafkaOutput.to(address.get().text(), ofClients(), format);
+        return KafkaOutput.to(address.get().text(), clientSettings(), format);
     }
 
-    private Map<String, String> ofClients() {
+    private Map<String, String> clientSettings() {
         Map<String, String> all = new HashMap<>();
         settings.value(Setting.KAFKA_CONFIG).ifPresent(file -> all.putAll(read(file)));
         settings.value(Setting.KAFKA_OPTION).ifPresent(options -> {
@@ -90,7 +90,7 @@ final class KafkaSettings {
                 .collect(Collectors.toMap(name -> name, properties::getProperty));
     }
 
-    private void refuse(String complaint, Setting... misplaced) {
+    private void refuseIfSet(String complaint, Setting... misplaced) {
         for (Setting setting : misplaced) {
             settings.value(setting).ifPresent(value -> {
                 throw PgtandemException.refused(value.origin() + complaint, null, null);

@@ -34,8 +34,8 @@ public final class StreamSettings {
     /**
      * Returns the format wrapped to write to Kafka if {@code --to} is a Kafka address, and otherwise the format itself.
      */
-    public OutputPlugin directed(OutputPlugin format) {
-        return new KafkaSettings(settings).directed(format);
+    public OutputPlugin wrapForKafka(OutputPlugin format) {
+        return new KafkaSettings(settings).wrapForKafka(format);
     }
 
     public StreamOptions options(OutputStream stdout) {

@@ -58,14 +58,14 @@ record Value(List<String> texts, String origin, Path base) {
 
     int asInteger() {
         try {
-            return Integer.parseInt(word());
+            return Integer.parseInt(normalized());
         } catch (NumberFormatException e) {
             throw invalid("a whole number");
         }
     }
 
     boolean asBoolean() {
-        return switch (word()) {
+        return switch (normalized()) {
             case "true" -> true;
             case "false" -> false;
             default -> throw invalid("true or false");
@@ -73,7 +73,7 @@ record Value(List<String> texts, String origin, Path base) {
     }
 
     Keyless asKeyless() {
-        return switch (word()) {
+        return switch (normalized()) {
             case "full" -> Keyless.FULL;
             case "refuse" -> Keyless.REFUSE;
             default -> throw invalid("\"full\" or \"refuse\"");
@@ -81,7 +81,7 @@ record Value(List<String> texts, String origin, Path base) {
     }
 
     RunOptions.OnConflict asOnConflict() {
-        return switch (word()) {
+        return switch (normalized()) {
             case "stop" -> RunOptions.OnConflict.STOP;
             case "source-wins" -> RunOptions.OnConflict.SOURCE_WINS;
             default -> throw invalid("\"stop\" or \"source-wins\"");
@@ -90,7 +90,7 @@ record Value(List<String> texts, String origin, Path base) {
 
     /** Parses "on" or "off". A configuration file may also use a boolean. */
     RunOptions.Ddl asDdl() {
-        return switch (word()) {
+        return switch (normalized()) {
             case "on", "true" -> RunOptions.Ddl.ON;
             case "off", "false" -> RunOptions.Ddl.OFF;
             default -> throw invalid("\"on\" or \"off\"");
@@ -98,7 +98,7 @@ record Value(List<String> texts, String origin, Path base) {
     }
 
     boolean isJsonFormat() {
-        return switch (word()) {
+        return switch (normalized()) {
             case "json" -> true;
             case "text" -> false;
             default -> throw invalid("\"text\" or \"json\"");
@@ -107,9 +107,9 @@ record Value(List<String> texts, String origin, Path base) {
 
     /** Parses a listen address, and returns empty for "off". */
     Optional<InetSocketAddress> asListenAddress() {
-        return word().equals("off")
+        return normalized().equals("off")
                 ? Optional.empty()
-                : Optional.of(ListenAddress.parse(word())
+                : Optional.of(ListenAddress.parse(normalized())
                         .orElseThrow(() -> invalid("PORT or HOST:PORT, such as 8432 or 0.0.0.0:8432, or \"off\"")));
     }
 
@@ -119,11 +119,11 @@ record Value(List<String> texts, String origin, Path base) {
 
     /** Parses a rate, which is a size with an optional {@code /s}. */
     long asRate() {
-        return Sizes.parse(word().replaceFirst(" */ *s$", ""))
+        return Sizes.parse(normalized().replaceFirst(" */ *s$", ""))
                 .orElseThrow(() -> invalid("a size for each second, with a unit, such as 50MB, or \"off\""));
     }
 
-    private String word() {
+    private String normalized() {
         return text().strip().toLowerCase(Locale.ROOT);
     }
 

@@ -13,7 +13,7 @@ final class ClosingScene implements Scene {
     public void play(Stage stage) throws SQLException, InterruptedException {
         stage.load().stop();
         stage.catchUp();
-        stage.say("The customers leave, after " + Units.count(stage.load().commits(), "transaction") + ".");
-        stage.say("Each server now counts and checksums its own rows.");
+        stage.print("The customers leave, after " + Units.count(stage.load().commits(), "transaction") + ".");
+        stage.print("Each server now counts and checksums its own rows.");
     }
 }

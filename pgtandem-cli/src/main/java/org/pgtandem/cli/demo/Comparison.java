@@ -22,11 +22,11 @@ record Comparison(Map<String, Summary> source, Map<String, Summary> target) {
     }
 
     private static Map<String, Summary> summarize(Shop shop) throws SQLException {
-        String query = shop.rows(Shop.script("summary.sql")).get(0).get(0);
+        String query = shop.queryRows(Shop.script("summary.sql")).get(0).get(0);
         if (query.isEmpty()) {
             return Map.of();
         }
-        return shop.rows(query).stream()
+        return shop.queryRows(query).stream()
                 .collect(Collectors.toMap(
                         row -> row.get(0), row -> new Summary(Units.count(Long.parseLong(row.get(1))), row.get(2))));
     }

@@ -22,9 +22,9 @@ final class CopyScene implements Scene {
         }
         Status status = stage.subscription().status();
         long rows = status.tables().stream().mapToLong(TableStatus::copiedRows).sum();
-        stage.say("Copied " + Units.count(rows, "row") + " in "
+        stage.print("Copied " + Units.count(rows, "row") + " in "
                 + Units.count(status.tables().size(), "table") + ", with their indexes and foreign keys, in " + time
                 + ".");
-        stage.say("Meanwhile the source committed " + Units.count(stage.load().commits(), "transaction") + ".");
+        stage.print("Meanwhile the source committed " + Units.count(stage.load().commits(), "transaction") + ".");
     }
 }

@@ -14,18 +14,18 @@ final class CutoverScene implements Scene {
 
     @Override
     public void play(Stage stage) throws SQLException, InterruptedException {
-        stage.load().expectMove();
+        stage.load().expectCutover();
         CutoverResult result = stage.subscription()
                 .cutover(CutoverOptions.defaults()
                         .withReverse(true)
                         .withOnReady(() -> stage.load().moveTo(stage.target())));
-        stage.say("The source is fenced, and the target takes the writes. They paused for "
+        stage.print("The source is fenced, and the target takes the writes. They paused for "
                 + Units.duration(result.pause().orElseThrow()) + ".");
-        long ordersBefore = stage.source().orders();
+        long ordersBefore = stage.source().countOrders();
         long commits = stage.load().letRun(Duration.ofSeconds(1));
         stage.catchUp();
-        stage.say("In the next second the customers commit " + Units.count(commits, "transaction") + " there.");
-        stage.say("Replication now runs in reverse, and has brought "
-                + Units.count(stage.source().orders() - ordersBefore, "new order") + " back to the old primary.");
+        stage.print("In the next second the customers commit " + Units.count(commits, "transaction") + " there.");
+        stage.print("Replication now runs in reverse, and has brought "
+                + Units.count(stage.source().countOrders() - ordersBefore, "new order") + " back to the old primary.");
     }
 }

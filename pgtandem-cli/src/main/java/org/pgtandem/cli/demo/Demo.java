@@ -28,7 +28,7 @@ public final class Demo {
     /** Returns whether both sides ended up equal. */
     public static boolean play(boolean keep) throws SQLException, InterruptedException {
         if (!Log.isVerbose()) {
-            Log.showFrom(Level.WARN);
+            Log.setLevel(Level.WARN);
         }
         // On Ctrl-C, the servers are removed while the load and the run still use them. Hide the resulting errors.
         Runtime.getRuntime().addShutdownHook(new Thread(Screen.STDERR::mute));
@@ -65,17 +65,17 @@ public final class Demo {
         String psql = source.postgres().bin().resolve("psql").toString();
         String bin = source.postgres().bin().toString();
         String launcher = System.getProperty("pgtandem.launcher", "pgtandem"); // as the user called it
-        advise(
+        printCommands(
                 "The servers are still up. Connect to the fenced source, or to the target, which takes the writes:",
                 Shell.line(List.of(psql, from)),
                 Shell.line(List.of(psql, to)));
-        advise(
+        printCommands(
                 "Resume the reverse subscription:",
                 Shell.line(List.of(launcher, "run", "--source", from, "--target", to, "--pg-bin", bin)));
-        advise("Stop and remove them:", source.removalCommand(), target.removalCommand());
+        printCommands("Stop and remove them:", source.removalCommand(), target.removalCommand());
     }
 
-    private static void advise(String purpose, String... commands) {
+    private static void printCommands(String purpose, String... commands) {
         Screen.STDOUT.println("\n" + purpose + "\n  " + String.join("\n  ", commands));
     }
 }

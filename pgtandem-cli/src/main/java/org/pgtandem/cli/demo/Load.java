@@ -28,8 +28,8 @@ final class Load implements AutoCloseable {
     private final ExecutorService customers = Executors.newFixedThreadPool(CUSTOMERS);
     private final AtomicLong commits = new AtomicLong();
     private volatile Shop shop;
-    private volatile @Nullable Shop leaving;
-    private volatile boolean open = true;
+    private volatile @Nullable Shop oldPrimary;
+    private volatile boolean running = true;
     private volatile @Nullable SQLException failure;
 
     Load(Shop shop) {
@@ -42,8 +42,8 @@ final class Load implements AutoCloseable {
         }
     }
 
-    void expectMove() {
-        leaving = shop;
+    void expectCutover() {
+        oldPrimary = shop;
     }
 
     void moveTo(Shop next) {
@@ -73,12 +73,12 @@ final class Load implements AutoCloseable {
     }
 
     private void keepVisiting() {
-        while (open) {
+        while (running) {
             Shop visited = shop;
             try {
                 keepVisiting(visited);
             } catch (SQLException e) {
-                if (!visited.equals(leaving)) {
+                if (!visited.equals(oldPrimary)) {
                     failure = e;
                     return;
                 }
@@ -90,7 +90,7 @@ final class Load implements AutoCloseable {
     private void keepVisiting(Shop visited) throws SQLException {
         try (Connection connection = visited.connect();
                 PreparedStatement visit = connection.prepareStatement("CALL visit()")) {
-            while (open) {
+            while (running) {
                 visit.execute();
                 commits.incrementAndGet();
                 LockSupport.parkNanos(BETWEEN_VISITS.toNanos());
@@ -100,7 +100,7 @@ final class Load implements AutoCloseable {
 
     @Override
     public void close() {
-        open = false;
+        running = false;
         customers.shutdown();
     }
 }

@@ -18,12 +18,13 @@ final class MigrationScene implements Scene {
 
     @Override
     public void play(Stage stage) throws SQLException, InterruptedException {
-        long ordersBefore = stage.target().orders();
+        long ordersBefore = stage.target().countOrders();
         for (String statement : STATEMENTS) {
-            stage.say("  " + statement);
+            stage.print("  " + statement);
             stage.source().execute(statement);
         }
-        stage.say("The target has all of it after " + stage.catchUp() + ", with the source's own times and barcodes.");
-        stage.say("Meanwhile " + Units.count(stage.target().orders() - ordersBefore, "new order") + " arrived.");
+        stage.print(
+                "The target has all of it after " + stage.catchUp() + ", with the source's own times and barcodes.");
+        stage.print("Meanwhile " + Units.count(stage.target().countOrders() - ordersBefore, "new order") + " arrived.");
     }
 }

@@ -12,13 +12,13 @@ final class OpeningScene implements Scene {
     @Override
     public void play(Stage stage) throws SQLException {
         stage.source().execute(Shop.script("shop.sql"));
-        stage.say("source: " + stage.source().uri());
-        stage.say("target: " + stage.target().uri());
-        stage.say("status page, while the demo lasts: " + stage.pageUrl());
-        stage.say("The source has " + Units.count(stage.source().orders(), "order")
+        stage.print("source: " + stage.source().uri());
+        stage.print("target: " + stage.target().uri());
+        stage.print("status page, while the demo lasts: " + stage.pageUrl());
+        stage.print("The source has " + Units.count(stage.source().countOrders(), "order")
                 + " in a partitioned table, foreign keys, a view,");
-        stage.say("a sequence, and a table without a key.");
+        stage.print("a sequence, and a table without a key.");
         stage.load().start();
-        stage.say("Customers now browse, order and cancel, and continue until the last scene.");
+        stage.print("Customers now browse, order and cancel, and continue until the last scene.");
     }
 }

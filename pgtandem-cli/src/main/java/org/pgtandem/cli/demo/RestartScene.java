@@ -16,9 +16,9 @@ final class RestartScene implements Scene {
         stage.stopRun();
         long missed = stage.load().letRun(Duration.ofSeconds(3));
         Status status = stage.subscription().status();
-        stage.say(status.state() + ": the source has committed " + Units.count(missed, "transaction") + " since.");
-        status.retainedWalBytes().ifPresent(bytes -> stage.say("It holds " + Units.bytes(bytes) + " of WAL for us."));
+        stage.print(status.state() + ": the source has committed " + Units.count(missed, "transaction") + " since.");
+        status.retainedWalBytes().ifPresent(bytes -> stage.print("It holds " + Units.bytes(bytes) + " of WAL for us."));
         stage.startRun();
-        stage.say("Started again, the run resumes where it stopped and catches up in " + stage.catchUp() + ".");
+        stage.print("Started again, the run resumes where it stopped and catches up in " + stage.catchUp() + ".");
     }
 }

@@ -15,12 +15,12 @@ final class ResyncScene implements Scene {
     @Override
     public void play(Stage stage) throws SQLException, InterruptedException {
         stage.target().execute("UPDATE customers SET name = 'damaged' WHERE id % 3 = 0");
-        stage.say("A stray UPDATE has overwritten " + Units.count(stage.target().number(DAMAGED), "name")
-                + " in customers.");
-        long ordersBefore = stage.target().orders();
+        stage.print("A stray UPDATE has overwritten "
+                + Units.count(stage.target().queryLong(DAMAGED), "name") + " in customers.");
+        long ordersBefore = stage.target().countOrders();
         stage.subscription().resync(List.of("customers"));
-        stage.say("`resync customers` copies that one table again, in " + stage.catchUp() + ".");
-        stage.say("Damaged names left: " + stage.target().number(DAMAGED) + ". Meanwhile "
-                + Units.count(stage.target().orders() - ordersBefore, "new order") + " arrived.");
+        stage.print("`resync customers` copies that one table again, in " + stage.catchUp() + ".");
+        stage.print("Damaged names left: " + stage.target().queryLong(DAMAGED) + ". Meanwhile "
+                + Units.count(stage.target().countOrders() - ordersBefore, "new order") + " arrived.");
     }
 }

@@ -57,7 +57,7 @@ record Shop(Server server) {
         }
     }
 
-    List<List<String>> rows(String query) throws SQLException {
+    List<List<String>> queryRows(String query) throws SQLException {
         try (Connection connection = connect();
                 Statement statement = connection.createStatement();
                 ResultSet result = statement.executeQuery(query)) {
@@ -73,11 +73,11 @@ record Shop(Server server) {
         }
     }
 
-    long number(String query) throws SQLException {
-        return Long.parseLong(rows(query).get(0).get(0));
+    long queryLong(String query) throws SQLException {
+        return Long.parseLong(queryRows(query).get(0).get(0));
     }
 
-    long orders() throws SQLException {
-        return number("SELECT count(*) FROM orders");
+    long countOrders() throws SQLException {
+        return queryLong("SELECT count(*) FROM orders");
     }
 }

@@ -19,7 +19,7 @@ import org.pgtandem.model.RunOptions;
  * will never exist.
  */
 final class Stage implements AutoCloseable {
-    private static final Duration PATIENCE = Duration.ofMinutes(2);
+    private static final Duration CATCH_UP_TIMEOUT = Duration.ofMinutes(2);
 
     private final Shop source;
     private final Shop target;
@@ -58,7 +58,7 @@ final class Stage implements AutoCloseable {
         return monitor.url();
     }
 
-    void say(String text) {
+    void print(String text) {
         Screen.STDOUT.println("   " + text);
     }
 
@@ -91,7 +91,7 @@ final class Stage implements AutoCloseable {
     String catchUp() throws InterruptedException {
         long start = System.nanoTime();
         try {
-            subscription.await(PATIENCE);
+            subscription.await(CATCH_UP_TIMEOUT);
         } catch (InterruptedException e) {
             PgtandemException failed = failure;
             if (failed != null) {

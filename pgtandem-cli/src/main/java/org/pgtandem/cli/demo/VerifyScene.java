@@ -14,18 +14,18 @@ final class VerifyScene implements Scene {
     @Override
     public void play(Stage stage) throws SQLException {
         stage.target().execute("UPDATE customers SET name = name || ' ' WHERE id = 42");
-        stage.say("One name on the target gains a trailing blank, and the customers go on shopping.");
+        stage.print("One name on the target gains a trailing blank, and the customers go on shopping.");
         VerifyReport report =
                 stage.subscription().verify(VerifyOptions.defaults().repairing(true));
         long rows = report.comparisons().stream()
                 .filter(each -> each.subject() == org.pgtandem.model.Comparison.Subject.TABLE)
                 .mapToLong(each -> each.compared())
                 .sum();
-        stage.say("`verify --repair` compares " + Units.count(rows, "row") + ", the schema and the sequences:");
+        stage.print("`verify --repair` compares " + Units.count(rows, "row") + ", the schema and the sequences:");
         report.comparisons()
                 .forEach(each -> each.differences()
-                        .forEach(difference -> stage.say("  " + each.name() + " " + difference.key() + ": "
+                        .forEach(difference -> stage.print("  " + each.name() + " " + difference.key() + ": "
                                 + difference.kind() + ", " + each.outcome())));
-        stage.say(report.isEqual() ? "All else is equal." : "The two sides still differ.");
+        stage.print(report.isEqual() ? "All else is equal." : "The two sides still differ.");
     }
 }

@@ -46,9 +46,9 @@ public final class StatusJson {
         json.writeStringField("state", status.state().toString());
         json.writeBooleanField("reversed", status.reversed());
         writeText("position", status.position());
-        writeFigure("lag_bytes", status.lagBytes());
+        writeOptionalLong("lag_bytes", status.lagBytes());
         writeSeconds("lag_seconds", status.lag());
-        writeFigure("retained_wal_bytes", status.retainedWalBytes());
+        writeOptionalLong("retained_wal_bytes", status.retainedWalBytes());
         json.writeNumberField("parked_bytes", status.parkedBytes());
         writeError(status.error());
         writeTexts("waiting_for", status.waitingFor());
@@ -130,7 +130,7 @@ public final class StatusJson {
                 duration.map(known -> BigDecimal.valueOf(known.toMillis(), 3)).orElse(null));
     }
 
-    private void writeFigure(String field, OptionalLong figure) throws IOException {
+    private void writeOptionalLong(String field, OptionalLong figure) throws IOException {
         if (figure.isPresent()) {
             json.writeNumberField(field, figure.getAsLong());
         } else {

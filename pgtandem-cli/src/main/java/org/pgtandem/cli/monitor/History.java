@@ -34,7 +34,7 @@ final class History {
     }
 
     /** How many samples of the counters a rate spans. It takes several, because commits come in bursts. */
-    private static final int COUNTS_IN_A_RATE = 4;
+    private static final int SAMPLES_PER_RATE = 4;
 
     private record Counts(Instant time, long changes, long copiedRows) {
         boolean follows(Counts earlier) {
@@ -66,7 +66,7 @@ final class History {
             counts.clear();
         }
         counts.add(now);
-        if (counts.size() > COUNTS_IN_A_RATE) {
+        if (counts.size() > SAMPLES_PER_RATE) {
             counts.remove();
         }
     }

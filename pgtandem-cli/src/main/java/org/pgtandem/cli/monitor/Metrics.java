@@ -61,71 +61,71 @@ final class Metrics {
         gauge(
                 "ready",
                 "Whether /ready answers 200",
-                reading -> flag(reading.obstacle().isEmpty()));
-        gauge("standby", "Whether another process does the work", reading -> flag(isStandby()));
+                reading -> flag(reading.whyNotReady().isEmpty()));
+        gauge("standby", "Whether another process does the work", reading -> flag(isWaitingProcess()));
         counter("changes", "Inserts, updates and deletes that this process has replicated", Activity::changes);
         counter("copied.rows", "Existing rows that this process has read", Activity::copiedRows);
     }
 
     private void defineStream() {
-        ofStatus(
+        statusGauge(
                 "state",
                 "1 for the current state",
                 status -> each("state", Status.State.values(), state -> state == status.state() ? 1 : 0));
-        ofStatus(
+        statusGauge(
                 "error",
                 "Whether there is an unresolved error",
                 status -> flag(status.error().isPresent()));
-        ofStatus(
+        statusGauge(
                 "warnings",
                 "The warnings in the status",
                 status -> one(status.warnings().size()));
-        ofStatus("lag.seconds", "How far the target or the output is behind", status -> seconds(status.lag()));
-        ofStatus("lag.bytes", "The source's WAL past our position", status -> ifKnown(status.lagBytes()));
-        ofStatus(
+        statusGauge("lag.seconds", "How far the target or the output is behind", status -> seconds(status.lag()));
+        statusGauge("lag.bytes", "The source's WAL past our position", status -> ifKnown(status.lagBytes()));
+        statusGauge(
                 "retained.wal.bytes",
                 "The WAL that the source keeps for us",
                 status -> ifKnown(status.retainedWalBytes()));
-        ofStatus(
+        statusGauge(
                 "parked.bytes",
                 "The changes that are parked on the target",
                 status -> one((double) status.parkedBytes()));
-        ofStatus(
+        statusGauge(
                 "conflicts",
                 "The conflicts since the subscription was created",
                 status -> each(
                         "kind",
                         Conflict.Kind.values(),
                         kind -> status.conflicts().getOrDefault(kind, 0L)));
-        ofStatus(
+        statusGauge(
                 "sequence.age.seconds",
                 "The time since all sequences were read",
                 status -> seconds(status.sequenceAge()));
     }
 
     private void defineTables() {
-        ofStatus(
+        statusGauge(
                 "tables",
                 "The tables in each state",
                 status -> each(
                         "state",
                         TableStatus.State.values(),
                         state -> TableProgress.inState(status.tables(), state).size()));
-        ofStatus(
+        statusGauge(
                 "copied.ratio",
                 "An estimate of how much of all tables is copied",
                 status -> one(TableProgress.totalFraction(status.tables())));
-        ofStatus(
+        statusGauge(
                 "tables.needing.verify",
                 "The tables that may differ from the source's",
                 status -> one(status.needingVerify().size()));
-        ofStatus(
+        statusGauge(
                 "pending.schema.steps",
                 "Indexes and other parts of the schema still to be made",
                 status -> one(status.pendingSchemaSteps()));
     }
 
-    private boolean isStandby() {
+    private boolean isWaitingProcess() {
         return sampler.activity().filter(Activity::isStandby).isPresent();
     }
 
@@ -141,7 +141,7 @@ final class Metrics {
                 .register(registry);
     }
 
-    private void ofStatus(String name, String description, Function<Status, Stream<Figure>> figures) {
+    private void statusGauge(String name, String description, Function<Status, Stream<Figure>> figures) {
         gauge(name, description, reading -> reading.status().stream().flatMap(figures));
     }
 

@@ -31,7 +31,7 @@ public final class Monitor implements AutoCloseable {
     private final String host;
     private final Sampler sampler = new Sampler(System::nanoTime);
     private final History history = new History();
-    private final ExecutorService feeders = Executors.newFixedThreadPool(2, DAEMONS);
+    private final ExecutorService collectors = Executors.newFixedThreadPool(2, DAEMONS);
     private final ExecutorService requests = Executors.newFixedThreadPool(REQUEST_THREADS, DAEMONS);
 
     private Monitor(HttpServer server, String host) {
@@ -69,14 +69,14 @@ public final class Monitor implements AutoCloseable {
     private void start(String kind, String name) {
         HostCheck hosts = new HostCheck(server.getAddress().getAddress().isLoopbackAddress(), host);
         Routes routes = new Routes(sampler, new Metrics(name, sampler), new View(kind, name, sampler, history));
-        server.createContext("/", new Gate(hosts, routes::answer));
+        server.createContext("/", new RequestHandler(hosts, routes::respond));
         server.setExecutor(requests);
         server.start();
-        feeders.execute(sampler::run);
-        feeders.execute(this::keepHistory);
+        collectors.execute(sampler::run);
+        collectors.execute(this::recordHistory);
     }
 
-    private void keepHistory() {
+    private void recordHistory() {
         try {
             while (true) {
                 history.record(Instant.now(), sampler.reading().status(), sampler.activity());
@@ -99,7 +99,7 @@ public final class Monitor implements AutoCloseable {
 
     @Override
     public void close() {
-        feeders.shutdownNow();
+        collectors.shutdownNow();
         server.stop(0);
         requests.shutdownNow();
     }

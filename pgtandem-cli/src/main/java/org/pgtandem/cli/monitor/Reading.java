@@ -18,16 +18,16 @@ record Reading(Optional<Status> status, Optional<Problem> failure, Optional<Dura
     private static final Problem STARTING = Problem.of("starting; there is no status yet", null, null);
 
     /** Returns why this reading has no status. */
-    Problem excuse() {
+    Problem whyUnavailable() {
         return failure.orElse(STARTING);
     }
 
     /** Returns why the target or the output is not ready for use, or empty if it is ready. */
-    Optional<String> obstacle() {
-        return status.isEmpty() ? Optional.of(excuse().message()) : obstacleIn(status.get());
+    Optional<String> whyNotReady() {
+        return status.isEmpty() ? Optional.of(whyUnavailable().message()) : whyNotReady(status.get());
     }
 
-    private static Optional<String> obstacleIn(Status status) {
+    private static Optional<String> whyNotReady(Status status) {
         if (status.state() != Status.State.STREAMING && status.state() != Status.State.CUT_OVER) {
             return Optional.of(status.state().toString());
         }

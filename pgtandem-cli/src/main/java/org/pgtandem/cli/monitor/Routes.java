@@ -15,7 +15,7 @@ import org.pgtandem.cli.json.StatusJson;
 
 /** Maps each URL path to its response. No request queries a database. */
 record Routes(Sampler sampler, Metrics metrics, View view) {
-    Answer answer(URI request) {
+    Response respond(URI request) {
         String path = String.valueOf(request.getPath());
         return switch (path) {
             case "/" -> file("/index.html", "text/html");
@@ -23,37 +23,37 @@ record Routes(Sampler sampler, Metrics metrics, View view) {
             case "/page.js", "/chart.js", "/text.js" -> file(path, "text/javascript");
             case "/icon.svg" -> file(path, "image/svg+xml");
             case "/view" -> viewFor(request);
-            case "/metrics" -> new Answer(HTTP_OK, "text/plain; version=0.0.4", metrics.scrape());
-            case "/health" -> Answer.text(HTTP_OK, "alive");
+            case "/metrics" -> new Response(HTTP_OK, "text/plain; version=0.0.4", metrics.scrape());
+            case "/health" -> Response.text(HTTP_OK, "alive");
             case "/ready" -> readiness();
             case "/status" -> status();
-            default -> Answer.text(HTTP_NOT_FOUND, "There are /, /metrics, /health, /ready and /status.");
+            default -> Response.text(HTTP_NOT_FOUND, "There are /, /metrics, /health, /ready and /status.");
         };
     }
 
-    private Answer viewFor(URI request) {
+    private Response viewFor(URI request) {
         return Query.parse(request.getRawQuery())
-                .map(query -> Answer.json(HTTP_OK, view.of(query)))
-                .orElseGet(() -> Answer.text(HTTP_BAD_REQUEST, "The query is not one that the page makes."));
+                .map(query -> Response.json(HTTP_OK, view.of(query)))
+                .orElseGet(() -> Response.text(HTTP_BAD_REQUEST, "The query is not one that the page makes."));
     }
 
-    private Answer readiness() {
+    private Response readiness() {
         return sampler.reading()
-                .obstacle()
-                .map(obstacle -> Answer.text(HTTP_UNAVAILABLE, "not ready: " + obstacle))
-                .orElseGet(() -> Answer.text(HTTP_OK, "ready"));
+                .whyNotReady()
+                .map(reason -> Response.text(HTTP_UNAVAILABLE, "not ready: " + reason))
+                .orElseGet(() -> Response.text(HTTP_OK, "ready"));
     }
 
-    private Answer status() {
+    private Response status() {
         Reading reading = sampler.reading();
         return reading.status()
-                .map(status -> Answer.json(HTTP_OK, StatusJson.of(status)))
-                .orElseGet(() -> Answer.json(HTTP_UNAVAILABLE, StatusJson.unavailable(reading.excuse())));
+                .map(status -> Response.json(HTTP_OK, StatusJson.of(status)))
+                .orElseGet(() -> Response.json(HTTP_UNAVAILABLE, StatusJson.unavailable(reading.whyUnavailable())));
     }
 
-    private static Answer file(String path, String type) {
+    private static Response file(String path, String type) {
         try (InputStream content = requireNonNull(Routes.class.getResourceAsStream("page" + path))) {
-            return new Answer(HTTP_OK, type, new String(content.readAllBytes(), UTF_8));
+            return new Response(HTTP_OK, type, new String(content.readAllBytes(), UTF_8));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -22,13 +22,13 @@ final class Sampler {
     private static final long STARTING_PAUSE = TimeUnit.MILLISECONDS.toNanos(500);
     private static final long SHORTEST_PAUSE = TimeUnit.SECONDS.toNanos(2);
     private static final long LONGEST_PAUSE = TimeUnit.SECONDS.toNanos(10);
-    private static final long PATIENCE = TimeUnit.SECONDS.toNanos(10);
+    private static final long READ_TIMEOUT = TimeUnit.SECONDS.toNanos(10);
 
     /**
      * The pause between reads, as a multiple of the time that a read takes, since reads are costly with thousands of
      * tables. The faster of the last two reads counts, so that one slow read has no effect.
      */
-    private static final int PAUSE_IN_READINGS = 9;
+    private static final int PAUSE_FACTOR = 9;
 
     private static final Problem OVERDUE = Problem.of(
             "a database is slow to report the status, or does not answer", null, "Run `pgtandem status` to see which.");
@@ -88,15 +88,15 @@ final class Sampler {
             Status status = replication.orElseThrow().status();
             long now = nanoTime.getAsLong();
             long pause = pauseAfter(now - began);
-            last = new Sample(status, now, now + pause + PATIENCE, Optional.empty());
+            last = new Sample(status, now, now + pause + READ_TIMEOUT, Optional.empty());
             return pause;
         } catch (PgtandemException failure) {
             // A refusal before the first status means that the run has not created the subscription or stream yet.
             boolean starting = last.status() == null && failure.kind() == PgtandemException.Kind.REFUSED;
-            withdraw(starting ? Optional.empty() : Optional.of(failure.problem()));
+            recordFailure(starting ? Optional.empty() : Optional.of(failure.problem()));
             return starting ? STARTING_PAUSE : SHORTEST_PAUSE;
         } catch (RuntimeException unexpected) {
-            withdraw(Optional.of(Problem.of(
+            recordFailure(Optional.of(Problem.of(
                     "could not read the status: unexpected "
                             + unexpected.getClass().getName(),
                     null,
@@ -106,12 +106,12 @@ final class Sampler {
     }
 
     private long pauseAfter(long cost) {
-        long pause = PAUSE_IN_READINGS * Math.min(cost, previousCost);
+        long pause = PAUSE_FACTOR * Math.min(cost, previousCost);
         previousCost = cost;
         return Math.max(SHORTEST_PAUSE, Math.min(LONGEST_PAUSE, pause));
     }
 
-    private void withdraw(Optional<Problem> failure) {
+    private void recordFailure(Optional<Problem> failure) {
         Sample sample = last;
         last = new Sample(sample.status(), sample.readAt(), sample.expiresAt(), failure);
     }

@@ -32,7 +32,7 @@ public final class Log extends LegacyAbstractLogger {
         this.name = name;
     }
 
-    public static void showFrom(Level level) {
+    public static void setLevel(Level level) {
         threshold = level;
     }
 

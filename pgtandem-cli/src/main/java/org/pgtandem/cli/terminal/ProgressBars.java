@@ -19,8 +19,8 @@ final class ProgressBars {
     private static final int WIDTH_WITHOUT_BAR = 66;
     private static final int LINES_BESIDE_TABLES = 4;
 
-    private final Pace totalPace = new Pace();
-    private final Map<String, Pace> tablePaces = new HashMap<>();
+    private final RateEstimator totalEstimator = new RateEstimator();
+    private final Map<String, RateEstimator> tableEstimators = new HashMap<>();
 
     /**
      * Returns the lines for a status.
@@ -30,17 +30,19 @@ final class ProgressBars {
     List<String> lines(Status status, Duration time, Window window) {
         List<TableStatus> tables = status.tables();
         List<TableStatus> copying = inState(tables, TableStatus.State.COPYING);
-        tablePaces.keySet().retainAll(copying.stream().map(TableStatus::name).toList());
+        tableEstimators
+                .keySet()
+                .retainAll(copying.stream().map(TableStatus::name).toList());
         Frame frame = new Frame(time, Math.max(5, Math.min(40, window.columns() - WIDTH_WITHOUT_BAR)));
         List<String> lines = new ArrayList<>();
         for (TableStatus table : copying) {
             if (lines.size() < window.rows() - LINES_BESIDE_TABLES) {
-                Pace pace = tablePaces.computeIfAbsent(table.name(), name -> new Pace());
-                lines.add(frame.bar(table.name(), pace, table.copiedRows(), fraction(table)));
+                RateEstimator estimator = tableEstimators.computeIfAbsent(table.name(), name -> new RateEstimator());
+                lines.add(frame.bar(table.name(), estimator, table.copiedRows(), fraction(table)));
             }
         }
         long rows = tables.stream().mapToLong(TableStatus::copiedRows).sum();
-        lines.add(frame.bar("total", totalPace, rows, totalFraction(tables)));
+        lines.add(frame.bar("total", totalEstimator, rows, totalFraction(tables)));
         lines.add(summary(status, rows));
         status.waitingFor().stream().limit(1).forEach(cause -> lines.add("waiting for " + cause));
         return lines;
@@ -54,17 +56,18 @@ final class ProgressBars {
     }
 
     private record Frame(Duration time, int barWidth) {
-        String bar(String name, Pace pace, long rows, double fraction) {
-            pace.record(time, rows, fraction);
+        String bar(String name, RateEstimator estimator, long rows, double fraction) {
+            estimator.record(time, rows, fraction);
             int filled = (int) (fraction * barWidth);
-            OptionalLong rate = fraction < 1 ? pace.rowsPerSecond() : OptionalLong.empty();
+            OptionalLong rate = fraction < 1 ? estimator.rowsPerSecond() : OptionalLong.empty();
             return "%s [%s] %4s %16s  %s"
                     .formatted(
                             fit(name),
                             "#".repeat(filled) + "-".repeat(barWidth - filled),
                             Units.percent(fraction),
                             rate.isPresent() ? Units.count(rate.getAsLong()) + " rows/s" : "",
-                            pace.timeLeft()
+                            estimator
+                                    .timeLeft()
                                     .map(left -> Units.duration(left) + " left")
                                     .orElse(""))
                     .stripTrailing();

@@ -67,7 +67,7 @@ public final class ProgressDisplay implements AutoCloseable {
                 } else if (!logs) {
                     close();
                 } else if (second % SECONDS_BETWEEN_LINES == 0) {
-                    ask().ifPresent(ProgressDisplay::log);
+                    readStatus().ifPresent(ProgressDisplay::log);
                 }
             }
         } catch (InterruptedException e) {
@@ -86,7 +86,7 @@ public final class ProgressDisplay implements AutoCloseable {
     }
 
     private void refresh(Window window) {
-        Optional<Status> status = ask();
+        Optional<Status> status = readStatus();
         if (status.filter(ProgressDisplay::isComplete).isPresent()) {
             close();
             return;
@@ -101,7 +101,7 @@ public final class ProgressDisplay implements AutoCloseable {
      * Reads the status, ignoring failures. There is no status until the subscription exists, and the run itself logs
      * any other failure.
      */
-    private Optional<Status> ask() {
+    private Optional<Status> readStatus() {
         try {
             return Optional.of(statuses.get());
         } catch (PgtandemException unavailable) {

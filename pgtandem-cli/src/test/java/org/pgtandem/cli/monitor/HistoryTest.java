@@ -14,7 +14,7 @@ class HistoryTest {
     private final History history = new History();
 
     @Test
-    void aRateIsUnknownAfterARestartAndOnAStandby() {
+    void aRateIsUnknownAfterARestartAndInAWaitingProcess() {
         record(0, 100, false);
         record(2, 300, false);
         assertThat(history.rates()).containsEntry(Series.CHANGES_PER_SECOND, 100.0);
@@ -48,10 +48,10 @@ class HistoryTest {
         assertThat(history.points(History.Span.DAY).get(0).epochSecond()).isZero();
     }
 
-    private void record(int second, long changes, boolean standby) {
+    private void record(int second, long changes, boolean waiting) {
         history.record(
                 Instant.ofEpochSecond(second),
                 Optional.empty(),
-                Optional.of(new SampleRun.Counts(0, changes, List.of(), standby)));
+                Optional.of(new SampleRun.Counts(0, changes, List.of(), waiting)));
     }
 }

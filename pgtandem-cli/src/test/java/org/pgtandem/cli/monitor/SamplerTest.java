@@ -28,11 +28,11 @@ class SamplerTest {
     }
 
     @Test
-    void requestsAskNoDatabase() {
+    void requestsQueryNoDatabase() {
         Routes routes = new Routes(sampler, new Metrics("a", sampler), new View("Stream", "a", sampler, new History()));
         sampler.sample();
         for (String path : List.of("/metrics", "/status", "/ready", "/health", "/view")) {
-            assertThat(routes.answer(URI.create(path)).code()).isEqualTo(200);
+            assertThat(routes.respond(URI.create(path)).code()).isEqualTo(200);
         }
         assertThat(reads).isOne();
     }
@@ -41,10 +41,10 @@ class SamplerTest {
     void aStatusExpiresWhileTheNextReadingHangs() {
         sampler.sample();
         now = Duration.ofSeconds(12);
-        assertThat(sampler.reading().obstacle()).isEmpty();
+        assertThat(sampler.reading().whyNotReady()).isEmpty();
         now = Duration.ofSeconds(13);
         assertThat(sampler.reading().status()).isEmpty();
-        assertThat(sampler.reading().obstacle().orElseThrow()).contains("does not answer");
+        assertThat(sampler.reading().whyNotReady().orElseThrow()).contains("does not answer");
         assertThat(sampler.reading().age()).contains(now);
         sampler.sample();
         assertThat(sampler.reading().status()).isPresent();
@@ -59,7 +59,7 @@ class SamplerTest {
         sampler.sample();
         statuses = SamplerTest::absent;
         sampler.sample();
-        assertThat(sampler.reading().obstacle()).contains("no such subscription");
+        assertThat(sampler.reading().whyNotReady()).contains("no such subscription");
     }
 
     @Test

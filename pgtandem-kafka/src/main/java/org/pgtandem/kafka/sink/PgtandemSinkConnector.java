@@ -28,7 +28,7 @@ public final class PgtandemSinkConnector extends SinkConnector {
     @Override
     public Config validate(Map<String, String> given) {
         Config config = super.validate(given);
-        SinkSettings.problemOfMasks(given)
+        SinkSettings.maskProblem(given)
                 .ifPresent(problem -> config.configValues().stream()
                         .filter(value -> value.name().equals(SinkSettings.TARGET))
                         .forEach(value -> value.addErrorMessage(problem)));
@@ -47,8 +47,8 @@ public final class PgtandemSinkConnector extends SinkConnector {
 
     /** Gives every task the same configuration, because the consumer group assigns the topics to tasks. */
     @Override
-    public List<Map<String, String>> taskConfigs(int mostTasks) {
-        return Collections.nCopies(mostTasks, configuration);
+    public List<Map<String, String>> taskConfigs(int maxTasks) {
+        return Collections.nCopies(maxTasks, configuration);
     }
 
     @Override

@@ -61,7 +61,7 @@ public final class PgtandemSinkTask extends SinkTask {
         Map<TopicPartition, List<TopicRecord>> entries = new HashMap<>();
         for (SinkRecord record : records) {
             TopicPartition partition = new TopicPartition(record.originalTopic(), record.originalKafkaPartition());
-            entries.computeIfAbsent(partition, unused -> new ArrayList<>()).add(Entries.of(record));
+            entries.computeIfAbsent(partition, unused -> new ArrayList<>()).add(TopicRecords.of(record));
         }
         sinks.forEach((partition, sink) -> apply(partition, sink, entries.getOrDefault(partition, List.of())));
     }

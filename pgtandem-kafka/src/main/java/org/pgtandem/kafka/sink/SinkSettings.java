@@ -9,7 +9,7 @@ import org.apache.kafka.common.config.AbstractConfig;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.config.ConfigException;
 import org.pgtandem.TopicSink;
-import org.pgtandem.kafka.StrayMasks;
+import org.pgtandem.kafka.MisnamedMasks;
 import org.pgtandem.model.PgtandemException;
 
 /** A sink connector's configuration. */
@@ -21,14 +21,14 @@ final class SinkSettings {
     private final AbstractConfig values;
 
     SinkSettings(Map<String, String> given) {
-        problemOfMasks(given).ifPresent(problem -> {
+        maskProblem(given).ifPresent(problem -> {
             throw new ConfigException(problem);
         });
         this.values = new AbstractConfig(definition(), given, false);
     }
 
-    static Optional<String> problemOfMasks(Map<String, String> given) {
-        return StrayMasks.among(given.keySet())
+    static Optional<String> maskProblem(Map<String, String> given) {
+        return MisnamedMasks.findFirst(given.keySet())
                 .map(
                         key -> "A sink has no setting " + key
                                 + ", and would write the values in clear. Give the masks to the source connector or to `stream`.");

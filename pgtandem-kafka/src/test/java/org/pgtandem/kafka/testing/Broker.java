@@ -34,7 +34,7 @@ public final class Broker {
     private Broker() {
         List<Integer> ports = ChildJvm.freePorts();
         port = ports.get(0);
-        settings = Scratch.properties(settings(ports.get(1))).toString();
+        settings = ScratchFiles.properties(settings(ports.get(1))).toString();
         start();
     }
 
@@ -142,7 +142,7 @@ public final class Broker {
         all.put("listeners", "PLAINTEXT://" + address() + ",CONTROLLER://127.0.0.1:" + controllerPort);
         all.put("controller.listener.names", "CONTROLLER");
         all.put("controller.quorum.voters", "1@127.0.0.1:" + controllerPort);
-        all.put("log.dirs", Scratch.folder("broker").toString());
+        all.put("log.dirs", ScratchFiles.folder("broker").toString());
         all.put("auto.create.topics.enable", "false");
         all.put("offsets.topic.replication.factor", "1");
         all.put("offsets.topic.num.partitions", "1");

@@ -26,10 +26,10 @@ public final class ChildJvm implements AutoCloseable {
                 "-Dorg.slf4j.simpleLogger.showDateTime=true",
                 "-Dorg.slf4j.simpleLogger.log.org.apache.kafka=warn"));
         command.addAll(options);
-        command.addAll(List.of("-cp", classPath, Tethered.class.getName(), main));
+        command.addAll(List.of("-cp", classPath, ChildMain.class.getName(), main));
         command.addAll(List.of(arguments));
         try {
-            log = Scratch.folder("jvm").resolve("log");
+            log = ScratchFiles.folder("jvm").resolve("log");
             process = new ProcessBuilder(command)
                     .redirectErrorStream(true)
                     .redirectOutput(log.toFile())
@@ -37,7 +37,7 @@ public final class ChildJvm implements AutoCloseable {
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
-        Scratch.endAtExit(process);
+        ScratchFiles.endAtExit(process);
     }
 
     /** On the tests' own class path, with the heap that the docs promise to be enough. */

@@ -18,13 +18,13 @@ import org.postgresql.Driver;
 
 /** Kafka Connect as users have it: our jars in a folder under {@code plugin.path}, and none on the class path. */
 final class Installation {
-    static final Path PLUGIN_PATH = Scratch.folder("plugins");
+    static final Path PLUGIN_PATH = ScratchFiles.folder("plugins");
     static final String CLASS_PATH;
 
     static {
         try {
             install(Files.createDirectory(PLUGIN_PATH.resolve("pgtandem")));
-            CLASS_PATH = Stream.concat(Stream.of(tetherAlone().toString()), jarsOfKafka())
+            CLASS_PATH = Stream.concat(Stream.of(copyChildMainClass().toString()), jarsOfKafka())
                     .collect(Collectors.joining(File.pathSeparator));
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
@@ -35,7 +35,7 @@ final class Installation {
 
     private static void install(Path plugin) throws IOException {
         List<Path> parts = Stream.of(RecordHeaders.class, ChangeStream.class, Driver.class, JsonFactory.class)
-                .map(Installation::home)
+                .map(Installation::locationOf)
                 .distinct()
                 .toList();
         for (Path part : parts) {
@@ -65,11 +65,11 @@ final class Installation {
         }
     }
 
-    private static Path tetherAlone() throws IOException {
-        Path folder = Scratch.folder("tether");
-        String name = Tethered.class.getName().replace('.', '/') + ".class";
+    private static Path copyChildMainClass() throws IOException {
+        Path folder = ScratchFiles.folder("tether");
+        String name = ChildMain.class.getName().replace('.', '/') + ".class";
         Files.createDirectories(folder.resolve(name).getParent());
-        try (InputStream bytes = Tethered.class.getResourceAsStream("/" + name)) {
+        try (InputStream bytes = ChildMain.class.getResourceAsStream("/" + name)) {
             Files.copy(bytes, folder.resolve(name));
         }
         return folder;
@@ -81,7 +81,7 @@ final class Installation {
                         Path.of(entry).getFileName().toString().matches("(?!pgtandem|postgresql|debezium).*\\.jar"));
     }
 
-    private static Path home(Class<?> type) {
+    private static Path locationOf(Class<?> type) {
         try {
             return Path.of(
                     type.getProtectionDomain().getCodeSource().getLocation().toURI());

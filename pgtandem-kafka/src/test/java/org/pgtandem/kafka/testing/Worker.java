@@ -40,7 +40,7 @@ public final class Worker implements AutoCloseable {
                         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
                         "-Dorg.slf4j.simpleLogger.log.org.pgtandem=info"),
                 "org.apache.kafka.connect.cli.ConnectDistributed",
-                Scratch.properties(settings).toString());
+                ScratchFiles.properties(settings).toString());
     }
 
     public Worker awaitReady() {

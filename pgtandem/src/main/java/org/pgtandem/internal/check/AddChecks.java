@@ -47,16 +47,16 @@ public final class AddChecks {
         Map<Long, Filter> filters = added.stream()
                 .collect(Collectors.toMap(Relation::oid, table -> mapping.filterOf(after.relations(), table)));
         Collection<Table> tables = Tables.read(source, filters.keySet()).values();
-        findings.attempt(
+        findings.tryCheck(
                 "check the source's tables",
                 () -> SourceTableChecks.check(findings, source, settings.keyless(), tables, after, filters));
         List<TargetName> names =
                 tables.stream().map(table -> mapping.targetName(table.name())).toList();
         OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
-        otherSubscriptions.claimsOnTables(names).forEach(claim -> findings.obstacle(claim.onTable()));
+        otherSubscriptions.usagesOfTables(names).forEach(claim -> findings.obstacle(claim.tableProblem()));
         otherSubscriptions
-                .claimsOnSequences(mapping.targetNames(Sequences.belongingTo(source, after)))
-                .forEach(claim -> findings.obstacle(claim.onSequence()));
+                .usagesOfSequences(mapping.targetNames(Sequences.replicatedWith(source, after)))
+                .forEach(claim -> findings.obstacle(claim.sequenceProblem()));
         Map<TargetName, Table> present = TargetTables.findAll(target, names);
         TargetTableChecks onTarget = new TargetTableChecks(findings, target);
         for (Table table : tables) {
@@ -75,7 +75,7 @@ public final class AddChecks {
             onTarget.checkRowSecurity(source, filters.keySet());
             new CreationChecks(findings, source, target, settings).checkRoles();
             new CodeChecks(findings, source, target, settings).run(after);
-            ExcludedObjects.of(source, after).obstacle().ifPresent(findings::obstacle);
+            ExcludedObjects.of(source, after).problem().ifPresent(findings::obstacle);
         }
         return findings;
     }

@@ -53,9 +53,9 @@ public final class CheckFindings implements CheckReport {
     }
 
     /** Adds a warning that lists the given things, unless there are none. */
-    public void warnOf(Collection<?> things, String message, @Nullable String detail, @Nullable String fix) {
-        if (!things.isEmpty()) {
-            warning(message + ": " + things.stream().map(String::valueOf).collect(joining(", ")), detail, fix);
+    public void warnOf(Collection<?> items, String message, @Nullable String detail, @Nullable String fix) {
+        if (!items.isEmpty()) {
+            warning(message + ": " + items.stream().map(String::valueOf).collect(joining(", ")), detail, fix);
         }
     }
 
@@ -64,23 +64,23 @@ public final class CheckFindings implements CheckReport {
      */
     void warnOfOmissions(Map<Omission, List<String>> omissions) {
         omissions.forEach((reason, names) -> {
-            if (reason.outlastsCutover()) {
+            if (reason.remainsAfterCutover()) {
                 warnOf(names, "left out: " + reason, null, null);
             }
         });
     }
 
     /** Adds an obstacle that asks an administrator to run the statements, unless there are none. */
-    public void require(Side side, String what, Collection<String> statements) {
+    public void requireStatements(Side side, String what, Collection<String> statements) {
         if (!statements.isEmpty()) {
-            obstacle("our role on the " + side + " cannot " + what, null, asAdministrator(side, statements));
+            obstacle("our role on the " + side + " cannot " + what, null, administratorHint(side, statements));
         }
     }
 
     /** Adds a warning that asks an administrator to run the statements, unless there are none. */
-    void advise(Side side, String message, @Nullable String detail, Collection<String> statements) {
+    void adviseStatements(Side side, String message, @Nullable String detail, Collection<String> statements) {
         if (!statements.isEmpty()) {
-            warning(message, detail, asAdministrator(side, statements));
+            warning(message, detail, administratorHint(side, statements));
         }
     }
 
@@ -88,10 +88,13 @@ public final class CheckFindings implements CheckReport {
      * Adds up to two obstacles for the role memberships that our role lacks: one for the roles that can be granted, and
      * one for those that would make it a superuser.
      */
-    void require(Side side, String what, MissingMemberships lacking) {
-        require(side, what, lacking.statements());
+    void requireStatements(Side side, String what, MissingMemberships lacking) {
+        requireStatements(side, what, lacking.statements());
         if (!lacking.superusers().isEmpty()) {
-            obstacle("our role on the " + side + " cannot " + what, lacking.whyNotGranted(), instead(side, lacking));
+            obstacle(
+                    "our role on the " + side + " cannot " + what,
+                    lacking.whyNotGranted(),
+                    alternativeHint(side, lacking));
         }
     }
 
@@ -99,24 +102,27 @@ public final class CheckFindings implements CheckReport {
      * Adds up to two warnings for the role memberships that our role lacks: one for the roles that can be granted, and
      * one for those that would make it a superuser.
      */
-    void advise(Side side, String message, @Nullable String detail, MissingMemberships lacking) {
-        advise(side, message, detail, lacking.statements());
+    void adviseStatements(Side side, String message, @Nullable String detail, MissingMemberships lacking) {
+        adviseStatements(side, message, detail, lacking.statements());
         if (!lacking.superusers().isEmpty()) {
-            warning(message, (detail == null ? "" : detail + " ") + lacking.whyNotGranted(), instead(side, lacking));
+            warning(
+                    message,
+                    (detail == null ? "" : detail + " ") + lacking.whyNotGranted(),
+                    alternativeHint(side, lacking));
         }
     }
 
-    private String instead(Side side, MissingMemberships lacking) {
-        return "On the " + named(side) + ", " + lacking.alternative() + "; or connect there as a superuser.";
+    private String alternativeHint(Side side, MissingMemberships lacking) {
+        return "On the " + userSide(side) + ", " + lacking.alternative() + "; or connect there as a superuser.";
     }
 
     /** Returns the side as the user names it, which for a reverse subscription is the opposite one. */
-    Side named(Side side) {
+    Side userSide(Side side) {
         return (side == Side.SOURCE) != swapped ? Side.SOURCE : Side.TARGET;
     }
 
-    private String asAdministrator(Side side, Collection<String> statements) {
-        return "As an administrator of the " + named(side) + ", run:\n"
+    private String administratorHint(Side side, Collection<String> statements) {
+        return "As an administrator of the " + userSide(side) + ", run:\n"
                 + statements.stream()
                         .distinct()
                         .map(statement -> statement + ";")
@@ -140,14 +146,14 @@ public final class CheckFindings implements CheckReport {
     }
 
     /** Runs a check. If it fails, the failure becomes an obstacle, so that the other checks still run. */
-    public void attempt(String action, Runnable check) {
-        attemptFor(action, () -> {
+    public void tryCheck(String action, Runnable check) {
+        tryGet(action, () -> {
             check.run();
             return true;
         });
     }
 
-    <T> Optional<T> attemptFor(String action, Supplier<T> check) {
+    <T> Optional<T> tryGet(String action, Supplier<T> check) {
         try {
             return Optional.of(check.get());
         } catch (DatabaseException | PgtandemException failure) {

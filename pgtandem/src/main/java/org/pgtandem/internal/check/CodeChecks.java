@@ -47,21 +47,23 @@ final class CodeChecks {
                 .filter(ObjectAddress::isRelation)
                 .map(ObjectAddress::oid)
                 .collect(toSet());
-        List<Long> carried = chosen.relations().all().stream()
+        List<Long> copiedOids = chosen.relations().all().stream()
                 .map(Relation::oid)
                 .filter(oid -> !settings.noSchema() && !leftOut.contains(oid))
                 .toList();
-        List<String> calls = objects.calledByTrustedOwners(carried);
+        List<String> calls = objects.calledByTrustedOwners(copiedOids);
         if (!calls.isEmpty()) {
             findings.obstacle(
-                    "an ordinary role's function would run with our privileges on the target: " + Lists.some(calls),
+                    "an ordinary role's function would run with our privileges on the target: "
+                            + Lists.abbreviate(calls),
                     "The server computes indexes, statistics and materialized views as the relation's owner, which is a superuser or our role.",
                     "On the source, give the relation to the function's owner, or the function to the relation's, with ALTER ... OWNER TO. Or leave it out with --exclude.");
         }
-        List<String> casts = objects.calledByKeys(carried);
+        List<String> casts = objects.calledByForeignKeys(copiedOids);
         if (!casts.isEmpty() && SuspendedConstraints.isNeeded(target)) {
             findings.obstacle(
-                    "an ordinary role's cast would run as our role on the target: foreign key " + Lists.some(casts),
+                    "an ordinary role's cast would run as our role on the target: foreign key "
+                            + Lists.abbreviate(casts),
                     "Our role may not set session_replication_role there, so it suspends the foreign keys and validates them itself.",
                     "On the source, make the function SECURITY DEFINER with a fixed search_path, so that it runs as its owner.");
         }
@@ -79,21 +81,21 @@ final class CodeChecks {
                 + (owned.isEmpty()
                         ? "once an ordinary role runs DDL"
                         : "and give it what runs ordinary roles' code: " + String.join(", ", owned)));
-        List<String> creation = role.creation();
+        List<String> creation = role.creationStatements();
         List<String> statements = new ArrayList<>(
-                creation.isEmpty() || target.permits(String.join(";", creation)) ? List.of() : creation);
+                creation.isEmpty() || target.hasPrivilegesFor(String.join(";", creation)) ? List.of() : creation);
         statements.addAll(target.queryStrings(
                 SCHEMAS_WITHOUT_GRANT_OPTION,
                 source.queryStrings(
                         "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)'")));
         if (owned.isEmpty()) {
-            findings.advise(
+            findings.adviseStatements(
                     Side.TARGET,
                     "an ordinary role's DDL will block, since our role on the target cannot set up role " + role.name(),
                     "With --no-owner such DDL is replayed as that role, so that it has none of our privileges.",
                     statements);
         } else {
-            findings.require(
+            findings.requireStatements(
                     Side.TARGET, "set up the role that ordinary roles' code runs as under --no-owner", statements);
         }
     }

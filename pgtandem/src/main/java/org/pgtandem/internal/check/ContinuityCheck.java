@@ -21,13 +21,13 @@ public final class ContinuityCheck {
      */
     public static Optional<Problem> problem(PgConnection source, PgConnection target, StoredSubscription subscription) {
         SubscriptionState stored = subscription.state(target);
-        return SlotContinuity.gap(source, subscription, stored.parked()::received)
-                .or(() -> SlotContinuity.behind(
+        return SlotContinuity.gap(source, subscription, stored.parked()::receivedPosition)
+                .or(() -> SlotContinuity.walEndsBefore(
                         source,
                         subscription,
                         stored.position().read().lastCommit().before()))
                 .filter(unused -> !stored.requests().has(RequestStore.Kind.ALL)
-                        && new SubscriptionStore(target).isRunningOn(subscription))
-                .or(() -> SlotContinuity.synchronousStandby(source));
+                        && new SubscriptionStore(target).isStillRunning(subscription))
+                .or(() -> SlotContinuity.synchronousStandbyProblem(source));
     }
 }

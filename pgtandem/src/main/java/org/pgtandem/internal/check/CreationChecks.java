@@ -25,7 +25,8 @@ final class CreationChecks {
     private static final String EXTENSION_PROBE =
             "CREATE SCHEMA pgtandem_probe; SET LOCAL search_path = pgtandem_probe; SET LOCAL lock_timeout = '3s'; CREATE EXTENSION %s CASCADE";
 
-    private static final String FOR_SUPERUSERS = """
+    private static final String SUPERUSER_ONLY_OBJECTS =
+            """
             SELECT pg_describe_object(tableoid, oid, 0) FROM (
                 SELECT tableoid, oid FROM pg_event_trigger WHERE evtname !~ '^pgtandem' UNION ALL SELECT tableoid, oid FROM pg_foreign_data_wrapper
                 UNION ALL SELECT tableoid, oid FROM pg_am UNION ALL SELECT tableoid, oid FROM pg_opfamily UNION ALL SELECT tableoid, oid FROM pg_language
@@ -67,12 +68,12 @@ final class CreationChecks {
         }
         if (!superuser) {
             findings.warnOf(
-                    source.queryStrings(FOR_SUPERUSERS),
+                    source.queryStrings(SUPERUSER_ONLY_OBJECTS),
                     "these are left out if our role on the target may not create them",
                     "What depends on one blocks until it is there.",
                     "Have a superuser create them there.");
         }
-        warnOfProvidersOwn();
+        warnOfProviderRoles();
         if (BypassedConstraints.isAnyIn(source)) {
             findings.warning(
                     "the source is itself a target on which constraints, triggers or rules are bypassed",
@@ -94,15 +95,15 @@ final class CreationChecks {
         SchemaRoles roles = new SchemaRoles(source, target, settings);
         List<String> missing = roles.missing();
         if (!missing.isEmpty()
-                && !target.permits(
+                && !target.hasPrivilegesFor(
                         "CREATE ROLE pgtandem_probe_" + target.driver().getBackendPID())) {
-            findings.require(
+            findings.requireStatements(
                     Side.TARGET,
-                    "create the missing roles " + Lists.some(missing),
+                    "create the missing roles " + Lists.abbreviate(missing),
                     target.queryStrings("SELECT format('ALTER ROLE %I CREATEROLE', current_user)"));
         }
         List<String> owners = roles.owners();
-        MissingMemberships lacking = MissingMemberships.in(
+        MissingMemberships lacking = MissingMemberships.find(
                         target, "SELECT oid FROM pg_roles WHERE rolname = ANY (?::name[])", owners)
                 .withAlternative("do without owners and privileges, with --no-owner --no-privileges");
         if (!Collections.disjoint(owners, missing)) {
@@ -112,7 +113,7 @@ final class CreationChecks {
                     target.queryStrings(
                             "SELECT format('ALTER ROLE %I INHERIT', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolinherit"));
         }
-        findings.require(
+        findings.requireStatements(
                 Side.TARGET,
                 "act for the objects' owners and grantors (--no-owner --no-privileges avoids the need)",
                 lacking);
@@ -142,14 +143,14 @@ final class CreationChecks {
                 row -> Map.entry(row.text(1), row.text(2)))) {
             String name = extension.getKey();
             if (isAvailable(name, extension.getValue()) && !mayCreate(name)) {
-                statements.addAll(creationOf(name));
+                statements.addAll(creationStatements(name));
             }
         }
         boolean creates = !statements.isEmpty();
         statements.addAll(target.queryStrings(
                 "SELECT format('GRANT USAGE ON FOREIGN DATA WRAPPER %I TO %I WITH GRANT OPTION', name, current_user) FROM unnest(?::name[]) name LEFT JOIN pg_foreign_data_wrapper ON fdwname = name WHERE coalesce(NOT has_foreign_data_wrapper_privilege(oid, 'USAGE'), ?)",
                 source.queryStrings(WRAPPERS), creates));
-        findings.require(Side.TARGET, "create or use these extensions", statements);
+        findings.requireStatements(Side.TARGET, "create or use these extensions", statements);
     }
 
     private boolean isAvailable(String name, String sourceVersion) {
@@ -192,9 +193,9 @@ final class CreationChecks {
                     extension);
         }
         try {
-            return target.permits(EXTENSION_PROBE.formatted(Sql.identifier(extension)));
+            return target.hasPrivilegesFor(EXTENSION_PROBE.formatted(Sql.identifier(extension)));
         } catch (DatabaseException refusal) {
-            if (refusal.isPassing()) {
+            if (refusal.isTransientOrDiskFull()) {
                 throw refusal;
             }
             findings.obstacle(
@@ -205,7 +206,7 @@ final class CreationChecks {
         }
     }
 
-    private List<String> creationOf(String extension) {
+    private List<String> creationStatements(String extension) {
         String schema = source.queryString(
                 "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = ?", extension);
         String creation = "CREATE EXTENSION " + Sql.identifier(extension) + " SCHEMA " + schema + " CASCADE";
@@ -218,7 +219,7 @@ final class CreationChecks {
     }
 
     private void checkSchemas() {
-        findings.require(
+        findings.requireStatements(
                 Side.TARGET,
                 "create objects in schemas that are there already",
                 target.queryStrings(
@@ -242,7 +243,7 @@ final class CreationChecks {
                 "Create them on the target first, and grant CREATE on them.");
     }
 
-    private void warnOfProvidersOwn() {
+    private void warnOfProviderRoles() {
         List<String> lacking = new ArrayList<>(CloudProviders.roles(source));
         if (lacking.isEmpty()) {
             return;

@@ -14,7 +14,7 @@ final class DdlChecks {
      * Lists the ordinary roles that may create schemas in the database. They may lack that privilege on the target,
      * because a database's grants and owner are not part of its schema and are not copied with it.
      */
-    private static final String CREATORS = """
+    private static final String SCHEMA_CREATORS = """
             SELECT rolname FROM pg_roles WHERE rolcanlogin AND NOT rolsuper AND rolname <> current_user
                 AND has_database_privilege(oid, current_database(), 'CREATE')
             """;
@@ -33,8 +33,8 @@ final class DdlChecks {
         boolean captures = settings.capturesDdl() && DdlCapture.isAllowed(source);
         new FootprintChecks(findings, source).checkSource(captures);
         if (captures) {
-            target.filter(unused -> !settings.noOwner()).ifPresent(this::checkCreators);
-        } else if (settings.capturesDdl() && !warnOfAllTables(findings, source)) {
+            target.filter(unused -> !settings.noOwner()).ifPresent(this::checkSchemaCreators);
+        } else if (settings.capturesDdl() && !warnOfAllTablesPublications(findings, source)) {
             findings.warning(
                     "our role on the source may not create event triggers, so DDL is replicated only in part",
                     "New tables, columns and sequences are taken from the catalog. Any other change blocks until it is made on the target too.",
@@ -45,8 +45,8 @@ final class DdlChecks {
     /**
      * Warns of the FOR ALL TABLES publications that prevent DDL from being recorded, and returns whether there are any.
      */
-    static boolean warnOfAllTables(CheckFindings findings, PgConnection source) {
-        List<String> publications = DdlCapture.publicationsInTheWay(source);
+    static boolean warnOfAllTablesPublications(CheckFindings findings, PgConnection source) {
+        List<String> publications = DdlCapture.conflictingPublications(source);
         Problem problem = DdlCapture.NO_LOG_TABLE;
         findings.warnOf(
                 publications,
@@ -56,8 +56,8 @@ final class DdlChecks {
         return !publications.isEmpty();
     }
 
-    private void checkCreators(PgConnection target) {
-        List<String> lacking = new ArrayList<>(source.queryStrings(CREATORS));
+    private void checkSchemaCreators(PgConnection target) {
+        List<String> lacking = new ArrayList<>(source.queryStrings(SCHEMA_CREATORS));
         lacking.removeAll(target.queryStrings(
                 "SELECT rolname FROM pg_roles WHERE has_database_privilege(oid, current_database(), 'CREATE')"));
         String owner = source.queryString(

@@ -57,17 +57,17 @@ final class DefaultPrivilegeChecks {
     /** Runs the check. Call it before the target has any of the source's objects. */
     static void check(CheckFindings findings, PgConnection source, PgConnection target) {
         List<Entry> present = read(target);
-        List<String> reaching = read(source).stream()
+        List<String> affectedRoles = read(source).stream()
                 .filter(entry ->
                         !CloudProviders.isRole(entry.role()) && present.stream().noneMatch(entry::isPartOf))
                 .filter(entry -> target.queryBoolean(OWNS_SOMETHING, entry.role(), entry.schema()))
                 .map(Entry::describe)
                 .distinct()
                 .toList();
-        if (!reaching.isEmpty()) {
+        if (!affectedRoles.isEmpty()) {
             findings.obstacle(
                     "the source's default privileges would also apply to the target's other users: "
-                            + String.join(", ", reaching),
+                            + String.join(", ", affectedRoles),
                     "These roles have objects of their own on the target, and whatever they create there later would get those privileges.",
                     "If that is right, run the same ALTER DEFAULT PRIVILEGES on the target first; psql's \\ddp lists them. Otherwise limit them to schemas that only the source has, or use --no-privileges.");
         }
@@ -76,7 +76,7 @@ final class DefaultPrivilegeChecks {
     private static List<Entry> read(PgConnection connection) {
         return connection.query(
                 ALL,
-                row -> new Entry(row.text(1), row.text(2), row.text(3), Set.copyOf(row.texts(4))),
+                row -> new Entry(row.text(1), row.text(2), row.text(3), Set.copyOf(row.textArray(4))),
                 CloudProviders.ROLES);
     }
 }

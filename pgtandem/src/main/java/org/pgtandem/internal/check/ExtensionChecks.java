@@ -18,10 +18,10 @@ final class ExtensionChecks {
             PgConnection target,
             SubscriptionSettings settings,
             AdoptedObjects adopted) {
-        ExtensionForecast outlook =
+        ExtensionForecast forecast =
                 new ExtensionForecast(source, target, settings.selection(), Set.copyOf(adopted.relations()));
-        outlook.plan().forEach(findings::plan);
-        for (Problem warning : outlook.warnings()) {
+        forecast.plan().forEach(findings::plan);
+        for (Problem warning : forecast.warnings()) {
             findings.warning(
                     warning.message(),
                     warning.detail().orElse(null),
@@ -30,15 +30,17 @@ final class ExtensionChecks {
         if (settings.noSchema()) {
             return;
         }
-        outlook.obstacle().ifPresent(findings::obstacle);
-        if (!adopted.carried().isEmpty()) {
+        forecast.obstacle().ifPresent(findings::obstacle);
+        if (!adopted.replicated().isEmpty()) {
             findings.plan("target: treat as a user's what extensions have adopted: "
-                    + Lists.some(adopted.carried().stream()
+                    + Lists.abbreviate(adopted.replicated().stream()
                             .map(AdoptedObjects.Member::identity)
                             .toList()));
         }
         findings.warnOf(
-                adopted.doubtful().stream().map(AdoptedObjects.Member::identity).toList(),
+                adopted.uncertain().stream()
+                        .map(AdoptedObjects.Member::identity)
+                        .toList(),
                 "these members of extensions are not in the target's version, and are not copied",
                 "They may have been added with ALTER EXTENSION ... ADD.",
                 "Create those that you need on the target, or give both sides the same version.");

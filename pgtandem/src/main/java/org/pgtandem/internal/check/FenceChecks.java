@@ -15,7 +15,7 @@ import org.pgtandem.internal.util.Lists;
 /** Reports the writes that a cutover's fence cannot stop with the privileges that our roles have. */
 public final class FenceChecks {
     private static final String DATABASE_OWNER = "SELECT datdba FROM pg_database WHERE datname = current_database()";
-    private static final String SIGNALLER = "SELECT 'pg_signal_backend'::regrole::oid";
+    private static final String SIGNAL_BACKEND_ROLE = "SELECT 'pg_signal_backend'::regrole::oid";
     private static final String TABLE_OWNERS = "SELECT relowner FROM pg_class WHERE oid = ANY (?::oid[])";
 
     private final CheckFindings findings;
@@ -35,11 +35,11 @@ public final class FenceChecks {
      * @param wholeSource whether the cutover closes the whole source database, and not only the selected tables
      * @param wholeTarget whether it closes the whole target database during the pause
      */
-    public void require(Selection.Chosen chosen, boolean wholeSource, boolean wholeTarget) {
-        findings.require(
+    public void checkForCutover(Selection.Chosen chosen, boolean wholeSource, boolean wholeTarget) {
+        findings.requireStatements(
                 Side.SOURCE,
                 "fence tables that it does not own",
-                MissingMemberships.in(source, TABLE_OWNERS, unguarded(chosen, true)));
+                MissingMemberships.find(source, TABLE_OWNERS, unfenceableTables(chosen, true)));
         if (wholeSource) {
             warnOfSource(chosen);
             warnOfWhatOnlyASuperuserStops();
@@ -58,52 +58,52 @@ public final class FenceChecks {
      * Warns, before the subscription is created, of the privileges that a cutover will need, so that the user has to
      * ask an administrator only once.
      */
-    void foresee(Selection.Chosen chosen) {
+    void warnInAdvance(Selection.Chosen chosen) {
         List<Long> unpublished = source.queryLongs(
                 "SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND (relpersistence <> 'p' OR oid <> ALL (?::oid[]))",
-                unguarded(chosen, true),
+                unfenceableTables(chosen, true),
                 chosen.tableOids());
-        findings.advise(
+        findings.adviseStatements(
                 Side.SOURCE,
                 "`cutover` will be refused, since it cannot fence unlogged and parent tables that our role does not own",
                 null,
-                MissingMemberships.in(source, TABLE_OWNERS, unpublished));
+                MissingMemberships.find(source, TABLE_OWNERS, unpublished));
         warnOfSource(chosen);
         warnOfTarget();
     }
 
     private void warnOfSource(Selection.Chosen chosen) {
-        List<Long> open = unguarded(chosen, false);
-        findings.advise(
+        List<Long> unfenceable = unfenceableTables(chosen, false);
+        findings.adviseStatements(
                 Side.SOURCE,
                 "`cutover` cannot give a trigger to these tables, which are not replicated: "
-                        + Lists.some(source.queryStrings("SELECT unnest(?::oid[])::regclass::text", open)),
+                        + Lists.abbreviate(source.queryStrings("SELECT unnest(?::oid[])::regclass::text", unfenceable)),
                 "A session that is read-write can continue to write to them.",
-                MissingMemberships.in(source, TABLE_OWNERS, open));
-        findings.advise(
+                MissingMemberships.find(source, TABLE_OWNERS, unfenceable));
+        findings.adviseStatements(
                 Side.SOURCE,
                 "`cutover` cannot make the source read-only, since our role does not own that database",
                 "Triggers will refuse writes to its tables, but every session stays read-write, and a client with a list of hosts will not move.",
-                MissingMemberships.in(source, DATABASE_OWNER));
-        findings.advise(
+                MissingMemberships.find(source, DATABASE_OWNER));
+        findings.adviseStatements(
                 Side.SOURCE,
                 "`cutover` cannot end other roles' connections to the source",
                 "They stay read-write, and the pause will last until their open transactions have ended.",
-                MissingMemberships.in(source, SIGNALLER));
+                MissingMemberships.find(source, SIGNAL_BACKEND_ROLE));
         warnOfLoginTriggers(source);
     }
 
     private void warnOfTarget() {
-        findings.advise(
+        findings.adviseStatements(
                 Side.TARGET,
                 "`cutover` cannot keep the target read-only until it is complete, since our role does not own that database",
                 "A client with a list of hosts may write to it too early. The database's settings will not be copied.",
-                MissingMemberships.in(target, DATABASE_OWNER));
-        findings.advise(
+                MissingMemberships.find(target, DATABASE_OWNER));
+        findings.adviseStatements(
                 Side.TARGET,
                 "`cutover` cannot end other roles' connections to the target",
                 "Those that are made during the pause stay read-only after it.",
-                MissingMemberships.in(target, SIGNALLER));
+                MissingMemberships.find(target, SIGNAL_BACKEND_ROLE));
         warnOfLoginTriggers(target);
     }
 
@@ -131,10 +131,10 @@ public final class FenceChecks {
                 "Run no migration and write no large object on the source once the cutover has begun.");
     }
 
-    private List<Long> unguarded(Selection.Chosen chosen, boolean replicated) {
+    private List<Long> unfenceableTables(Selection.Chosen chosen, boolean replicated) {
         Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(Collectors.toSet());
         return new FenceTriggers(source)
-                .outOfReach().stream()
+                .unownedTables().stream()
                         .filter(oid -> leftOut.contains(oid) != replicated)
                         .toList();
     }

@@ -26,7 +26,7 @@ import org.pgtandem.model.TableFilter;
  * Checks that filters name existing tables and columns, and can be published without making writes on the source fail.
  */
 public final class FilterChecks {
-    private static final String TRIAL = "pgtandem_trial";
+    private static final String PROBE_PUBLICATION = "pgtandem_trial";
 
     /**
      * Earlier releases ignore a column list in old rows. Such a row has more columns than its relation message
@@ -71,7 +71,7 @@ public final class FilterChecks {
     }
 
     /** Refuses a later run whose filters differ from those with which the tables were copied. */
-    public static void requireAgreement(PgConnection source, TableStore tables, List<TableFilter> given) {
+    public static void requireSameFilters(PgConnection source, TableStore tables, List<TableFilter> given) {
         if (given.isEmpty()) {
             return;
         }
@@ -131,18 +131,18 @@ public final class FilterChecks {
         if (!unknown.isEmpty()) {
             return problem(
                     table,
-                    "lists columns that it does not have: " + Lists.some(unknown),
+                    "lists columns that it does not have: " + Lists.abbreviate(unknown),
                     null,
                     "Name them exactly, without quotes.");
         }
-        if (!table.unlogged() && filter.hidesIdentityOf(table)) {
+        if (!table.unlogged() && filter.omitsIdentityOf(table)) {
             return problem(
                     table,
                     "would make its UPDATEs and DELETEs fail on the source",
                     "A column list must include the table's key, and cannot be used with REPLICA IDENTITY FULL or without a key.",
-                    table.key().isEmpty() || table.identity() == 'f'
+                    table.key().isEmpty() || table.replicaIdentity() == 'f'
                             ? "Give the table a primary key as its replica identity."
-                            : "Add " + Lists.some(table.key()) + " to the list.");
+                            : "Add " + Lists.abbreviate(table.key()) + " to the list.");
         }
         List<String> inputs = source.queryStrings(INPUTS_OF_GENERATED, table.oid()).stream()
                 .filter(name -> !filter.columns().contains(name))
@@ -151,7 +151,7 @@ public final class FilterChecks {
                 ? Optional.empty()
                 : problem(
                         table,
-                        "leaves out columns from which others are generated: " + Lists.some(inputs),
+                        "leaves out columns from which others are generated: " + Lists.abbreviate(inputs),
                         "The target would compute other values.",
                         "Add them to the list.");
     }
@@ -162,13 +162,13 @@ public final class FilterChecks {
      */
     private static Optional<Problem> conditionObstacle(PgConnection source, Table table, Filter filter) {
         List<String> used;
-        String name = TRIAL + "_" + source.driver().getBackendPID();
+        String name = PROBE_PUBLICATION + "_" + source.driver().getBackendPID();
         try {
             source.execute("BEGIN; SET LOCAL lock_timeout = '3s'; CREATE PUBLICATION " + name + " FOR TABLE "
                     + new PublishedTable(table, List.of(), filter.condition()).sql());
-            used = Publication.columnsUsed(source, name, table);
+            used = Publication.rowFilterColumns(source, name, table);
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             return problem(
@@ -179,22 +179,23 @@ public final class FilterChecks {
         } finally {
             source.execute("ROLLBACK");
         }
-        List<String> outside = used.stream()
-                .filter(column -> table.identity() != 'f'
+        List<String> nonKeyColumns = used.stream()
+                .filter(column -> table.replicaIdentity() != 'f'
                         && !table.key().isEmpty()
                         && !table.key().contains(column))
                 .toList();
-        return outside.isEmpty()
+        return nonKeyColumns.isEmpty()
                 ? Optional.empty()
                 : problem(
                         table,
                         "would make its UPDATEs and DELETEs fail on the source",
-                        "The condition uses " + Lists.some(outside) + ", which is not part of the replica identity.",
+                        "The condition uses " + Lists.abbreviate(nonKeyColumns)
+                                + ", which is not part of the replica identity.",
                         "Filter on key columns, or run ALTER TABLE " + table.name() + " REPLICA IDENTITY FULL first.");
     }
 
-    private static Optional<Problem> problem(Table table, String fact, @Nullable String detail, String hint) {
-        return Optional.of(Problem.of("the filter of table " + table.name() + " " + fact, detail, hint)
+    private static Optional<Problem> problem(Table table, String complaint, @Nullable String detail, String hint) {
+        return Optional.of(Problem.of("the filter of table " + table.name() + " " + complaint, detail, hint)
                 .at(table.name().toString(), null, null));
     }
 }

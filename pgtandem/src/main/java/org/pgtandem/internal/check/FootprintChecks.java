@@ -12,10 +12,10 @@ import org.pgtandem.internal.util.Lists;
  * publications.
  */
 final class FootprintChecks {
-    private static final String OTHER_READERS =
+    private static final String OTHER_SLOTS =
             "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND NOT starts_with(slot_name, 'pgtandem_')";
 
-    private static final String KEY_READERS = """
+    private static final String SIGNING_KEY_READERS = """
             SELECT rolname FROM pg_roles WHERE rolcanlogin AND NOT rolsuper AND NOT pg_has_role(oid, current_user, 'MEMBER')
                 AND pg_has_role(oid, to_regrole('pg_read_all_data'), 'MEMBER') ORDER BY 1
             """;
@@ -24,14 +24,14 @@ final class FootprintChecks {
      * Lists the ordinary roles that can dump the database today and could not read our tables. It lists none if the
      * database has no tables.
      */
-    private static final String DUMPERS = """
+    private static final String DUMPING_ROLES = """
             WITH relations AS (
                 SELECT c.oid, relowner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND %s)
             SELECT rolname FROM pg_roles r
             WHERE rolcanlogin AND NOT rolsuper AND NOT pg_has_role(r.oid, current_user, 'USAGE')
                 AND NOT coalesce(pg_has_role(r.oid, to_regrole('pg_read_all_data'), 'USAGE'), false)
                 AND (SELECT bool_and(has_table_privilege(r.oid, oid, 'SELECT')) FROM relations) ORDER BY 1
-            """.formatted(Relation.IS_USERS);
+            """.formatted(Relation.IS_USER_RELATION);
 
     private final CheckFindings findings;
     private final PgConnection connection;
@@ -63,7 +63,7 @@ final class FootprintChecks {
         findings.plan(
                 "source: an ordinary role restores its dumps without our objects, by `pg_restore -l DUMP | grep -vE ' pgtandem( |_[^ ]* )' > LIST; pg_restore -L LIST ... DUMP`");
         findings.warnOf(
-                connection.queryStrings(OTHER_READERS),
+                connection.queryStrings(OTHER_SLOTS),
                 "these other readers of the source will get logical messages of ours, if they ask for messages",
                 "Their prefix is pgtandem, and they are empty or encrypted. Built-in subscribers get none.",
                 "To hide them from Debezium, set message.prefix.exclude.list=pgtandem; from wal2json, filter-msg-prefixes=pgtandem.");
@@ -76,7 +76,7 @@ final class FootprintChecks {
         }
         if (withTriggers) {
             findings.warnOf(
-                    connection.queryStrings(KEY_READERS),
+                    connection.queryStrings(SIGNING_KEY_READERS),
                     "these members of pg_read_all_data can read the key that signs the source's DDL, and so could forge some",
                     null,
                     "If they are not trusted with that, grant them SELECT on the application's tables instead, or use --ddl off.");
@@ -85,18 +85,18 @@ final class FootprintChecks {
 
     /** Checks a database in which our state tables will be created. */
     void checkTarget() {
-        List<String> publications = Publication.ofAllTables(connection);
+        List<String> publications = Publication.forAllTablesNames(connection);
         String fix = "List its tables by name, or from version 15 by TABLES IN SCHEMA, until `pgtandem drop`.";
-        String message = "FOR ALL TABLES publication " + Lists.some(publications) + " on the "
-                + findings.named(connection.side()) + " would take in the tables that hold our state";
-        if (!publications.isEmpty() && !connection.queryStrings(OTHER_READERS).isEmpty()) {
+        String message = "FOR ALL TABLES publication " + Lists.abbreviate(publications) + " on the "
+                + findings.userSide(connection.side()) + " would take in the tables that hold our state";
+        if (!publications.isEmpty() && !connection.queryStrings(OTHER_SLOTS).isEmpty()) {
             findings.obstacle(message, "Its subscribers would stop at our first row.", fix);
         } else if (!publications.isEmpty()) {
             findings.warning(message, "Nobody reads it now, but a subscriber would stop at our first row.", fix);
         }
         findings.warnOf(
-                connection.queryStrings(DUMPERS),
-                "these roles can dump the " + findings.named(connection.side())
+                connection.queryStrings(DUMPING_ROLES),
+                "these roles can dump the " + findings.userSide(connection.side())
                         + " today, and may not read the tables that will hold our state",
                 null,
                 "Add --exclude-schema=pgtandem to their pg_dump.");

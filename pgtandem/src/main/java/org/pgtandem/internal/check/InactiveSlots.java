@@ -19,11 +19,11 @@ final class InactiveSlots {
     private InactiveSlots() {}
 
     static void warn(CheckFindings findings, PgConnection source) {
-        findings.attempt("look for forgotten slots", () -> {
+        findings.tryCheck("look for forgotten slots", () -> {
             for (Idle slot : source.query(IDLE, row -> new Idle(row.text(1), row.text(2), row.number(3)))) {
                 Optional<Map.Entry<String, String>> owner = ownerOf(source, slot);
                 findings.warning(
-                        "nobody is reading slot " + slot.name() + ", which holds " + ByteCounts.describe(slot.bytes())
+                        "nobody is reading slot " + slot.name() + ", which holds " + ByteCounts.format(slot.bytes())
                                 + " of WAL on the source",
                         owner.map(found -> "It belongs to " + Sql.literal(found.getKey()) + ", which goes to "
                                         + found.getValue() + ".")

@@ -58,7 +58,7 @@ final class MatchChecks {
         }
         checkLocale();
         new SettingChecks(findings, source, target).run();
-        checkDatabaseItself();
+        checkDatabaseOwnerAndSettings();
         Selection.Chosen chosen = settings.selection().apply(new Relations(source));
         new CodeChecks(findings, source, target, settings).run(chosen);
         if (!settings.noSchema()) {
@@ -76,7 +76,7 @@ final class MatchChecks {
         }
         schema.changes().forEach(change -> findings.plan("target: make schema public like the source's: " + change));
         findings.warnOf(
-                schema.leftToOthers(),
+                schema.remainingDifferences(),
                 "schema public stays as it is for the target's other users",
                 "The owners of the source's objects in it are granted what PUBLIC has on the source.",
                 "Grant that to any other role that needs it.");
@@ -103,7 +103,7 @@ final class MatchChecks {
         }
     }
 
-    private void checkDatabaseItself() {
+    private void checkDatabaseOwnerAndSettings() {
         String owner = "SELECT datdba::regrole::text FROM pg_database WHERE datname = current_database()";
         if (!source.queryString(owner).equals(target.queryString(owner))) {
             findings.warning(

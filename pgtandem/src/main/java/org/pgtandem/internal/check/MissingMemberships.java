@@ -35,11 +35,11 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
      *
      * @param owners a query for the OIDs of the roles that it must act for
      */
-    static MissingMemberships in(PgConnection server, String owners, Object... parameters) {
+    static MissingMemberships find(PgConnection server, String owners, Object... parameters) {
         boolean hasOptions = server.major() >= 16;
-        String right = hasOptions && server.side() == Side.TARGET ? "SET" : "USAGE";
+        String privilege = hasOptions && server.side() == Side.TARGET ? "SET" : "USAGE";
         List<Lacking> lacking = server.query(
-                LACKING.replace("@RIGHT@", right).replace("@OWNERS@", owners),
+                LACKING.replace("@RIGHT@", privilege).replace("@OWNERS@", owners),
                 row -> new Lacking(row.text(1), row.text(2)),
                 parameters);
         List<String> unsafe = lacking.isEmpty() ? List.of() : Superusers.andTheirMembers(server);
@@ -67,7 +67,7 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
      * Returns the statement that gives our role BYPASSRLS, if it lacks that. Membership in the owner is not enough for
      * a table with FORCE ROW LEVEL SECURITY.
      */
-    static List<String> bypassingRowSecurity(PgConnection server) {
+    static List<String> bypassRlsStatements(PgConnection server) {
         return server.queryStrings(
                 "SELECT format('ALTER ROLE %I BYPASSRLS', rolname) FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND NOT rolbypassrls");
     }
@@ -84,7 +84,7 @@ record MissingMemberships(List<String> statements, List<String> superusers, Stri
 
     /** Explains why no GRANT is suggested for {@link #superusers}. */
     String whyNotGranted() {
-        return "The owner is a superuser, or a role that can become one: " + Lists.some(superusers)
+        return "The owner is a superuser, or a role that can become one: " + Lists.abbreviate(superusers)
                 + ". Do not grant such a role to ours.";
     }
 }

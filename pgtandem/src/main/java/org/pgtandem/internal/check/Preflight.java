@@ -45,7 +45,7 @@ public final class Preflight {
     }
 
     /** Throws one refusal that lists all the obstacles, unless there are none. */
-    public static void refuse(List<Problem> obstacles) {
+    public static void refuseIfAny(List<Problem> obstacles) {
         if (obstacles.size() == 1) {
             throw new PgtandemException(PgtandemException.Kind.REFUSED, obstacles.get(0), null);
         }
@@ -64,14 +64,14 @@ public final class Preflight {
         Optional<PgConnection> source = findings.connect(scope, context.source());
         Optional<PgConnection> target = findings.connect(scope, context.target());
         source.ifPresent(connection -> InactiveSlots.warn(findings, connection));
-        Optional<StoredSubscription> existing = target.flatMap(connection -> findings.attemptFor(
+        Optional<StoredSubscription> existing = target.flatMap(connection -> findings.tryGet(
                         "read our state on the target", () -> new SubscriptionStore(connection).find(context.name()))
                 .flatMap(found -> found));
         if (!existing.map(StoredSubscription::settings).orElse(settings).onlySequences()) {
             TemporaryFolderCheck.check(findings);
         }
         if (existing.isPresent()) {
-            source.ifPresent(connection -> findings.attempt(
+            source.ifPresent(connection -> findings.tryCheck(
                     "check the subscription", () -> checkExisting(existing.get(), connection, target.orElseThrow())));
             return findings;
         }
@@ -79,15 +79,15 @@ public final class Preflight {
             checkForSequences(source, target);
             return findings;
         }
-        source.ifPresent(connection -> findings.attempt(
+        source.ifPresent(connection -> findings.tryCheck(
                 "check the source",
                 () -> new ServerChecks(findings, connection).checkSource(scope, context.source(), options.jobs(), 1)));
-        target.ifPresent(connection -> findings.attempt(
+        target.ifPresent(connection -> findings.tryCheck(
                 "check the target",
                 () -> new ServerChecks(findings, connection)
                         .checkTarget(options.jobs() + (options.applyJobs() > 1 ? options.applyJobs() : 0))));
         Optional<TableChecks> tables = source.filter(ServerChecks::isSupported)
-                .flatMap(connection -> findings.attemptFor(
+                .flatMap(connection -> findings.tryGet(
                         "read the source's tables",
                         () -> new TableChecks(
                                 findings,
@@ -98,12 +98,12 @@ public final class Preflight {
                                 target.filter(ServerChecks::isSupported)
                                         .map(other -> AdoptedObjects.find(connection, other))
                                         .orElse(AdoptedObjects.NONE))));
-        tables.ifPresent(checks -> findings.attempt("check the source's tables", checks::checkSource));
+        tables.ifPresent(checks -> findings.tryCheck("check the source's tables", checks::checkSource));
         if (tables.isPresent() && target.isPresent() && ServerChecks.isSupported(target.get())) {
             checkPair(source.orElseThrow(), target.get(), tables.get());
         }
         source.filter(ServerChecks::isSupported)
-                .ifPresent(connection -> findings.attempt(
+                .ifPresent(connection -> findings.tryCheck(
                         "check for event triggers", () -> new DdlChecks(findings, connection, settings).run(target)));
         findings.plan("target: create schema pgtandem, which holds the subscription's state");
         return findings;
@@ -112,14 +112,14 @@ public final class Preflight {
     private void checkForSequences(Optional<PgConnection> source, Optional<PgConnection> target) {
         Stream.of(source, target)
                 .flatMap(Optional::stream)
-                .forEach(connection -> findings.attempt(
+                .forEach(connection -> findings.tryCheck(
                         "check the " + connection.side(),
                         () -> new ServerChecks(findings, connection).checkForSequences()));
         if (source.isPresent()
                 && target.isPresent()
                 && findings.obstacles().isEmpty()
                 && areDistinct(source.get(), target.get())) {
-            findings.attempt(
+            findings.tryCheck(
                     "list the sequences",
                     () -> findings.plan("target: follow "
                             + Sequences.selectedBy(source.get(), new Relations(source.get()), settings.selection())
@@ -130,7 +130,7 @@ public final class Preflight {
     }
 
     private boolean areDistinct(PgConnection source, PgConnection target) {
-        boolean same = findings.attemptFor(
+        boolean same = findings.tryGet(
                         "identify the servers",
                         () -> DatabaseIdentity.of(source).equals(DatabaseIdentity.of(target)))
                 .orElse(false);
@@ -139,8 +139,8 @@ public final class Preflight {
                     "the source and the target are the same database", null, "Point --target at another database.");
         }
         if (!same) {
-            findings.attempt(
-                    "look for a loop", () -> Upstream.loop(source, target).ifPresent(findings::obstacle));
+            findings.tryCheck(
+                    "look for a loop", () -> Upstream.findLoop(source, target).ifPresent(findings::obstacle));
         }
         return !same;
     }
@@ -149,10 +149,10 @@ public final class Preflight {
         if (!areDistinct(source, target)) {
             return;
         }
-        findings.attempt("compare the databases", () -> new MatchChecks(findings, source, target, settings).run());
-        findings.attempt("check the target's tables", () -> tables.checkTarget(target));
+        findings.tryCheck("compare the databases", () -> new MatchChecks(findings, source, target, settings).run());
+        findings.tryCheck("check the target's tables", () -> tables.checkTarget(target));
         if (!settings.noSchema()) {
-            findings.attempt("try pg_dump", () -> {
+            findings.tryCheck("try pg_dump", () -> {
                 PgDump program = findPgDump(source, target);
                 program.requireLogin("pgtandem check");
                 findings.plan("target: create the schema, as read by " + program);
@@ -171,8 +171,8 @@ public final class Preflight {
     private void warnOfPgDump(PgConnection source, PgConnection target) {
         try {
             findPgDump(source, target);
-        } catch (PgtandemException unfit) {
-            Problem problem = unfit.problem();
+        } catch (PgtandemException failure) {
+            Problem problem = failure.problem();
             findings.warning(
                     "whatever reads the source's schema, such as `add`, will block: " + problem.message(),
                     problem.detail().orElse(null),
@@ -187,7 +187,7 @@ public final class Preflight {
     private void checkPrivileges(StoredSubscription subscription, PgConnection source, PgConnection target) {
         List<StoredTable> tables = subscription.state(target).tables().all();
         List<Long> oids = tables.stream().map(StoredTable::oid).toList();
-        Selection.Chosen chosen = subscription.settings().selection().exactly(new Relations(source), oids);
+        Selection.Chosen chosen = subscription.settings().selection().chooseExactly(new Relations(source), oids);
         SourceTableChecks.checkPrivileges(findings, source, oids, chosen);
         new TargetTableChecks(findings, target)
                 .checkPrivileges(
@@ -197,7 +197,7 @@ public final class Preflight {
                                                 .map(StoredTable::targetName)
                                                 .toList())
                                 .values(),
-                        Mapping.of(context).targetNames(Sequences.belongingTo(source, chosen)));
+                        Mapping.of(context).targetNames(Sequences.replicatedWith(source, chosen)));
         if (!subscription.settings().noSchema()) {
             new CreationChecks(findings, source, target, subscription.settings()).checkRoles();
             warnOfPgDump(source, target);
@@ -208,7 +208,7 @@ public final class Preflight {
         subscription.requireSource(source);
         subscription.settings().requireAgreement(options);
         subscription.requireActive();
-        FilterChecks.requireAgreement(source, subscription.state(target).tables(), options.filters());
+        FilterChecks.requireSameFilters(source, subscription.state(target).tables(), options.filters());
         if (subscription.settings().onlySequences()) {
             findings.plan("resume subscription " + Sql.literal(subscription.name()) + ", which has only sequences");
             return;
@@ -219,7 +219,7 @@ public final class Preflight {
         findings.plan("resume subscription " + Sql.literal(subscription.name())
                 + ", which has schema pgtandem on both sides, and publication and slot " + subscription.objectName()
                 + " on the source");
-        Tables.read(source, FullIdentities.originals(source).keySet())
+        Tables.read(source, FullIdentities.originalIdentities(source).keySet())
                 .values()
                 .forEach(table -> findings.plan("source: keep REPLICA IDENTITY FULL on " + table.name()));
         ServerChecks server = new ServerChecks(findings, source);

@@ -27,9 +27,9 @@ import org.pgtandem.model.Problem;
 
 /** Checks that a reverse subscription could replicate a cutover's target back to its source. */
 public final class ReverseChecks {
-    private static final String PREFACE = "for --reverse, whose source is today's target: ";
+    private static final String MESSAGE_PREFIX = "for --reverse, whose source is today's target: ";
 
-    private final CheckFindings found = CheckFindings.swapped();
+    private final CheckFindings reverseFindings = CheckFindings.swapped();
     private final CommandContext reversed;
     private final SubscriptionSettings settings;
     private final List<StoredTable> tables;
@@ -46,19 +46,20 @@ public final class ReverseChecks {
     }
 
     public void addTo(CheckFindings findings, Scope scope) {
-        try (Scope checking = scope.child()) {
-            Optional<PgConnection> newPrimary = found.connect(checking, reversed.source());
-            Optional<PgConnection> oldPrimary = found.connect(checking, reversed.target());
+        try (Scope checkScope = scope.child()) {
+            Optional<PgConnection> newPrimary = reverseFindings.connect(checkScope, reversed.source());
+            Optional<PgConnection> oldPrimary = reverseFindings.connect(checkScope, reversed.target());
             if (newPrimary.isPresent() && oldPrimary.isPresent()) {
-                new ServerChecks(found, newPrimary.get()).checkSource(checking, reversed.source(), 0, 1);
-                new ServerChecks(found, oldPrimary.get()).checkTarget(0);
+                new ServerChecks(reverseFindings, newPrimary.get()).checkSource(checkScope, reversed.source(), 0, 1);
+                new ServerChecks(reverseFindings, oldPrimary.get()).checkTarget(0);
                 checkTables(newPrimary.get(), oldPrimary.get());
                 warn(findings, newPrimary.get(), oldPrimary.get());
             }
         }
-        found.obstacles()
+        reverseFindings
+                .obstacles()
                 .forEach(problem -> findings.obstacle(Problem.of(
-                        PREFACE + problem.message(),
+                        MESSAGE_PREFIX + problem.message(),
                         problem.detail().orElse(null),
                         problem.hint().orElse(null))));
     }
@@ -69,44 +70,45 @@ public final class ReverseChecks {
                 .map(StoredTable::name)
                 .toList();
         if (!filtered.isEmpty()) {
-            found.obstacle(
-                    "these tables have filters: " + Lists.some(filtered),
+            reverseFindings.obstacle(
+                    "these tables have filters: " + Lists.abbreviate(filtered),
                     "New rows would meet the rows and columns that were never replicated.",
                     "Cut over without --reverse, or remove those tables first.");
             return;
         }
-        Mapping back = Mapping.of(reversed);
+        Mapping reverseMapping = Mapping.of(reversed);
         Map<TargetName, Table> copies = TargetTables.findAll(
                 newPrimary, tables.stream().map(StoredTable::targetName).toList());
         Map<TargetName, Table> originals = TargetTables.findAll(
                 oldPrimary,
                 tables.stream()
-                        .map(table -> back.targetName(table.targetName().inCatalog()))
+                        .map(table ->
+                                reverseMapping.targetName(table.targetName().toTableName()))
                         .toList());
         for (Table copy : copies.values()) {
-            TableMapping mapped = back.table(copy, newPrimary.major(), Filter.NONE);
+            TableMapping mapped = reverseMapping.table(copy, newPrimary.major(), Filter.NONE);
             checkTable(copy, mapped.layout(), originals.get(mapped.targetName()));
         }
         List<Long> oids = copies.values().stream().map(Table::oid).toList();
         SourceTableChecks.checkAccess(
-                found,
+                reverseFindings,
                 newPrimary,
                 settings.keyless(),
                 copies.values(),
-                settings.selection().exactly(new Relations(newPrimary), oids));
-        new TargetTableChecks(found, oldPrimary).checkPrivileges(originals.values(), List.of());
+                settings.selection().chooseExactly(new Relations(newPrimary), oids));
+        new TargetTableChecks(reverseFindings, oldPrimary).checkPrivileges(originals.values(), List.of());
     }
 
     private void checkTable(Table copy, TableLayout layout, @Nullable Table original) {
         if (copy.partitioned()) {
-            found.obstacle(
+            reverseFindings.obstacle(
                     "table " + copy.name() + " is partitioned on the new primary only",
                     null,
                     "Cut over without --reverse.");
         } else if (original != null) {
-            List<String> mismatches = TableMatch.obstacles(copy, layout, original);
+            List<String> mismatches = TableMatch.incompatibilities(copy, layout, original);
             if (!mismatches.isEmpty()) {
-                found.obstacle(
+                reverseFindings.obstacle(
                         "table " + copy.name() + " does not match",
                         String.join(" ", mismatches),
                         "Make the two tables alike.");
@@ -129,7 +131,8 @@ public final class ReverseChecks {
         }
         if (newPrimary.major() > oldPrimary.major()) {
             findings.warning(
-                    "the reverse subscription replicates from PostgreSQL " + newPrimary.major() + " to " + oldPrimary.major(),
+                    "the reverse subscription replicates from PostgreSQL " + newPrimary.major() + " to "
+                            + oldPrimary.major(),
                     "DDL or a value that the older version lacks will block it.",
                     null);
         }

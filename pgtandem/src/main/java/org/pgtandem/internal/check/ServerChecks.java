@@ -18,8 +18,8 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
  * Checks one server's version, settings and free capacity, and our role's privileges there, regardless of its tables.
  */
 final class ServerChecks {
-    private static final int OLDEST = 13;
-    private static final int NEWEST = 18;
+    private static final int OLDEST_MAJOR = 13;
+    private static final int NEWEST_MAJOR = 18;
 
     /** The connections that {@code run} needs in addition to one for each job. */
     private static final int FIXED_CONNECTIONS = 9;
@@ -40,7 +40,7 @@ final class ServerChecks {
     }
 
     static boolean isSupported(PgConnection server) {
-        return server.major() >= OLDEST;
+        return server.major() >= OLDEST_MAJOR;
     }
 
     /**
@@ -57,7 +57,7 @@ final class ServerChecks {
      * @param slots how many replication slots and WAL senders are needed at once
      */
     void checkSource(Scope scope, Endpoint endpoint, int jobs, int slots) {
-        if (!checkEither(jobs)) {
+        if (!checkCommon(jobs)) {
             return;
         }
         checkOwnSchema();
@@ -67,38 +67,38 @@ final class ServerChecks {
                     null,
                     fixForWalLevel());
         }
-        requireFree("max_replication_slots", "pg_replication_slots", slots);
-        if (requireFree("max_wal_senders", "pg_stat_replication", slots)) {
+        checkFreeCapacity("max_replication_slots", "pg_replication_slots", slots);
+        if (checkFreeCapacity("max_wal_senders", "pg_stat_replication", slots)) {
             checkReplicationConnection(scope, endpoint);
         }
-        SlotContinuity.synchronousStandby(server).ifPresent(findings::obstacle);
+        SlotContinuity.synchronousStandbyProblem(server).ifPresent(findings::obstacle);
         StandbyChecks.warn(findings, server);
         checkSlotLimits();
         checkOutputPlugin();
-        checkActivity();
+        warnOfOpenTransactions();
     }
 
     /**
      * Checks either side of a subscription that has only sequences. Such a subscription creates nothing on the source.
      */
     void checkForSequences() {
-        if (checkEither(0) && server.side() == Side.TARGET) {
+        if (checkCommon(0) && server.side() == Side.TARGET) {
             checkOwnSchema();
         }
     }
 
     void checkTarget(int jobs) {
-        if (!checkEither(jobs)) {
+        if (!checkCommon(jobs)) {
             return;
         }
         checkOwnSchema();
-        findings.require(
+        findings.requireStatements(
                 Side.TARGET,
                 "create temporary objects",
                 server.queryStrings(
                         "SELECT format('GRANT TEMPORARY ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')"));
         if (SuspendedConstraints.isNeeded(server)) {
-            warnOfHoldingBack();
+            warnOfSuspendedConstraints();
         }
         if (setting("fsync").equals("off")) {
             findings.warning(
@@ -108,8 +108,8 @@ final class ServerChecks {
         }
     }
 
-    private void warnOfHoldingBack() {
-        findings.advise(
+    private void warnOfSuspendedConstraints() {
+        findings.adviseStatements(
                 Side.TARGET,
                 "our role on the target may not set session_replication_role, so foreign keys, triggers and rules are suspended there until `cutover` or `drop`",
                 "The target is not fit for writes before then, and triggers that are enabled for REPLICA do not fire."
@@ -126,16 +126,16 @@ final class ServerChecks {
     }
 
     /** Runs the checks that apply to both sides. Returns false if the server is too old for further checks. */
-    private boolean checkEither(int jobs) {
+    private boolean checkCommon(int jobs) {
         Side side = server.side();
         if (!isSupported(server)) {
             findings.obstacle(
                     "the " + side + " is PostgreSQL " + server.major(),
                     null,
-                    "Use version " + OLDEST + " to " + NEWEST + ".");
+                    "Use version " + OLDEST_MAJOR + " to " + NEWEST_MAJOR + ".");
             return false;
         }
-        if (server.major() > NEWEST) {
+        if (server.major() > NEWEST_MAJOR) {
             findings.warning(
                     "the " + side + " is PostgreSQL " + server.major() + ", which this release was not tested with",
                     null,
@@ -167,10 +167,10 @@ final class ServerChecks {
         if (server.side() == Side.TARGET) {
             new FootprintChecks(findings, server).checkTarget();
         }
-        findings.require(
+        findings.requireStatements(
                 server.side(),
                 "create our schema" + (server.side() == Side.SOURCE ? " and publication" : ""),
-                MissingMemberships.in(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
+                MissingMemberships.find(server, "SELECT nspowner FROM pg_namespace WHERE nspname = 'pgtandem'")
                         .withAlternative(
                                 "use the role that made schema pgtandem, or first `drop` all that uses that schema")
                         .withStatements(
@@ -178,7 +178,7 @@ final class ServerChecks {
                                         "SELECT format('GRANT CREATE ON DATABASE %I TO %I', current_database(), current_user) WHERE NOT has_database_privilege(current_database(), 'CREATE')")));
     }
 
-    private boolean requireFree(String limit, String view, int needed) {
+    private boolean checkFreeCapacity(String limit, String view, int needed) {
         long used = server.queryLong("SELECT count(*) FROM " + view);
         boolean free = used + needed <= Long.parseLong(setting(limit));
         if (!free) {
@@ -200,7 +200,7 @@ final class ServerChecks {
         } catch (DatabaseException failure) {
             if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
                 boolean onRds = server.queryBoolean("SELECT to_regrole('rds_replication') IS NOT NULL");
-                findings.require(
+                findings.requireStatements(
                         Side.SOURCE,
                         "use replication",
                         List.of(
@@ -247,7 +247,7 @@ final class ServerChecks {
                 .forEach(listed -> findings.obstacle(
                         "output_plugin_libraries on the source does not allow pgoutput",
                         "It is " + Sql.literal(listed) + ".",
-                        Failures.ALLOW_PGOUTPUT));
+                        Failures.ALLOW_PGOUTPUT_HINT));
     }
 
     /**
@@ -262,7 +262,7 @@ final class ServerChecks {
                 .orElse("Run ALTER SYSTEM SET wal_level = logical; and restart the source.");
     }
 
-    private void checkActivity() {
+    private void warnOfOpenTransactions() {
         findings.warnOf(
                 server.queryStrings("""
                 SELECT format('pid %s (%s)', pid, concat_ws(', ', usename, 'open for ' || date_trunc('second', now() - xact_start))) FROM pg_stat_activity

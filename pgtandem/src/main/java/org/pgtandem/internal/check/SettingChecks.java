@@ -23,10 +23,10 @@ final class SettingChecks {
 
     void run() {
         Map<String, String> wanted = EffectiveSettings.read(source).values();
-        Map<String, String> taken = new AcceptedSettings(wanted).takenBy(target);
+        Map<String, String> accepted = new AcceptedSettings(wanted).acceptedBy(target);
         // The text search configuration may not exist on the target yet, since it is created with the schema.
         List<String> refused = wanted.keySet().stream()
-                .filter(name -> !name.equals("default_text_search_config") && !taken.containsKey(name))
+                .filter(name -> !name.equals("default_text_search_config") && !accepted.containsKey(name))
                 .sorted()
                 .map(name -> name.contains(".") ? name : name + " = " + wanted.get(name))
                 .toList();

@@ -75,34 +75,34 @@ final class SourceTableChecks {
      */
     static void checkPrivileges(CheckFindings findings, PgConnection source, List<Long> oids, Selection.Chosen chosen) {
         PlannerCalls.problem(source, oids).ifPresent(findings::obstacle);
-        findings.require(
+        findings.requireStatements(
                 Side.SOURCE,
                 "publish tables that it does not own",
-                MissingMemberships.in(
+                MissingMemberships.find(
                                 source,
                                 "SELECT relowner FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p'",
                                 oids)
                         .withAlternative(
                                 "give its tables to an ordinary role with ALTER TABLE ... OWNER TO, or leave them out with --exclude"));
-        checkReading(findings, source, chosen);
-        List<String> hiding = source.queryStrings(
+        checkReadPrivileges(findings, source, chosen);
+        List<String> withRowSecurity = source.queryStrings(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[]) AND relrowsecurity AND (relforcerowsecurity OR relpersistence <> 'p' AND row_security_active(oid)) ORDER BY 1",
                 oids);
-        if (!hiding.isEmpty()) {
-            findings.require(
+        if (!withRowSecurity.isEmpty()) {
+            findings.requireStatements(
                     Side.SOURCE,
-                    "see the rows that row security hides in " + Lists.some(hiding),
-                    MissingMemberships.bypassingRowSecurity(source));
+                    "see the rows that row security hides in " + Lists.abbreviate(withRowSecurity),
+                    MissingMemberships.bypassRlsStatements(source));
         }
     }
 
     private static void checkFilter(CheckFindings findings, PgConnection source, Table table, Filter filter) {
         if (!filter.isNone()) {
-            findings.attempt(
+            findings.tryCheck(
                     "try the filter of table " + table.name(),
                     () -> FilterChecks.obstacle(source, table, filter).ifPresent(findings::obstacle));
             findings.plan("target: replicate only " + table.name()
-                    + filter.appliedTo(table).restrictions());
+                    + filter.toPublishedTable(table).restrictions());
         }
     }
 
@@ -127,16 +127,16 @@ final class SourceTableChecks {
      * Checks that our role may read the tables, their sequences and their parents, since pg_dump locks every table that
      * it describes. A privilege that will come with membership in an owner is not asked for separately.
      */
-    private static void checkReading(CheckFindings findings, PgConnection source, Selection.Chosen chosen) {
+    private static void checkReadPrivileges(CheckFindings findings, PgConnection source, Selection.Chosen chosen) {
         List<Long> read = Stream.concat(
                         chosen.tables().stream()
                                 .flatMap(table ->
                                         Stream.concat(Stream.of(table), chosen.relations().ancestors(table).stream())),
-                        Sequences.belongingTo(source, chosen).stream())
+                        Sequences.replicatedWith(source, chosen).stream())
                 .map(Relation::oid)
                 .distinct()
                 .toList();
-        findings.require(Side.SOURCE, "read everything", source.queryStrings("""
+        findings.requireStatements(Side.SOURCE, "read everything", source.queryStrings("""
                 WITH owners AS MATERIALIZED (SELECT DISTINCT relowner FROM pg_class WHERE oid = ANY (?::oid[]) AND relpersistence = 'p')
                 SELECT statement FROM pg_class c, LATERAL (
                     SELECT format('GRANT USAGE ON SCHEMA %s TO %I', relnamespace::regnamespace, current_user) WHERE NOT has_schema_privilege(relnamespace, 'USAGE')

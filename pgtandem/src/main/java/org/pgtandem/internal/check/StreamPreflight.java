@@ -36,7 +36,7 @@ public final class StreamPreflight {
     }
 
     /** Refuses to resume a stream with options that differ from those with which it was created. */
-    public static void requireAgreement(StoredStream stream, StreamOptions options) {
+    public static void requireSameOptions(StoredStream stream, StreamOptions options) {
         stream.requireNotDropping();
         SourceOptions stored = stream.sourceOptions();
         boolean otherSelection = stored.hasOtherSelectionThan(options.source());
@@ -52,7 +52,7 @@ public final class StreamPreflight {
      * Returns the tables that a mask applies to. Refuses a mask that matches no column, because a misspelt mask would
      * let the values through unmasked.
      */
-    public static List<Table> tablesOf(PgConnection source, Relations relations, Mask mask) {
+    public static List<Table> tablesMaskedBy(PgConnection source, Relations relations, Mask mask) {
         List<Long> oids = relations.matching(new NamePattern(mask.table())).stream()
                 .map(Relation::oid)
                 .toList();
@@ -73,7 +73,7 @@ public final class StreamPreflight {
         TemporaryFolderCheck.check(findings);
         findings.connect(scope, endpoint).ifPresent(source -> {
             InactiveSlots.warn(findings, source);
-            findings.attempt(
+            findings.tryCheck(
                     "check the source",
                     () -> new StreamStore(source)
                             .find(name)
@@ -84,7 +84,7 @@ public final class StreamPreflight {
     }
 
     private void checkExisting(PgConnection source, StoredStream stream) {
-        requireAgreement(stream, options);
+        requireSameOptions(stream, options);
         findings.plan("resume stream " + Sql.literal(name) + ", which has schema pgtandem, and publication and slot "
                 + stream.objectName() + " on the source");
         ServerChecks server = new ServerChecks(findings, source);
@@ -94,7 +94,7 @@ public final class StreamPreflight {
         SourceTableChecks.checkPrivileges(findings, source, chosen.tableOids(), chosen);
         options.masks().stream()
                 .filter(mask -> !isStored(source, stream, mask))
-                .forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
+                .forEach(mask -> findings.tryCheck("check a mask", () -> checkMask(source, mask)));
         if (stream.isRunning()) {
             SlotContinuity.problem(source, stream, () -> Lsn.GREATEST).ifPresent(findings::obstacle);
         }
@@ -118,9 +118,9 @@ public final class StreamPreflight {
             return;
         }
         SourceOptions settings = SourceOptions.of(options.source());
-        findings.attempt("check the source's tables", () -> StreamTableChecks.check(findings, source, settings));
-        options.masks().forEach(mask -> findings.attempt("check a mask", () -> checkMask(source, mask)));
-        findings.attempt(
+        findings.tryCheck("check the source's tables", () -> StreamTableChecks.check(findings, source, settings));
+        options.masks().forEach(mask -> findings.tryCheck("check a mask", () -> checkMask(source, mask)));
+        findings.tryCheck(
                 "check for event triggers",
                 () -> checkTriggers(source, settings.capturesDdl() && !options.temporary()));
         if (source.major() < 14) {
@@ -131,7 +131,7 @@ public final class StreamPreflight {
 
     private void checkMask(PgConnection source, Mask mask) {
         findings.warnOf(
-                tablesOf(source, new Relations(source), mask).stream()
+                tablesMaskedBy(source, new Relations(source), mask).stream()
                         .filter(table ->
                                 mask.method() != Mask.Method.HASH && table.key().contains(mask.column()))
                         .map(Table::name)
@@ -144,7 +144,7 @@ public final class StreamPreflight {
     private void checkTriggers(PgConnection source, boolean wanted) {
         boolean captures = wanted && DdlCapture.isAllowed(source);
         new FootprintChecks(findings, source).checkSource(captures);
-        if (wanted && !captures && !DdlChecks.warnOfAllTables(findings, source)) {
+        if (wanted && !captures && !DdlChecks.warnOfAllTablesPublications(findings, source)) {
             findings.warning(
                     "our role on the source may not create event triggers, so DDL is not in the stream",
                     "New tables, and rows that DDL has written, are noticed within seconds and sent as a snapshot.",

@@ -67,7 +67,7 @@ final class TableChecks {
         this.chosen = settings.selection().apply(new Relations(source, adopted.relations()));
         HeapLimits.requireRoomForTables(chosen.tableOids().size());
         this.tables = Tables.read(source, chosen.tableOids()).values();
-        findings.attempt("read the filters", () -> {
+        findings.tryCheck("read the filters", () -> {
             Mapping filtering = mapping.withFilters(FilterChecks.resolve(chosen.relations(), given));
             chosen.tables().forEach(table -> filters.put(table.oid(), filtering.filterOf(chosen.relations(), table)));
         });
@@ -83,11 +83,11 @@ final class TableChecks {
         long bytes = TableSizes.read(source, chosen.tableOids()).values().stream()
                 .mapToLong(TableSizes.Size::bytes)
                 .sum();
-        findings.plan("target: copy " + tables.size() + " tables, " + ByteCounts.describe(bytes) + " without indexes");
+        findings.plan("target: copy " + tables.size() + " tables, " + ByteCounts.format(bytes) + " without indexes");
     }
 
     void checkTarget(PgConnection target) {
-        OtherSubscriptions.ofNew(source, target).ifPresent(this::checkNeighbours);
+        OtherSubscriptions.ofNew(source, target).ifPresent(this::checkOtherSubscriptions);
         Map<TargetName, Table> present = TargetTables.findAll(target, mapping.targetNames(chosen.tables()));
         if (settings.noSchema()) {
             TargetTableChecks checks = new TargetTableChecks(findings, target);
@@ -96,17 +96,17 @@ final class TableChecks {
                     mapping.table(table, source.major(), filters.getOrDefault(table.oid(), Filter.NONE)),
                     present.get(mapping.targetName(table.name())),
                     "Empty it, or leave it out with --exclude."));
-            checks.checkPrivileges(present.values(), mapping.targetNames(Sequences.belongingTo(source, chosen)));
+            checks.checkPrivileges(present.values(), mapping.targetNames(Sequences.replicatedWith(source, chosen)));
         } else if (!present.isEmpty()) {
             findings.obstacle(
-                    "the target already has these tables: " + Lists.some(present.keySet()),
+                    "the target already has these tables: " + Lists.abbreviate(present.keySet()),
                     null,
                     "Use an empty database, leave them out with --exclude, or empty them and use --no-schema.");
         }
         if (!settings.noSchema()) {
             new TargetTableChecks(findings, target).checkRowSecurity(source, chosen.tableOids());
         }
-        new FenceChecks(findings, source, target).foresee(chosen);
+        new FenceChecks(findings, source, target).warnInAdvance(chosen);
         ExtensionChecks.run(findings, source, target, settings, adopted);
         if (settings.selection().includes().isEmpty()
                 && source.queryBoolean("SELECT true FROM pg_largeobject_metadata LIMIT 1")
@@ -118,21 +118,21 @@ final class TableChecks {
         }
     }
 
-    private void checkNeighbours(OtherSubscriptions otherSubscriptions) {
+    private void checkOtherSubscriptions(OtherSubscriptions otherSubscriptions) {
         otherSubscriptions
-                .claimsOnTables(tables.stream()
+                .usagesOfTables(tables.stream()
                         .map(table -> mapping.targetName(table.name()))
                         .toList())
                 .stream()
                 .findFirst()
-                .ifPresent(claim -> findings.obstacle(claim.onTable()));
+                .ifPresent(claim -> findings.obstacle(claim.tableProblem()));
         otherSubscriptions
-                .claimsOnSequences(mapping.targetNames(Sequences.belongingTo(source, chosen)))
-                .forEach(claim -> findings.obstacle(claim.onSequence()));
+                .usagesOfSequences(mapping.targetNames(Sequences.replicatedWith(source, chosen)))
+                .forEach(claim -> findings.obstacle(claim.sequenceProblem()));
     }
 
     private void checkLeftOut() {
-        findings.warnOfOmissions(Inventory.foresee(source, settings));
+        findings.warnOfOmissions(Inventory.predictOmissions(source, settings));
         if (settings.noSchema()) {
             return;
         }
@@ -142,7 +142,7 @@ final class TableChecks {
                 "created without their rows, because selected tables inherit from them",
                 null,
                 null);
-        excluded.obstacle().ifPresent(findings::obstacle);
+        excluded.problem().ifPresent(findings::obstacle);
     }
 
     private void checkWhatDoesNotStream() {
@@ -168,10 +168,10 @@ final class TableChecks {
                         + " large objects are copied, and their later changes arrive only with `wait` and `cutover`",
                 null,
                 null);
-        findings.require(
+        findings.requireStatements(
                 Side.SOURCE,
                 "read all large objects",
-                MissingMemberships.in(source, """
+                MissingMemberships.find(source, """
                 SELECT lomowner FROM pg_largeobject_metadata WHERE NOT pg_has_role(lomowner, 'USAGE')
                 AND NOT EXISTS (SELECT FROM aclexplode(lomacl) WHERE privilege_type = 'SELECT' AND CASE grantee WHEN 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)
                 """)
@@ -180,9 +180,9 @@ final class TableChecks {
 
     private void checkSequences() {
         List<String> behind = new ArrayList<>();
-        for (List<String> some : Lists.split(source.queryStrings(BEHIND_QUERIES, chosen.tableOids()), 100)) {
+        for (List<String> batch : Lists.split(source.queryStrings(BEHIND_QUERIES, chosen.tableOids()), 100)) {
             try {
-                behind.addAll(source.queryOnce(String.join(" UNION ALL ", some), row -> row.text(1)));
+                behind.addAll(source.queryUnprepared(String.join(" UNION ALL ", batch), row -> row.text(1)));
             } catch (DatabaseException failure) {
                 // This is only a warning, so these sequences are skipped if a privilege is missing (another check
                 // reports that), if DDL has locked a table, or if a table's index cannot be planned without a search

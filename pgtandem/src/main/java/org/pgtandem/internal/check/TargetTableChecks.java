@@ -33,7 +33,7 @@ final class TargetTableChecks {
      * Lists the owners of the tables that we must alter to suspend constraints: the given tables that have a trigger or
      * rule, and the tables that have a foreign key from or to a given one.
      */
-    private static final String OWNERS_OF_HELD = """
+    private static final String SUSPENDED_CONSTRAINT_OWNERS = """
             SELECT relowner FROM pg_class c, (SELECT ?::oid[]) given (tables) WHERE c.oid IN (
                 SELECT coalesce(conrelid, tgrelid) FROM pg_trigger LEFT JOIN pg_constraint k ON k.oid = tgconstraint
                 WHERE tgrelid = ANY (tables) AND tgenabled = 'O' AND coalesce(contype, 't') IN ('f', 't')
@@ -61,7 +61,7 @@ final class TargetTableChecks {
                     "Create it: with --no-schema, pgtandem does not.");
             return;
         }
-        List<String> obstacles = TableMatch.obstacles(table, mapping.layout(), present);
+        List<String> obstacles = TableMatch.incompatibilities(table, mapping.layout(), present);
         if (!obstacles.isEmpty()) {
             findings.obstacle(
                     "table " + table.name() + " does not match on the target",
@@ -73,7 +73,7 @@ final class TargetTableChecks {
                         "SELECT has_table_privilege(?::oid, 'SELECT') AND has_schema_privilege(?, 'USAGE')",
                         present.oid(),
                         present.name().schema())) {
-            findings.attempt("read table " + table.name() + " on the target", () -> {
+            findings.tryCheck("read table " + table.name() + " on the target", () -> {
                 if (present.hasRows(target)) {
                     findings.obstacle("table " + table.name() + " has rows on the target", null, fixForRows);
                 }
@@ -94,28 +94,28 @@ final class TargetTableChecks {
      * Checks that our role can write to tables that are still to be created on the target, and will force row security.
      */
     void checkRowSecurity(PgConnection source, Collection<Long> oids) {
-        List<String> forcing = source.queryStrings(
+        List<String> withForcedRowSecurity = source.queryStrings(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[]) AND relrowsecurity AND relforcerowsecurity ORDER BY 1",
                 oids);
-        if (!forcing.isEmpty()) {
-            findings.require(
+        if (!withForcedRowSecurity.isEmpty()) {
+            findings.requireStatements(
                     Side.TARGET,
-                    "write past the forced row security of " + Lists.some(forcing),
-                    MissingMemberships.bypassingRowSecurity(target));
+                    "write past the forced row security of " + Lists.abbreviate(withForcedRowSecurity),
+                    MissingMemberships.bypassRlsStatements(target));
         }
     }
 
     void checkPrivileges(Collection<Table> present, List<TargetName> sequences) {
         if (SuspendedConstraints.isNeeded(target)) {
-            findings.require(
+            findings.requireStatements(
                     Side.TARGET,
                     "suspend the foreign keys, triggers and rules of tables that it does not own",
-                    MissingMemberships.in(
+                    MissingMemberships.find(
                             target,
-                            OWNERS_OF_HELD,
+                            SUSPENDED_CONSTRAINT_OWNERS,
                             present.stream().map(Table::oid).toList()));
         }
-        findings.require(
+        findings.requireStatements(
                 Side.TARGET,
                 "write to the tables",
                 target.queryStrings(

@@ -9,8 +9,8 @@ import org.pgtandem.internal.util.ByteCounts;
 /** Checks the folder for temporary files, where a large transaction is stored until it commits. */
 final class TemporaryFolderCheck {
     private static final int PROBE_BYTES = 1 << 20;
-    private static final long LITTLE_SPACE = 100L << 20;
-    private static final String WHY = "A large transaction is stored there until it commits.";
+    private static final long LOW_SPACE_BYTES = 100L << 20;
+    private static final String DETAIL = "A large transaction is stored there until it commits.";
     private static final String FIX =
             "Make room there, or name another folder, as in JAVA_OPTS=-Djava.io.tmpdir=/var/tmp.";
 
@@ -29,13 +29,13 @@ final class TemporaryFolderCheck {
                     new byte[PROBE_BYTES],
                     StandardOpenOption.DELETE_ON_CLOSE);
         } catch (IOException failure) {
-            findings.obstacle(name + " cannot be written to", WHY + " The system said: " + failure, FIX);
+            findings.obstacle(name + " cannot be written to", DETAIL + " The system reported: " + failure, FIX);
             return;
         }
         long free = folder.toFile().getUsableSpace();
         // The write above has succeeded, so zero means that the free space is unknown.
-        if (free > 0 && free < LITTLE_SPACE) {
-            findings.warning(name + " has only " + ByteCounts.describe(free) + " free", WHY, FIX);
+        if (free > 0 && free < LOW_SPACE_BYTES) {
+            findings.warning(name + " has only " + ByteCounts.format(free) + " free", DETAIL, FIX);
         }
     }
 }

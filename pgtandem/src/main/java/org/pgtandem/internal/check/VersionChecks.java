@@ -32,7 +32,7 @@ final class VersionChecks {
             WHERE o.oid >= 16384
             """ + NOT_IN_EXTENSION + " ORDER BY 1";
 
-    private static final String USERS_FUNCTIONS = """
+    private static final String USER_FUNCTIONS = """
             SELECT o.oid::regprocedure::text FROM pg_proc o JOIN pg_namespace n ON n.oid = pronamespace
             WHERE o.oid >= 16384 AND nspname !~ '^(pg_|pgtandem$)'
             """ + NOT_IN_EXTENSION;
@@ -41,7 +41,7 @@ final class VersionChecks {
      * Lists the functions that an index or a materialized view calls, that set no search_path, and whose bodies seem to
      * name a function or a relation outside pg_catalog without its schema.
      */
-    private static final String NEED_SEARCH_PATH = USERS_FUNCTIONS + """
+    private static final String NEED_SEARCH_PATH = USER_FUNCTIONS + """
              AND NOT EXISTS (SELECT FROM unnest(proconfig) setting WHERE starts_with(setting, 'search_path='))
             AND o.oid IN (
                 SELECT refobjid FROM pg_depend LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
@@ -83,7 +83,7 @@ final class VersionChecks {
         }
         findings.warnOf(
                 source.queryStrings(
-                        USERS_FUNCTIONS + " AND " + SIGNATURE + " IN (SELECT unnest(?::text[]) EXCEPT " + BUILT_IN
+                        USER_FUNCTIONS + " AND " + SIGNATURE + " IN (SELECT unnest(?::text[]) EXCEPT " + BUILT_IN
                                 + ") ORDER BY 1",
                         target.queryStrings(BUILT_IN)),
                 "PostgreSQL " + target.major() + " has built-in functions with the names and arguments of these",
@@ -107,12 +107,12 @@ final class VersionChecks {
         List<String> refused = source.queryStrings(REFUSED_BY_14);
         if (!refused.isEmpty()) {
             findings.obstacle(
-                    "PostgreSQL " + target.major() + " cannot create " + Lists.some(refused),
+                    "PostgreSQL " + target.major() + " cannot create " + Lists.abbreviate(refused),
                     "From 14 there are no postfix operators, and functions such as array_append take anycompatiblearray instead of anyarray.",
                     "On the source, replace each such operator by a function, and define each such aggregate with anycompatiblearray and a function of your own that calls the built-in one.");
         }
         findings.warnOf(
-                source.queryStrings(USERS_FUNCTIONS + " AND prosrc ~* '\\mextract\\s*\\(' ORDER BY 1"),
+                source.queryStrings(USER_FUNCTIONS + " AND prosrc ~* '\\mextract\\s*\\(' ORDER BY 1"),
                 "in the bodies of these functions, extract will give numeric on the target and gives float8 on the source",
                 "Like the application's queries, a body is read by the server that runs it.",
                 "Where the type matters, write date_part instead.");

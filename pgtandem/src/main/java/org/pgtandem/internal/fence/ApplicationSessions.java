@@ -27,9 +27,9 @@ public final class ApplicationSessions {
     private static final String TRANSACTIONS =
             " FROM pg_locks WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock' AND granted";
 
-    private static final String HERE =
+    private static final String GRANTED_IN_DATABASE =
             "granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
-    private static final String LOCKS_ON = " FROM pg_locks WHERE " + HERE + """
+    private static final String LOCKS_ON = " FROM pg_locks WHERE " + GRANTED_IN_DATABASE + """
              AND relation IN (
                 SELECT coalesce(relid, root) FROM unnest(?::text[]) name CROSS JOIN to_regclass(name) root LEFT JOIN pg_partition_tree(root) ON true)
             """;
@@ -39,12 +39,13 @@ public final class ApplicationSessions {
      * Describes the transactions that have changed a claim's selection. The fence's triggers take an advisory lock in
      * each of them. Without event triggers, DDL can be detected only by its lock on the table.
      */
-    private static final String WRITERS_UNDER = "SELECT DISTINCT coalesce((SELECT " + DESCRIPTION + """
+    private static final String WRITERS_UNDER =
+            "SELECT DISTINCT coalesce((SELECT " + DESCRIPTION + """
              FROM pg_stat_activity a WHERE a.pid = held.pid), (
                 SELECT 'prepared transaction ' || quote_literal(min(gid)) FROM pg_locks own JOIN pg_prepared_xacts ON transaction = transactionid
                 WHERE own.virtualtransaction = held.virtualtransaction), 'a transaction that is ending')
             FROM pg_locks held WHERE pid IS DISTINCT FROM pg_backend_pid() AND
-            """ + HERE + """
+            """ + GRANTED_IN_DATABASE + """
              AND (locktype = 'advisory' AND classid = ?::oid AND objid = pgtandem.fence_lock_key(?)::oid AND objsubid = 2
                 OR mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock') AND locktype = 'relation'
                     AND relation IN (SELECT tgrelid FROM pg_trigger WHERE pgtandem.fence_claim_of(tgname) = ?)
@@ -63,22 +64,22 @@ public final class ApplicationSessions {
     }
 
     /** Terminates every session that our role may terminate. */
-    public void endAll() {
-        end(connection.queryLongs("SELECT pid" + CLIENTS));
+    public void terminateAll() {
+        terminate(connection.queryLongs("SELECT pid" + CLIENTS));
     }
 
     /** Terminates the sessions that hold a write lock on one of the tables, which blocks creating our triggers. */
-    public void endWritersOf(List<TableName> tables) {
-        endHolders(LOCKS_ON + WRITING, tables);
+    public void terminateWritersOf(List<TableName> tables) {
+        terminateLockHolders(LOCKS_ON + WRITING, tables);
     }
 
     /** Terminates the sessions that hold any lock on one of the tables. */
-    public void endUsersOf(List<TableName> tables) {
-        endHolders(LOCKS_ON, tables);
+    public void terminateUsersOf(List<TableName> tables) {
+        terminateLockHolders(LOCKS_ON, tables);
     }
 
     /**
-     * Returns the virtual ids of the transactions that hold a write lock on one of the tables, for {@link #stillIn}.
+     * Returns the virtual ids of the transactions that hold a write lock on one of the tables, for {@link #describeSessionsIn}.
      */
     public List<String> writersOf(List<TableName> tables) {
         return connection.queryStrings(
@@ -98,12 +99,12 @@ public final class ApplicationSessions {
      * Describes the open and prepared transactions that have changed what a selection's claim fences, for use in
      * messages. Transactions that have changed only other rows are not included.
      */
-    public List<String> writersUnder(FenceClaim claim) {
-        return connection.queryStrings(WRITERS_UNDER, OwnSchema.LOCK_CLASS, claim.claim(), claim.claim());
+    public List<String> describeWritersUnder(FenceClaim claim) {
+        return connection.queryStrings(WRITERS_UNDER, OwnSchema.LOCK_CLASS, claim.triggerId(), claim.triggerId());
     }
 
-    void endThoseSince(String time) {
-        end(connection.queryLongs(
+    void terminateStartedSince(String time) {
+        terminate(connection.queryLongs(
                 "SELECT pid" + CLIENTS + " AND coalesce(backend_start >= ?::timestamptz, true)", time));
     }
 
@@ -116,26 +117,27 @@ public final class ApplicationSessions {
     }
 
     /** Describes the sessions that are still in one of these transactions, for use in messages. */
-    public List<String> stillIn(List<String> transactions) {
+    public List<String> describeSessionsIn(List<String> transactions) {
         return connection.queryStrings(
                 "SELECT " + DESCRIPTION + FROM + " AND pid IN (SELECT pid" + TRANSACTIONS
                         + " AND virtualxid = ANY (?))",
                 transactions);
     }
 
-    private void endHolders(String locks, List<TableName> tables) {
-        end(connection.queryLongs("SELECT pid" + CLIENTS + " AND pid IN (SELECT pid" + locks + ")", names(tables)));
+    private void terminateLockHolders(String locks, List<TableName> tables) {
+        terminate(
+                connection.queryLongs("SELECT pid" + CLIENTS + " AND pid IN (SELECT pid" + locks + ")", names(tables)));
     }
 
     private static List<String> names(List<TableName> tables) {
         return tables.stream().map(TableName::sql).toList();
     }
 
-    private void end(List<Long> pids) {
+    private void terminate(List<Long> pids) {
         // Each session gets its own exception block. In a single statement, one permission error would leave the
         // remaining sessions running.
         connection.execute("DO "
-                + Sql.block("""
+                + Sql.dollarQuote("""
                 DECLARE
                     pid int;
                 BEGIN

@@ -50,18 +50,18 @@ public final class Fence {
     }
 
     /** Returns the claims on this database. A clone or restored dump has none. */
-    public List<FenceClaim> holders() {
-        return FenceFormat.exists(connection) ? storedHolders() : List.of();
+    public List<FenceClaim> claims() {
+        return FenceFormat.exists(connection) ? storedClaims() : List.of();
     }
 
-    public Optional<FenceClaim> holder(String subscription) {
-        return holders().stream()
+    public Optional<FenceClaim> claimOf(String subscription) {
+        return claims().stream()
                 .filter(claim -> claim.subscription().equals(subscription))
                 .findFirst();
     }
 
-    public List<FenceClaim> holdersNamed(String name) {
-        return holders().stream().filter(claim -> claim.name().equals(name)).toList();
+    public List<FenceClaim> claimsNamed(String name) {
+        return claims().stream().filter(claim -> claim.name().equals(name)).toList();
     }
 
     /**
@@ -69,7 +69,7 @@ public final class Fence {
      * on.
      */
     public void requireNoCutoverOf(String subscription) {
-        if (holder(subscription).isPresent()) {
+        if (claimOf(subscription).isPresent()) {
             throw PgtandemException.refused(
                     "a cutover is under way, or was cut short",
                     null,
@@ -81,7 +81,7 @@ public final class Fence {
      * Whether the whole database is fenced. In a clone or restored dump, whether it has the revoked privileges of a
      * fenced database.
      */
-    public boolean isUp() {
+    public boolean isDatabaseFenced() {
         return FenceFormat.exists(connection) && new ReadOnlyDefault(connection).isOn();
     }
 
@@ -94,18 +94,18 @@ public final class Fence {
      * Records a claim. If an earlier attempt left a claim for the same subscription, the new claim keeps that stage.
      * Fails if that cutover is already decided.
      */
-    public void hold(FenceClaim claim) {
+    public void addClaim(FenceClaim claim) {
         if (isCopy()) {
             removeAll();
         }
-        locked(() -> {
+        underLock(() -> {
             if (!FenceFormat.exists(connection)) {
                 FenceFormat.create(connection);
             }
-            Optional<FenceClaim> earlier = holder(claim.subscription());
+            Optional<FenceClaim> earlier = claimOf(claim.subscription());
             requireOne(earlier.filter(FenceClaim::isDecided).isPresent() ? 0 : 1);
-            FenceFormat.HOLDERS.delete(connection, "subscription = ?", claim.subscription());
-            FenceFormat.HOLDERS.insert(
+            FenceFormat.CLAIMS.delete(connection, "subscription = ?", claim.subscription());
+            FenceFormat.CLAIMS.insert(
                     connection,
                     "VALUES (?, ?, ?, ?, ?, ?, ?::text, ?, ?, ?)",
                     claim.subscription(),
@@ -114,53 +114,53 @@ public final class Fence {
                     claim.peer(),
                     earlier.orElse(claim).stage().name(),
                     claim.attempt(),
-                    claim.wayBack().orElse(null),
+                    claim.reverseId().orElse(null),
                     claim.scope().name(),
                     claim.peerAddress(),
                     claim.peerScope().name());
-            enforce();
+            applyClaims();
         });
-        new ReadOnlyDefault(connection).endSessionsIfOff();
+        new ReadOnlyDefault(connection).terminateSessionsIfOff();
     }
 
     public void raise(FenceClaim claim) {
-        locked(() -> advance(claim, FenceClaim.Stage.RAISED));
+        underLock(() -> advance(claim, FenceClaim.Stage.RAISED));
     }
 
     /**
      * Decides the cutover, in one transaction with other work on this database. Fails if the fence was lifted
      * meanwhile.
      */
-    public void makeFinal(FenceClaim claim, Runnable together) {
+    public void makeFinal(FenceClaim claim, Runnable inSameTransaction) {
         connection.inTransaction(() -> {
-            locked(() -> advance(claim, FenceClaim.Stage.FINAL));
-            together.run();
+            underLock(() -> advance(claim, FenceClaim.Stage.FINAL));
+            inSameTransaction.run();
         });
     }
 
     /** Deletes the claims that pass a test, and returns them. The test runs under the lock. */
     public List<FenceClaim> release(Predicate<FenceClaim> test) {
         List<FenceClaim> released = new ArrayList<>();
-        locked(() -> {
+        underLock(() -> {
             if (FenceFormat.exists(connection) && !isCopy()) {
-                holders().stream().filter(test).forEach(released::add);
-                FenceFormat.HOLDERS.delete(
+                claims().stream().filter(test).forEach(released::add);
+                FenceFormat.CLAIMS.delete(
                         connection,
                         "subscription = ANY (?)",
                         released.stream().map(FenceClaim::subscription).toList());
-                enforce();
+                applyClaims();
             }
         });
         if (FenceFormat.exists(connection) && !isCopy()) {
-            new ReadOnlyDefault(connection).endSessionsIfOff();
+            new ReadOnlyDefault(connection).terminateSessionsIfOff();
         }
         return released;
     }
 
     /** Keeps logins to a fenced database working. Call in the transaction that creates or enables a login trigger. */
     public void allowLoginTriggers() {
-        if (isUp()) {
-            locked(new ReadOnlyDefault(connection)::allowLoginTriggers);
+        if (isDatabaseFenced()) {
+            underLock(new ReadOnlyDefault(connection)::allowLoginTriggers);
         }
     }
 
@@ -173,13 +173,13 @@ public final class Fence {
             return true;
         }
         if (isCopy()) {
-            locked(this::enforce);
+            underLock(this::applyClaims);
         }
         return new FenceTriggers(connection).removeUnclaimed()
                 && BriefLocks.tryChange(connection, () -> {
-                    if (FenceFormat.exists(connection) && holders().isEmpty()) {
+                    if (FenceFormat.exists(connection) && claims().isEmpty()) {
                         OwnSchema.withoutEventTriggers(
-                                connection, () -> connection.execute("DO " + Sql.block(FenceFormat.DROP)));
+                                connection, () -> connection.execute("DO " + Sql.dollarQuote(FenceFormat.DROP)));
                     }
                 });
     }
@@ -203,7 +203,8 @@ public final class Fence {
      */
     public static String removalScript(String name, String peer) {
         return "DO "
-                + Sql.block("""
+                + Sql.dollarQuote(
+                        """
                 BEGIN
                     IF to_regclass('pgtandem.fence_undo') IS NULL THEN
                         RETURN;
@@ -215,25 +216,25 @@ public final class Fence {
                     EXECUTE coalesce((SELECT string_agg(script, '') FROM pgtandem.fence_undo), '');
                 @DROP@;
                 END""".replace("@DROP@", FenceFormat.DROP.indent(4).stripTrailing())
-                        .replace("@NAME_AND_PEER@", Sql.literal(name) + ", " + Sql.literal(peer)))
+                                .replace("@NAME_AND_PEER@", Sql.literal(name) + ", " + Sql.literal(peer)))
                 + ";\n";
     }
 
     /** Makes the triggers and the read-only default agree with the claims. Call under the lock. */
-    void enforce() {
+    void applyClaims() {
         List<FenceClaim> raised =
-                storedHolders().stream().filter(FenceClaim::isRaised).toList();
+                storedClaims().stream().filter(FenceClaim::isRaised).toList();
         // Claims for the whole database share one JSON key, so the last one wins. A source's claim sorts last, because
         // only it adds triggers to new tables.
-        String facts = raised.stream()
+        String configs = raised.stream()
                 .sorted(Comparator.comparing(claim -> claim.side() == Side.SOURCE))
-                .map(claim -> "(" + Sql.literal(claim.claim()) + ", " + factsOf(claim) + ")")
+                .map(claim -> "(" + Sql.literal(claim.triggerId()) + ", " + triggerConfigOf(claim) + ")")
                 .collect(joining(", "));
         String json = raised.isEmpty()
                 ? "{}"
                 : connection
-                        .queryOnce(
-                                "SELECT jsonb_object_agg(claim, facts) FROM (VALUES " + facts
+                        .queryUnprepared(
+                                "SELECT jsonb_object_agg(claim, facts) FROM (VALUES " + configs
                                         + ") raised (claim, facts)",
                                 row -> row.text(1))
                         .get(0);
@@ -246,17 +247,17 @@ public final class Fence {
      * Returns SQL for the JSON that the event triggers read about a claim: whether it is decided, and which triggers to
      * add to tables that are created by sessions with a given application_name prefix.
      */
-    private String factsOf(FenceClaim claim) {
+    private String triggerConfigOf(FenceClaim claim) {
         Optional<String> session = claim.isForDatabase()
                 ? Optional.of("pgtandem ")
-                : claim.wayBack().map(CommandContext::sessionPrefix);
-        String guards = new FenceTriggers(connection)
+                : claim.reverseId().map(CommandContext::applicationNamePrefix);
+        String triggers = new FenceTriggers(connection)
                 .ofTable(claim).stream()
                         .map(trigger -> "jsonb_build_object('name', %s, 'for_rows', %s, 'script', %s)"
                                 .formatted(
                                         Sql.literal(trigger.name()),
                                         trigger.forRows(),
-                                        Sql.literal(trigger.creation("%1$s"))))
+                                        Sql.literal(trigger.createSql("%1$s"))))
                         .collect(joining(", "));
         return "jsonb_build_object('decided', %s, 'session', %s, 'guards', jsonb_build_array(%s))"
                 .formatted(
@@ -264,10 +265,10 @@ public final class Fence {
                         session.filter(unused -> claim.side() == Side.SOURCE)
                                 .map(Sql::literal)
                                 .orElse("NULL"),
-                        guards);
+                        triggers);
     }
 
-    private List<FenceClaim> storedHolders() {
+    private List<FenceClaim> storedClaims() {
         return connection.query(
                 "SELECT subscription, name, side, peer, stage, attempt, way_back, scope, peer_address, peer_scope FROM pgtandem.fence_holders WHERE pgtandem.fence_is_original()",
                 row -> new FenceClaim(
@@ -286,7 +287,7 @@ public final class Fence {
     private void advance(FenceClaim claim, FenceClaim.Stage stage) {
         requireOne(
                 FenceFormat.exists(connection)
-                        ? FenceFormat.HOLDERS.update(
+                        ? FenceFormat.CLAIMS.update(
                                 connection,
                                 "?::text AS stage",
                                 "subscription = ? AND attempt = ? AND stage <> 'FINAL'",
@@ -294,7 +295,7 @@ public final class Fence {
                                 claim.subscription(),
                                 claim.attempt())
                         : 0);
-        enforce();
+        applyClaims();
     }
 
     private static void requireOne(long rows) {
@@ -303,7 +304,7 @@ public final class Fence {
         }
     }
 
-    private void locked(Runnable work) {
+    private void underLock(Runnable work) {
         connection.atomically(() -> {
             OwnSchema.lock(connection);
             OwnSchema.withoutEventTriggers(connection, work);

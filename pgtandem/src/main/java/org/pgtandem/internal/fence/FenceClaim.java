@@ -11,7 +11,7 @@ import org.pgtandem.model.CutoverOptions;
  * @param side whether this database is the source or the target of the cutover
  * @param peer the other database's {@link org.pgtandem.internal.pg.catalog.DatabaseIdentity#key}
  * @param attempt distinguishes this attempt from an earlier one, whose process may be frozen rather than dead
- * @param wayBack the id of the reverse subscription; recorded before anything is created for that subscription
+ * @param reverseId the id of the reverse subscription; recorded before anything is created for that subscription
  * @param scope what the claim fences in this database
  * @param peerAddress the other database as the user named it, which identifies it while it is unreachable
  * @param peerScope what the same cutover fences in the other database, and what a failback fences there again
@@ -23,7 +23,7 @@ public record FenceClaim(
         String peer,
         Stage stage,
         String attempt,
-        Optional<String> wayBack,
+        Optional<String> reverseId,
         CutoverOptions.Fence scope,
         String peerAddress,
         CutoverOptions.Fence peerScope) {
@@ -33,7 +33,7 @@ public record FenceClaim(
     }
 
     /** Whether the claim keeps the application out of all or part of a cutover's source. */
-    public boolean closesSource() {
+    public boolean fencesSource() {
         return side == Side.SOURCE && isRaised();
     }
 
@@ -52,20 +52,20 @@ public record FenceClaim(
      *
      * @param sourceKey the {@link org.pgtandem.internal.pg.catalog.DatabaseIdentity#key} of that subscription's source
      */
-    public boolean closesTargetOf(String subscriptionName, String sourceKey) {
-        return closesSource() && (isForDatabase() || (name.equals(subscriptionName) && peer.equals(sourceKey)));
+    public boolean fencesTargetOf(String subscriptionName, String sourceKey) {
+        return fencesSource() && (isForDatabase() || (name.equals(subscriptionName) && peer.equals(sourceKey)));
     }
 
     /**
      * Whether the claim may belong to a cutover with the given database, which is unreachable. The subscription's name
      * is not enough to tell, because tenants may share a name.
      */
-    public boolean mayBeWith(Endpoint other) {
+    public boolean mayHavePeer(Endpoint other) {
         return isForDatabase() || peerAddress.equals(other.toString());
     }
 
     /** Returns the id that appears in the names of the claim's triggers. */
-    String claim() {
+    String triggerId() {
         return isForDatabase() ? FenceTrigger.DATABASE : subscription;
     }
 

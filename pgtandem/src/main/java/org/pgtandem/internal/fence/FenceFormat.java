@@ -12,7 +12,7 @@ import org.pgtandem.internal.util.Resources;
 
 /** The stored format of a fence, on the source or the target. The fence can outlast the subscription. */
 final class FenceFormat {
-    static final CommentTable HOLDERS = CommentTable.of(
+    static final CommentTable CLAIMS = CommentTable.of(
             "fence_holders",
             "subscription text, name text, side text, peer text, stage text, attempt text, way_back text, scope text, peer_address text, peer_scope text");
 
@@ -25,7 +25,7 @@ final class FenceFormat {
     /** A PL/pgSQL block that drops all of the fence's objects, and the schema if that leaves it empty. */
     static final String DROP = Resources.read(FenceFormat.class, "drop.sql").strip();
 
-    private static final StoredFormat FORMAT = StoredFormat.ofCatalogTables("fence_format", HOLDERS, UNDO)
+    private static final StoredFormat FORMAT = StoredFormat.ofCommentTables("fence_format", CLAIMS, UNDO)
             .migratedBy(FenceFormat::runningCutover, FenceFormat::migrateTo2);
 
     /**
@@ -56,12 +56,12 @@ final class FenceFormat {
                         "@IDENTITY@",
                         Sql.literal(DatabaseIdentity.of(connection).key()))
                 .replace("@LOCK_CLASS@", String.valueOf(OwnSchema.LOCK_CLASS))
-                .replace("@IS_USERS@", Relation.IS_USERS));
+                .replace("@IS_USERS@", Relation.IS_USER_RELATION));
     }
 
     private static Optional<String> runningCutover(PgConnection connection) {
         return CutoverLocks.ofDatabase(connection)
-                .holder()
+                .holderPid()
                 .filter(pid -> pid != connection.pid())
                 .map(pid -> "a cutover");
     }
@@ -74,8 +74,8 @@ final class FenceFormat {
         connection.execute("""
                 ALTER TABLE pgtandem.fence_holders RENAME TO fence_holders_1;
                 ALTER TABLE pgtandem.fence_undo RENAME TO fence_undo_1;
-                """ + HOLDERS.createScript() + UNDO.createScript());
-        HOLDERS.insert(connection, "SELECT *, 'DATABASE', '', 'DATABASE' FROM pgtandem.fence_holders_1");
+                """ + CLAIMS.createScript() + UNDO.createScript());
+        CLAIMS.insert(connection, "SELECT *, 'DATABASE', '', 'DATABASE' FROM pgtandem.fence_holders_1");
         UNDO.insert(connection, UNDO_OF_1);
         // The event triggers fire throughout the migration, so the old functions are dropped only once nothing calls
         // them.
@@ -84,7 +84,7 @@ final class FenceFormat {
                 DROP FUNCTION pgtandem.fence_is_up(), pgtandem.fence_refuse();
                 DROP TABLE pgtandem.fence_holders_1, pgtandem.fence_undo_1
                 """);
-        new Fence(connection).enforce();
+        new Fence(connection).applyClaims();
         new ReadOnlyDefault(connection).allowLoginTriggers();
     }
 }

@@ -8,7 +8,7 @@ import org.slf4j.LoggerFactory;
 /** Removes a fence that is no longer needed. */
 public final class FenceRemoval {
     private static final Logger LOG = LoggerFactory.getLogger(FenceRemoval.class);
-    private static final int ROUNDS = 3;
+    private static final int ATTEMPTS = 3;
 
     private FenceRemoval() {}
 
@@ -17,7 +17,7 @@ public final class FenceRemoval {
      * warning is logged.
      */
     public static void removeFence(PgConnection connection) {
-        for (int round = 0; round < ROUNDS; round++) {
+        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
             if (new Fence(connection).removeIfUnused()) {
                 return;
             }

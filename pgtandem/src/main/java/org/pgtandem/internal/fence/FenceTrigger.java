@@ -25,27 +25,27 @@ record FenceTrigger(String name, String events, boolean forRows, Supplier<String
      * @param discardsLogins whether to discard the rows that login triggers write, instead of allowing them
      */
     static List<FenceTrigger> ofTable(String claim, boolean discardsLogins) {
-        List<FenceTrigger> guards = new ArrayList<>();
+        List<FenceTrigger> triggers = new ArrayList<>();
         if (claim.equals(DATABASE)) {
-            guards.add(new FenceTrigger(
+            triggers.add(new FenceTrigger(
                     PREFIX,
                     "BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE",
                     false,
                     () -> "EXECUTE FUNCTION pgtandem.fence_writes()"));
         } else {
             Supplier<String> refusal = () -> when(claim, "true") + "pgtandem.fence_selected('table')";
-            guards.add(new FenceTrigger(name(claim, "statement"), "BEFORE INSERT OR TRUNCATE", false, refusal));
-            guards.add(new FenceTrigger(name(claim, "row"), "AFTER INSERT OR UPDATE OR DELETE", true, refusal));
+            triggers.add(new FenceTrigger(name(claim, "statement"), "BEFORE INSERT OR TRUNCATE", false, refusal));
+            triggers.add(new FenceTrigger(name(claim, "row"), "AFTER INSERT OR UPDATE OR DELETE", true, refusal));
         }
         if (discardsLogins) {
-            guards.add(new FenceTrigger(
+            triggers.add(new FenceTrigger(
                     name(claim, "login"),
                     "BEFORE INSERT OR UPDATE OR DELETE",
                     true,
                     () -> "WHEN (current_query() IS NULL AND pgtandem.fence_discards(" + Sql.literal(claim)
                             + ")) EXECUTE FUNCTION pgtandem.fence_skip_row()"));
         }
-        return guards;
+        return triggers;
     }
 
     /**
@@ -62,34 +62,35 @@ record FenceTrigger(String name, String events, boolean forRows, Supplier<String
                         name(claim, prefix + "insert"),
                         "AFTER INSERT",
                         true,
-                        () -> when(claim, filter.on("new")) + refusal),
+                        () -> when(claim, filter.qualifiedBy("new")) + refusal),
                 new FenceTrigger(
                         name(claim, prefix + "update"),
                         "AFTER UPDATE",
                         true,
-                        () -> when(claim, filter.on("old") + " OR " + filter.on("new")) + refusal),
+                        () -> when(claim, filter.qualifiedBy("old") + " OR " + filter.qualifiedBy("new")) + refusal),
                 new FenceTrigger(
                         name(claim, prefix + "delete"),
                         "AFTER DELETE",
                         true,
-                        () -> when(claim, filter.on("old")) + refusal),
+                        () -> when(claim, filter.qualifiedBy("old")) + refusal),
                 new FenceTrigger(
                         name(claim, prefix + "truncate"),
                         "BEFORE TRUNCATE",
                         false,
-                        () -> when(claim, "true") + "pgtandem.fence_truncate(" + Sql.literal(filter.on("new")) + ")"));
+                        () -> when(claim, "true") + "pgtandem.fence_truncate(" + Sql.literal(filter.qualifiedBy("new"))
+                                + ")"));
     }
 
-    String creation(String table) {
+    String createSql(String table) {
         return "CREATE TRIGGER " + name + " " + events + " ON " + table + " FOR EACH "
-                + (forRows ? "ROW " : "STATEMENT ") + action.get() + ";" + enabling(table);
+                + (forRows ? "ROW " : "STATEMENT ") + action.get() + ";" + enableSql(table);
     }
 
     /**
      * Returns SQL that enables the trigger ALWAYS. Otherwise a session with {@code session_replication_role = replica}
      * would get past it.
      */
-    String enabling(String table) {
+    String enableSql(String table) {
         return "ALTER TABLE " + (forRows ? "" : "ONLY ") + table + " ENABLE ALWAYS TRIGGER " + name + ";";
     }
 

@@ -34,14 +34,14 @@ import org.pgtandem.internal.util.Lists;
  */
 public final class FenceTriggers {
 
-    private static final int TABLES_AT_ONCE = 20;
+    private static final int TABLES_PER_TRANSACTION = 20;
     private static final String QUERY_CANCELED = "57014";
     private static final String ALREADY_EXISTS = "42710";
 
     private static final String UNOWNED =
             "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND NOT pg_has_role(relowner, 'USAGE')";
 
-    private static final String PRESENT = """
+    private static final String EXISTING = """
             SELECT tgrelid, tgname, tgenabled = 'A', pgtandem.fence_claim_of(tgname), nspname, relname, relkind = 'p', tgparentid <> 0
             FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_namespace n ON n.oid = relnamespace
             WHERE starts_with(tgname, 'pgtandem_fence') AND pgtandem.fence_claim_of(tgname) IS NOT NULL
@@ -54,9 +54,9 @@ public final class FenceTriggers {
      * @param wasNeeded whether any table lacked a trigger
      * @param remaining the tables that still lack one
      */
-    public record Attempt(boolean wasNeeded, List<TableName> remaining) {}
+    public record InstallResult(boolean wasNeeded, List<TableName> remaining) {}
 
-    private record Present(
+    private record ExistingTrigger(
             long oid,
             String name,
             boolean enabled,
@@ -75,8 +75,8 @@ public final class FenceTriggers {
     }
 
     /** Returns the OIDs of the user's tables that our role does not own, and so cannot fence. */
-    public List<Long> outOfReach() {
-        return connection.queryLongs(UNOWNED + " AND " + Relation.IS_USERS);
+    public List<Long> unownedTables() {
+        return connection.queryLongs(UNOWNED + " AND " + Relation.IS_USER_RELATION);
     }
 
     /** Creates the event triggers that reject DDL, if our role has the privilege. */
@@ -97,13 +97,13 @@ public final class FenceTriggers {
      *
      * @param selection ignored if the claim is for the whole database
      */
-    public Attempt install(FenceClaim claim, Collection<SelectedTable> selection) {
+    public InstallResult install(FenceClaim claim, Collection<SelectedTable> selection) {
         List<Job> jobs = missing(claim, selection);
         if (jobs.isEmpty()) {
-            return new Attempt(false, List.of());
+            return new InstallResult(false, List.of());
         }
         run(jobs, true);
-        return new Attempt(
+        return new InstallResult(
                 true,
                 missing(claim, selection).stream().map(Job::table).distinct().toList());
     }
@@ -121,30 +121,30 @@ public final class FenceTriggers {
      */
     List<FenceTrigger> ofTable(FenceClaim claim) {
         return FenceTrigger.ofTable(
-                claim.claim(),
-                claim.side() == Side.SOURCE && claim.wayBack().isPresent() && Fence.hasLoginTriggers(connection));
+                claim.triggerId(),
+                claim.side() == Side.SOURCE && claim.reverseId().isPresent() && Fence.hasLoginTriggers(connection));
     }
 
     private List<Job> missing(FenceClaim claim, Collection<SelectedTable> selection) {
-        Map<Long, Map<String, Boolean>> enabled =
-                present().stream().collect(groupingBy(Present::oid, toMap(Present::name, Present::enabled)));
+        Map<Long, Map<String, Boolean>> enabled = existingTriggers().stream()
+                .collect(groupingBy(ExistingTrigger::oid, toMap(ExistingTrigger::name, ExistingTrigger::enabled)));
         List<Job> jobs = new ArrayList<>();
-        wanted(claim, selection, enabled).forEach((table, guards) -> {
+        wanted(claim, selection, enabled).forEach((table, triggers) -> {
             Map<String, Boolean> own = enabled.getOrDefault(table.oid(), Map.of());
-            List<FenceTrigger> due = guards.stream()
+            List<FenceTrigger> due = triggers.stream()
                     .filter(trigger -> !own.getOrDefault(trigger.name(), false))
                     .toList();
             // A partitioned table gets one trigger at a time, because creating each takes time in proportion to the
             // number of partitions.
             for (List<FenceTrigger> some : Lists.split(due, table.isLeafTable() ? Math.max(1, due.size()) : 1)) {
                 jobs.add(new Job(
-                        claim.claim(),
+                        claim.triggerId(),
                         table.name(),
                         !table.isLeafTable() && some.get(0).forRows(),
                         () -> some.stream()
                                 .map(trigger -> own.containsKey(trigger.name())
-                                        ? trigger.enabling(table.name().sql())
-                                        : trigger.creation(table.name().sql()))
+                                        ? trigger.enableSql(table.name().sql())
+                                        : trigger.createSql(table.name().sql()))
                                 .collect(joining())));
             }
         });
@@ -166,11 +166,11 @@ public final class FenceTriggers {
                                     .toList());
                 }
             }
-            extensionsTables().forEach(table -> wanted.put(table, ofTable));
+            extensionTables().forEach(table -> wanted.put(table, ofTable));
         } else {
             wanted.putAll(new TriggerPlacement(connection, selection)
-                    .place(
-                            claim.claim(),
+                    .assignTriggers(
+                            claim.triggerId(),
                             ofTable,
                             unowned,
                             (table, trigger) ->
@@ -184,7 +184,7 @@ public final class FenceTriggers {
      * Returns the extensions' tables to fence. pg_cron's log is exempt, because its scheduler would fail and restart
      * forever if it could not write there.
      */
-    private List<Relation> extensionsTables() {
+    private List<Relation> extensionTables() {
         return Relations.ofExtensions(connection).all().stream()
                 .filter(table -> table.isLeafTable() && !table.name().equals(CronObjects.LOG))
                 .toList();
@@ -192,21 +192,21 @@ public final class FenceTriggers {
 
     private List<Job> unclaimed() {
         Set<String> claims = claims();
-        return present().stream()
-                .filter(guard -> !guard.fromParent() && !claims.contains(guard.claim()))
-                .map(guard -> new Job(
-                        guard.claim(),
-                        guard.table(),
-                        guard.partitioned(),
-                        () -> "DROP TRIGGER IF EXISTS " + Sql.identifier(guard.name()) + " ON "
-                                + guard.table().sql() + ";"))
+        return existingTriggers().stream()
+                .filter(trigger -> !trigger.fromParent() && !claims.contains(trigger.claim()))
+                .map(trigger -> new Job(
+                        trigger.claim(),
+                        trigger.table(),
+                        trigger.partitioned(),
+                        () -> "DROP TRIGGER IF EXISTS " + Sql.identifier(trigger.name()) + " ON "
+                                + trigger.table().sql() + ";"))
                 .toList();
     }
 
-    private List<Present> present() {
+    private List<ExistingTrigger> existingTriggers() {
         return connection.query(
-                PRESENT,
-                row -> new Present(
+                EXISTING,
+                row -> new ExistingTrigger(
                         row.number(1),
                         row.text(2),
                         row.flag(3),
@@ -217,22 +217,23 @@ public final class FenceTriggers {
     }
 
     private Set<String> claims() {
-        return new Fence(connection).holders().stream().map(FenceClaim::claim).collect(toSet());
+        return new Fence(connection)
+                .claims().stream().map(FenceClaim::triggerId).collect(toSet());
     }
 
     private void run(List<Job> jobs, boolean adding) {
         List<Job> alone =
                 new ArrayList<>(jobs.stream().filter(Job::withPartitions).toList());
         for (List<Job> some :
-                Lists.split(jobs.stream().filter(job -> !job.withPartitions()).toList(), TABLES_AT_ONCE)) {
-            if (!attempt(some, adding, List.of())) {
+                Lists.split(jobs.stream().filter(job -> !job.withPartitions()).toList(), TABLES_PER_TRANSACTION)) {
+            if (!tryRun(some, adding, List.of())) {
                 alone.addAll(some);
             }
         }
         // Once a table has proved busy, its other triggers are skipped, so that its writers do not have to wait again.
         Set<TableName> busy = new HashSet<>();
         for (Job job : alone) {
-            if (!busy.contains(job.table()) && !attempt(List.of(job), adding, locking(job, adding))) {
+            if (!busy.contains(job.table()) && !tryRun(List.of(job), adding, lockStatements(job, adding))) {
                 busy.add(job.table());
             }
         }
@@ -243,7 +244,7 @@ public final class FenceTriggers {
      * can wait long enough for autovacuum to be cancelled. Writers queue behind the second, so a short statement
      * timeout limits the wait for all partitions together.
      */
-    private static List<String> locking(Job job, boolean adding) {
+    private static List<String> lockStatements(Job job, boolean adding) {
         String lock = "LOCK TABLE " + (job.withPartitions() ? "" : "ONLY ")
                 + job.table().sql();
         return List.of(
@@ -257,7 +258,7 @@ public final class FenceTriggers {
      * Runs the jobs in one transaction. Returns false if a lock could not be acquired, or the application has dropped
      * or renamed a table.
      */
-    private boolean attempt(List<Job> jobs, boolean adding, List<String> locking) {
+    private boolean tryRun(List<Job> jobs, boolean adding, List<String> locking) {
         try {
             // The scripts are built first, so that no lock is held meanwhile.
             Map<String, String> byClaim = jobs.stream()

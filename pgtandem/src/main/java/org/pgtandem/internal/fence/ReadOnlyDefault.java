@@ -73,12 +73,12 @@ final class ReadOnlyDefault {
      * If the default has been turned off, terminates the sessions that began after it was turned on. A session keeps
      * the default that it began with, and a connection pool could reuse it for hours.
      */
-    void endSessionsIfOff() {
+    void terminateSessionsIfOff() {
         // The undo rows are deleted only here, so that if a command is killed before this point, the next command
         // terminates the sessions.
         for (String raised : connection.queryStrings(
                 "SELECT min(raised)::text FROM pgtandem.fence_undo HAVING count(*) > 0 AND count(script) = 0")) {
-            new ApplicationSessions(connection).endThoseSince(raised);
+            new ApplicationSessions(connection).terminateStartedSince(raised);
             FenceFormat.UNDO.delete(connection, "script IS NULL");
         }
     }

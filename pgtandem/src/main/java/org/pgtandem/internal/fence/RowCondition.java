@@ -30,7 +30,7 @@ final class RowCondition {
      * Returns the condition with its columns qualified by {@code row}, which is "old" or "new". The first call must be
      * outside a transaction.
      */
-    String on(String row) {
+    String qualifiedBy(String row) {
         return "(" + printed.get().replace(alias + ".", row + ".") + ")";
     }
 

@@ -21,12 +21,12 @@ final class TriggerPlacement {
      * A parent with more partitions gets no row triggers. The server clones such a trigger to all partitions at once,
      * and writers wait until it has finished.
      */
-    static final int MOST_PARTITIONS = 1000;
+    static final int MAX_PARTITIONS = 1000;
 
     private final PgConnection connection;
     private final Relations relations;
     private final Map<Long, SelectedTable> selected = new HashMap<>();
-    private final Map<Relation, List<FenceTrigger>> guards = new LinkedHashMap<>();
+    private final Map<Relation, List<FenceTrigger>> triggers = new LinkedHashMap<>();
 
     /** For each partitioned table that is fenced as a whole, its leaf partitions. */
     private final Map<Relation, List<Relation>> leaves = new HashMap<>();
@@ -53,14 +53,14 @@ final class TriggerPlacement {
      * @param unowned the tables on which our role cannot create triggers
      * @param has tests whether a table has a trigger already
      */
-    Map<Relation, List<FenceTrigger>> place(
+    Map<Relation, List<FenceTrigger>> assignTriggers(
             String claim, List<FenceTrigger> ofTable, Set<Long> unowned, BiPredicate<Relation, FenceTrigger> has) {
         Map<Relation, List<FenceTrigger>> byTopmost = new HashMap<>();
         for (Relation table : relations.all()) {
             if (selected.containsKey(table.oid())) {
-                SelectedTable how = requireNonNull(selected.get(table.oid()));
-                if (how.filter().isEmpty()) {
-                    guards.put(
+                SelectedTable selectedTable = requireNonNull(selected.get(table.oid()));
+                if (selectedTable.filter().isEmpty()) {
+                    triggers.put(
                             table,
                             ofTable.stream()
                                     .filter(trigger -> table.isLeafTable() || !trigger.forRows())
@@ -70,10 +70,11 @@ final class TriggerPlacement {
                 Relation topmost = topmost(table, unowned).orElse(table);
                 for (FenceTrigger trigger : byTopmost.computeIfAbsent(
                         topmost,
-                        unused -> FenceTrigger.ofRows(claim, new RowCondition(connection, table.name(), how)))) {
-                    boolean passedOn = trigger.forRows() && canPassOn(topmost, trigger, has);
-                    add(passedOn ? topmost : table, trigger);
-                    if (passedOn && has.test(table, trigger)) {
+                        unused -> FenceTrigger.ofRows(
+                                claim, new RowCondition(connection, table.name(), selectedTable)))) {
+                    boolean cloned = trigger.forRows() && canCloneFrom(topmost, trigger, has);
+                    add(cloned ? topmost : table, trigger);
+                    if (cloned && has.test(table, trigger)) {
                         // The partition's clone of the trigger is listed too, because it can be disabled separately.
                         add(table, trigger);
                     }
@@ -81,12 +82,12 @@ final class TriggerPlacement {
             } else if (leaves.containsKey(table)
                     && !unowned.contains(table.oid())
                     && filterOf(leaves.get(table).get(0)).isEmpty()) {
-                guards.put(
+                triggers.put(
                         table,
                         ofTable.stream().filter(trigger -> !trigger.forRows()).toList());
             }
         }
-        return guards;
+        return triggers;
     }
 
     /**
@@ -96,7 +97,7 @@ final class TriggerPlacement {
     private Optional<Relation> topmost(Relation table, Set<Long> unowned) {
         return relations.ancestors(table).stream()
                 .filter(parent -> leaves.containsKey(parent)
-                        && leaves.get(parent).size() <= MOST_PARTITIONS
+                        && leaves.get(parent).size() <= MAX_PARTITIONS
                         && !unowned.contains(parent.oid()))
                 .reduce((lower, higher) -> higher);
     }
@@ -105,14 +106,14 @@ final class TriggerPlacement {
      * Whether the trigger can go on the parent and be cloned from there. That is impossible if a partition already has
      * its own trigger of that name, from before the selection included all partitions.
      */
-    private boolean canPassOn(Relation parent, FenceTrigger trigger, BiPredicate<Relation, FenceTrigger> has) {
-        return guards.getOrDefault(parent, List.of()).contains(trigger)
+    private boolean canCloneFrom(Relation parent, FenceTrigger trigger, BiPredicate<Relation, FenceTrigger> has) {
+        return triggers.getOrDefault(parent, List.of()).contains(trigger)
                 || has.test(parent, trigger)
                 || leaves.getOrDefault(parent, List.of()).stream().noneMatch(leaf -> has.test(leaf, trigger));
     }
 
     private void add(Relation table, FenceTrigger trigger) {
-        List<FenceTrigger> own = guards.computeIfAbsent(table, unused -> new ArrayList<>());
+        List<FenceTrigger> own = triggers.computeIfAbsent(table, unused -> new ArrayList<>());
         if (!own.contains(trigger)) {
             own.add(trigger);
         }

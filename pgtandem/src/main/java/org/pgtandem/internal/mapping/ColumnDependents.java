@@ -44,7 +44,9 @@ final class ColumnDependents {
 
     static List<Generated> generated(PgConnection source, Collection<Long> tables) {
         return source.query(
-                GENERATED, row -> new Generated(row.number(1), row.text(2), (int) row.number(3), row.texts(4)), tables);
+                GENERATED,
+                row -> new Generated(row.number(1), row.text(2), (int) row.number(3), row.textArray(4)),
+                tables);
     }
 
     static List<Sequence> sequences(PgConnection source, Collection<Long> tables) {

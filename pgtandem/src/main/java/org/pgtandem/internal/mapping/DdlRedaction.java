@@ -17,9 +17,9 @@ final class DdlRedaction {
     static DdlCommand withoutMaskedDefaults(DdlCommand command, Masks masks) {
         Map<Long, RelationInfo> relations = new LinkedHashMap<>(command.relations());
         relations.replaceAll((oid, relation) -> {
-            Map<String, String> filled = new HashMap<>(relation.filled());
-            filled.keySet().removeIf(column -> masks.covers(oid, column));
-            return relation.withFilled(filled);
+            Map<String, String> defaults = new HashMap<>(relation.fastDefaults());
+            defaults.keySet().removeIf(column -> masks.covers(oid, column));
+            return relation.withFastDefaults(defaults);
         });
         return command.with(command.text(), command.failure(), relations);
     }
@@ -27,7 +27,7 @@ final class DdlRedaction {
     /** Removes the statement's literals and comments, and the server's error message, which may quote a value. */
     static DdlCommand withoutLiterals(DdlCommand command) {
         return command.with(
-                command.text().map(LiteralRedactor::removedFrom),
+                command.text().map(LiteralRedactor::redact),
                 command.failure().map(cause -> "the cause is not shown, because of the masks"),
                 command.relations());
     }
@@ -40,7 +40,7 @@ final class DdlRedaction {
     static boolean needsLiterals(DdlCommand command) {
         return !command.is("CREATE TABLE AS", "SELECT INTO")
                 && command.text()
-                        .filter(text -> LiteralRedactor.occurIn(text)
+                        .filter(text -> LiteralRedactor.hasLiterals(text)
                                 || (WithoutConcurrently.detachesConcurrently(text) && checksHaveLiterals(command)))
                         .isPresent();
     }
@@ -49,6 +49,6 @@ final class DdlRedaction {
         return command.relations().values().stream()
                 .flatMap(table -> table.checks().values().stream())
                 .map(SqlText::of)
-                .anyMatch(LiteralRedactor::occurIn);
+                .anyMatch(LiteralRedactor::hasLiterals);
     }
 }

@@ -41,19 +41,19 @@ public record Filter(String condition, List<String> columns) {
         return condition.isEmpty() && columns.isEmpty();
     }
 
-    public boolean keeps(Column column) {
+    public boolean includes(Column column) {
         return columns.isEmpty() || columns.contains(column.name());
     }
 
     /** The table's entry in the publication, which makes the source filter its changes. */
-    public PublishedTable appliedTo(Table table) {
+    public PublishedTable toPublishedTable(Table table) {
         return new PublishedTable(table, columns, condition);
     }
 
     /** Whether publishing the table with this column list would make its UPDATEs and DELETEs fail. */
-    public boolean hidesIdentityOf(Table table) {
+    public boolean omitsIdentityOf(Table table) {
         return !columns.isEmpty()
-                && (table.identity() == 'f' || table.key().isEmpty() || !columns.containsAll(table.key()));
+                && (table.replicaIdentity() == 'f' || table.key().isEmpty() || !columns.containsAll(table.key()));
     }
 
     private static boolean isOneExpression(String condition) {

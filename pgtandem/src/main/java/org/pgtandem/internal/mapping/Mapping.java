@@ -35,17 +35,17 @@ public final class Mapping {
     private final Map<TableName, TableName> renames;
     private final Map<Long, Filter> filters;
     private final Optional<MaskTracker> masks;
-    private final boolean allowsClearDdl;
+    private final boolean keepsDdlLiterals;
 
     private Mapping(
             Map<TableName, TableName> renames,
             Map<Long, Filter> filters,
             Optional<MaskTracker> masks,
-            boolean allowsClearDdl) {
+            boolean keepsDdlLiterals) {
         this.renames = Map.copyOf(renames);
         this.filters = Map.copyOf(filters);
         this.masks = masks;
-        this.allowsClearDdl = allowsClearDdl;
+        this.keepsDdlLiterals = keepsDdlLiterals;
     }
 
     /** The mapping of a command's subscription, before its stored filters are added. */
@@ -63,16 +63,16 @@ public final class Mapping {
      * @param given the filters, by the source OID of the table that each was given for
      */
     public Mapping withFilters(Map<Long, Filter> given) {
-        return new Mapping(renames, given, masks, allowsClearDdl);
+        return new Mapping(renames, given, masks, keepsDdlLiterals);
     }
 
     /**
      * Returns this mapping with the tracker's masks.
      *
-     * @param clearDdl whether DDL keeps its literals, although any of them could be a masked column's value
+     * @param keepLiterals whether DDL keeps its literals, although any of them could be a masked column's value
      */
-    public Mapping withMasks(MaskTracker tracker, boolean clearDdl) {
-        return tracker.masks().isEmpty() ? this : new Mapping(renames, filters, Optional.of(tracker), clearDdl);
+    public Mapping withMasks(MaskTracker tracker, boolean keepLiterals) {
+        return tracker.masks().isEmpty() ? this : new Mapping(renames, filters, Optional.of(tracker), keepLiterals);
     }
 
     public TargetName targetName(TableName source) {
@@ -86,7 +86,7 @@ public final class Mapping {
 
     /**
      * Returns how a source table becomes a target table. The mapping must have no masks. Only a stream has masks, and
-     * it gets their transform from {@link #rows}.
+     * it gets their transform from {@link #rowTransform}.
      */
     public TableMapping table(Table source, int sourceMajor, Filter filter) {
         return table(TableLayout.of(source, sourceMajor, filter.columns()), filter);
@@ -127,7 +127,7 @@ public final class Mapping {
      * @param canonicalText for a column's index, the function that converts its values to a text that depends on no
      *     setting. A hash mask hashes that text
      */
-    public RowTransform rows(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
+    public RowTransform rowTransform(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
         return masks.map(tracker -> RowTransform.masking(tracker.maskingsOf(table, canonicalText)))
                 .orElse(RowTransform.IDENTITY);
     }
@@ -151,12 +151,13 @@ public final class Mapping {
         if (masks.isEmpty()) {
             return new MappedDdl(command, renames.isEmpty());
         }
-        DdlCommand shown =
+        DdlCommand redacted =
                 DdlRedaction.withoutMaskedDefaults(command, masks.get().masks());
-        return allowsClearDdl
-                ? new MappedDdl(shown, renames.isEmpty())
+        return keepsDdlLiterals
+                ? new MappedDdl(redacted, renames.isEmpty())
                 : new MappedDdl(
-                        DdlRedaction.withoutLiterals(shown), renames.isEmpty() && !DdlRedaction.needsLiterals(command));
+                        DdlRedaction.withoutLiterals(redacted),
+                        renames.isEmpty() && !DdlRedaction.needsLiterals(command));
     }
 
     /** Maps the script of a stream's DDL event for the sink's target. Returns empty if the script cannot run there. */

@@ -58,16 +58,16 @@ public final class MaskTracker {
 
     /** Records a table and its ancestors as they are now. Returns their OIDs, the topmost first. */
     public List<Long> learnFromCatalog(long oid) {
-        List<Long> family = source.query(connection -> connection.queryLongs(WITH_ANCESTORS, oid));
-        Map<Long, Table> tables = source.query(connection -> Tables.read(connection, family));
-        for (int index = 0; index < family.size(); index++) {
-            Table table = tables.get(family.get(index));
+        List<Long> lineage = source.query(connection -> connection.queryLongs(WITH_ANCESTORS, oid));
+        Map<Long, Table> tables = source.query(connection -> Tables.read(connection, lineage));
+        for (int index = 0; index < lineage.size(); index++) {
+            Table table = tables.get(lineage.get(index));
             if (table != null) {
-                masks.learn(table.oid(), table.name(), family.subList(0, index), TrackedMask.byNumber(table));
+                masks.learn(table.oid(), table.name(), lineage.subList(0, index), TrackedMask.byNumber(table));
             }
         }
-        deriveGenerated(masks.hasColumnIn(oid) ? family : List.of());
-        return family;
+        deriveGenerated(masks.masksAnyColumnOf(oid) ? lineage : List.of());
+        return lineage;
     }
 
     /**
@@ -84,7 +84,7 @@ public final class MaskTracker {
         // The DDL log lists a partition's ancestors, but not those of an inheritance child. They are read from the
         // catalog. If the catalog no longer has them, all relations that the command needs are treated as ancestors.
         boolean lostParents = inherits && learnFromCatalog(after.oid()).size() == 1;
-        masks.learn(after.oid(), after.name(), lostParents ? command.needs() : after.lineage(), columns);
+        masks.learn(after.oid(), after.name(), lostParents ? command.dependencies() : after.lineage(), columns);
         new DdlEventBuilder(command).computedColumns().forEach((column, inputs) -> {
             boolean wholeRow = inputs.contains(after.name().name())
                     && !columns.containsValue(after.name().name());

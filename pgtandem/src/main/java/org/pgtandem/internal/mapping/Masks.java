@@ -67,12 +67,12 @@ public final class Masks {
         return masks.stream().anyMatch(mask -> mask.covers(oid, column));
     }
 
-    public boolean hasColumnIn(long oid) {
-        return masks.stream().anyMatch(mask -> mask.tables().contains(oid) && mask.columnsIn(oid) > 0);
+    public boolean masksAnyColumnOf(long oid) {
+        return masks.stream().anyMatch(mask -> mask.tables().contains(oid) && mask.countColumnsIn(oid) > 0);
     }
 
     /** Whether a masked column of any table has, or has had, this name. */
-    public boolean isNameOfMasked(String column) {
+    public boolean isMaskedColumnName(String column) {
         return masks.stream().anyMatch(mask -> mask.names().contains(column));
     }
 
@@ -80,11 +80,11 @@ public final class Masks {
      * Returns whether the user gave masks for exactly this table's name, without wildcards, and each has found its
      * column in the table.
      */
-    public boolean wereGivenFor(Table table) {
+    public boolean hasExplicitMasksFor(Table table) {
         List<TrackedMask> own = masks.stream()
                 .filter(mask -> mask.matches(table.name()) && new NamePattern(mask.pattern()).isPlainName())
                 .toList();
-        return !own.isEmpty() && own.stream().allMatch(mask -> mask.columnsIn(table.oid()) > 0);
+        return !own.isEmpty() && own.stream().allMatch(mask -> mask.countColumnsIn(table.oid()) > 0);
     }
 
     /** The OIDs of all tables that a mask applies to. */
@@ -134,7 +134,7 @@ public final class Masks {
         for (ColumnDependents.Generated column : generated) {
             derivedMask(column.table(), column.name(), column.inputs())
                     .filter(mask -> mask.track(column.table(), Map.of(column.number(), column.name())))
-                    .filter(mask -> changed.stream().noneMatch(mask::hasKeyOf))
+                    .filter(mask -> changed.stream().noneMatch(mask::hasSameIdAs))
                     .ifPresent(changed::add);
         }
         changed.forEach(save);
@@ -142,10 +142,10 @@ public final class Masks {
 
     /**
      * Returns the masking of each of the table's columns, or empty for a column that is not masked. See
-     * {@link Mapping#rows}.
+     * {@link Mapping#rowTransform}.
      */
     List<Optional<Masking>> maskingsOf(TableVersion table, IntFunction<UnaryOperator<byte[]>> canonicalText) {
-        learn(table.oid(), table.name(), List.of(), table.earlier());
+        learn(table.oid(), table.name(), List.of(), table.previousColumns());
         List<TrackedMask> own = masks.stream()
                 .filter(mask -> mask.tables().contains(table.oid()))
                 .sorted(PRECEDENCE)
@@ -163,9 +163,9 @@ public final class Masks {
                 .filter(mask -> mask.names().contains(column))
                 .findFirst()
                 .or(() -> own.stream()
-                        .filter(mask ->
-                                (!table.known().contains(column) && mask.isMissingFrom(table.oid(), table.columns()))
-                                        || (table.untraceable().contains(column) && mask.columnsIn(table.oid()) > 0))
+                        .filter(mask -> (!table.knownNames().contains(column)
+                                        && mask.isMissingFrom(table.oid(), table.columns()))
+                                || (table.untraceable().contains(column) && mask.countColumnsIn(table.oid()) > 0))
                         .findFirst());
     }
 
@@ -180,11 +180,12 @@ public final class Masks {
         return masks.stream()
                 .filter(mask -> inputs.stream().anyMatch(input -> mask.covers(oid, input)))
                 .min(PRECEDENCE)
-                .map(mask -> registered(mask.derivedFor(column)));
+                .map(mask -> findOrAdd(mask.derivedFor(column)));
     }
 
-    private TrackedMask registered(TrackedMask fresh) {
-        Optional<TrackedMask> existing = masks.stream().filter(fresh::hasKeyOf).findFirst();
+    private TrackedMask findOrAdd(TrackedMask fresh) {
+        Optional<TrackedMask> existing =
+                masks.stream().filter(fresh::hasSameIdAs).findFirst();
         if (existing.isEmpty()) {
             masks.add(fresh);
         }

@@ -95,7 +95,7 @@ public final class RowTransform {
             rows.get(1).addTo(new TupleBuilder(body.put((byte) 'N'), maskings.size()));
         }
         return RowChange.read(
-                new Message(original.type(), body.array(), 0, body.position()), change.commit(), change.place());
+                new Message(original.type(), body.array(), 0, body.position()), change.commit(), change.lsnOrXid());
     }
 
     /** A row with the replacements for its masked values, which are computed first so that its size is known. */

@@ -23,7 +23,7 @@ public record TableMapping(TableLayout layout, TargetName targetName, Filter fil
     }
 
     /** Returns whether the source's table still has the name and the definition that this mapping was made for. */
-    public boolean describes(Table source, int sourceMajor) {
+    public boolean isCurrentFor(Table source, int sourceMajor) {
         return withLayoutOf(source, sourceMajor).equals(this);
     }
 
@@ -37,7 +37,7 @@ public record TableMapping(TableLayout layout, TargetName targetName, Filter fil
      * that name too.
      */
     public TableMapping renamedByDdl(TargetName name) {
-        return new TableMapping(layout.renamed(name.inCatalog()), name, filter, rows);
+        return new TableMapping(layout.renamed(name.toTableName()), name, filter, rows);
     }
 
     /**
@@ -53,12 +53,13 @@ public record TableMapping(TableLayout layout, TargetName targetName, Filter fil
      * the publication's filter follows a column's rename, and has its constants as the stream evaluates them.
      */
     public String condition(Publication publication, long membership) {
-        return filtersRows() ? publication.condition(membership).orElseGet(this::condition) : "true";
+        return filtersRows() ? publication.rowFilter(membership).orElseGet(this::condition) : "true";
     }
 
     /** Returns the query that reads the written columns from the source, for the rows that meet a condition. */
     public String query(Table source, String condition) {
-        return "SELECT " + rows.selectList(layout.written()) + " FROM " + source.rows() + " WHERE " + condition;
+        return "SELECT " + rows.selectList(layout.writtenColumns()) + " FROM " + source.fromItem() + " WHERE "
+                + condition;
     }
 
     /** The columns that must be equal on both sides: those that are replicated, and those that both sides compute and store. */
@@ -69,7 +70,7 @@ public record TableMapping(TableLayout layout, TargetName targetName, Filter fil
                                 && target.findColumn(column.name())
                                         .filter(TableMapping::isStored)
                                         .isPresent()
-                        : filter.keeps(column))
+                        : filter.includes(column))
                 .map(Column::name)
                 .toList();
     }

@@ -20,12 +20,12 @@ public final class TableMatch {
     private TableMatch() {}
 
     /** Returns the reasons why the target's table cannot hold rows of this layout. Columns are matched by name. */
-    public static List<String> obstacles(TableLayout layout, Table target) {
+    public static List<String> incompatibilities(TableLayout layout, Table target) {
         List<String> found = new ArrayList<>();
         Map<String, Column> unmatched = new HashMap<>(target.columnsByName());
-        for (int place = 0; place < layout.columns().size(); place++) {
-            String name = layout.columns().get(place);
-            String type = layout.types().get(place);
+        for (int index = 0; index < layout.columns().size(); index++) {
+            String name = layout.columns().get(index);
+            String type = layout.types().get(index);
             Column column = unmatched.remove(name);
             if (column == null) {
                 found.add("The target has no column " + Sql.readable(name) + " (" + type + ").");
@@ -47,8 +47,8 @@ public final class TableMatch {
      * Returns the reasons why the target's table cannot hold the rows of the source's current table. In addition, the
      * target's table must be logged if the source's is, and must compute the same generated columns.
      */
-    public static List<String> obstacles(Table source, TableLayout layout, Table target) {
-        List<String> found = obstacles(layout, target);
+    public static List<String> incompatibilities(Table source, TableLayout layout, Table target) {
+        List<String> found = incompatibilities(layout, target);
         if (target.unlogged() && !source.unlogged()) {
             found.add("It is unlogged on the target, where a crash would empty it.");
         }
@@ -74,7 +74,7 @@ public final class TableMatch {
         target.columns().stream()
                 .filter(column -> !sourceColumns.containsKey(column.name()))
                 .forEach(column -> found.add("The source has no column " + Sql.readable(column.name()) + "."));
-        if (!Keywords.comparable(source.parents()).equals(Keywords.comparable(target.parents()))) {
+        if (!Keywords.normalize(source.parents()).equals(Keywords.normalize(target.parents()))) {
             found.add("Its parent is \"" + source.parents() + "\" on the source and \"" + target.parents()
                     + "\" on the target.");
         }
@@ -86,7 +86,7 @@ public final class TableMatch {
      * truncate a value without an error.
      */
     private static boolean holdsEveryValue(String targetType, String sourceType) {
-        if (Keywords.comparable(targetType).equals(Keywords.comparable(sourceType))
+        if (Keywords.normalize(targetType).equals(Keywords.normalize(sourceType))
                 || targetType.equals("text")
                 || targetType.equals("character varying")) {
             return true;

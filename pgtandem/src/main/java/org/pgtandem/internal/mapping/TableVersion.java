@@ -10,8 +10,8 @@ import org.pgtandem.internal.pg.catalog.TableName;
  * Changes identify their columns by name and not by number, and the catalog may be far ahead of them.
  *
  * @param columns the names of the rows' columns, in their order
- * @param earlier the table's columns by number, as the stream last knew them
- * @param known the names that the table's columns are known to have had. Any other name may be one that a masked column
+ * @param previousColumns the table's columns by number, as the stream last knew them
+ * @param knownNames the names that the table's columns are known to have had. Any other name may be one that a masked column
  *     had between two renames
  * @param untraceable the columns that may have been generated from any other column
  */
@@ -19,6 +19,6 @@ public record TableVersion(
         long oid,
         TableName name,
         List<String> columns,
-        Map<Integer, String> earlier,
-        Set<String> known,
+        Map<Integer, String> previousColumns,
+        Set<String> knownNames,
         Set<String> untraceable) {}

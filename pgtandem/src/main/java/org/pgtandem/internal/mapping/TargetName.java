@@ -8,16 +8,16 @@ import org.pgtandem.internal.pg.catalog.TableName;
  */
 public record TargetName(String schema, String name) {
     public String sql() {
-        return inCatalog().sql();
+        return toTableName().sql();
     }
 
     /** Returns the name as a {@link TableName}, for comparing with names that were read from the target's catalog. */
-    public TableName inCatalog() {
+    public TableName toTableName() {
         return new TableName(schema, name);
     }
 
     @Override
     public String toString() {
-        return inCatalog().toString();
+        return toTableName().toString();
     }
 }

@@ -50,7 +50,7 @@ public record TrackedMask(
         return pattern.isEmpty();
     }
 
-    public boolean hasKeyOf(TrackedMask other) {
+    public boolean hasSameIdAs(TrackedMask other) {
         return pattern.equals(other.pattern) && column.equals(other.column);
     }
 
@@ -62,7 +62,7 @@ public record TrackedMask(
         return tables.contains(oid) && names.contains(name);
     }
 
-    long columnsIn(long oid) {
+    long countColumnsIn(long oid) {
         String prefix = oid + ":";
         return columns.stream().filter(each -> each.startsWith(prefix)).count();
     }
@@ -72,7 +72,7 @@ public record TrackedMask(
      * then be there under a name that we have never seen.
      */
     boolean isMissingFrom(long oid, List<String> present) {
-        return present.stream().filter(names::contains).count() < Math.max(1, columnsIn(oid));
+        return present.stream().filter(names::contains).count() < Math.max(1, countColumnsIn(oid));
     }
 
     /** The names of a table's columns by their numbers. */
@@ -87,14 +87,14 @@ public record TrackedMask(
 
     /** Applies the mask to a table whose column names are given by number. Returns whether the mask has changed. */
     boolean track(long oid, Map<Integer, String> numbered) {
-        boolean learnt = tables.add(oid);
+        boolean changed = tables.add(oid);
         for (Map.Entry<Integer, String> each : numbered.entrySet()) {
             String key = oid + ":" + each.getKey();
             if (names.contains(each.getValue()) || columns.contains(key)) {
-                learnt |= names.add(each.getValue());
-                learnt |= columns.add(key);
+                changed |= names.add(each.getValue());
+                changed |= columns.add(key);
             }
         }
-        return learnt;
+        return changed;
     }
 }

@@ -21,24 +21,24 @@ public final class AcceptedSettings {
      * The values that our sessions normally have, to be restored after a statement has run under the source's. The
      * source's other settings do not affect our own statements.
      */
-    public static final Map<String, String> OURS = SessionSettings.VALUE_SETTINGS;
+    public static final Map<String, String> OUR_VALUES = SessionSettings.VALUE_SETTINGS;
 
     private static final Logger LOG = LoggerFactory.getLogger(AcceptedSettings.class);
 
-    private final Map<String, String> wanted;
+    private final Map<String, String> sourceValues;
     private final Set<String> accepted = ConcurrentHashMap.newKeySet();
     private final Set<String> refused = ConcurrentHashMap.newKeySet();
 
-    /** @param wanted the source's values, by setting name in lower case */
-    public AcceptedSettings(Map<String, String> wanted) {
-        this.wanted = Map.copyOf(wanted);
+    /** @param sourceValues the source's values, by setting name in lower case */
+    public AcceptedSettings(Map<String, String> sourceValues) {
+        this.sourceValues = Map.copyOf(sourceValues);
         // Every server accepts these, and trying a date style other than ISO would make the driver close the
         // connection.
         accepted.addAll(Set.of("search_path", "datestyle"));
     }
 
-    public Map<String, String> wanted() {
-        return wanted;
+    public Map<String, String> sourceValues() {
+        return sourceValues;
     }
 
     /** Returns the names of the settings whose values the target has rejected so far. */
@@ -53,8 +53,8 @@ public final class AcceptedSettings {
      * Returns the settings that the target accepts, after trying those not yet tried. The caller must undo a date style
      * other than ISO before the query that sets it ends, or the driver closes the connection.
      */
-    public Map<String, String> takenBy(PgConnection target) {
-        Map<String, String> untried = new TreeMap<>(wanted);
+    public Map<String, String> acceptedBy(PgConnection target) {
+        Map<String, String> untried = new TreeMap<>(sourceValues);
         untried.keySet()
                 .removeIf(name -> accepted.contains(name)
                         || (refused.contains(name) && !name.equals("default_text_search_config")));
@@ -67,9 +67,9 @@ public final class AcceptedSettings {
                 }
             });
         }
-        Map<String, String> taken = new TreeMap<>(wanted);
-        taken.keySet().retainAll(accepted);
-        return fitToDriver(target, taken);
+        Map<String, String> result = new TreeMap<>(sourceValues);
+        result.keySet().retainAll(accepted);
+        return fitToDriver(target, result);
     }
 
     /**
@@ -91,7 +91,7 @@ public final class AcceptedSettings {
 
     private boolean tryAll(PgConnection target, Map<String, String> settings) {
         try {
-            target.runAndRollBack(() -> target.execute(Sql.setting(settings, true)));
+            target.runAndRollBack(() -> target.execute(Sql.setConfig(settings, true)));
         } catch (DatabaseException failure) {
             if (!failure.hasState("22", "42", "3F", "55P02", "0A")) {
                 throw failure;

@@ -4,12 +4,12 @@ package org.pgtandem.internal.pg;
  * The server process behind one connection.
  *
  * @param condition an SQL condition that finds the process in {@code pg_stat_activity}
- * @param oursAlone whether the process is safe to terminate: the condition can never match another process, and no
+ * @param safeToTerminate whether the process is safe to terminate: the condition can never match another process, and no
  *     pooler will hand this one to another client
  */
-record Backend(long pid, String condition, boolean oursAlone) {
+record Backend(long pid, String condition, boolean safeToTerminate) {
     /** Identifies the backend by the process id from the login alone, until {@link #of} has run. */
-    static Backend announced(long pid) {
+    static Backend ofPid(long pid) {
         return new Backend(pid, "pid = " + pid, false);
     }
 
@@ -19,7 +19,7 @@ record Backend(long pid, String condition, boolean oursAlone) {
      */
     static Backend of(PgConnection connection) {
         return connection
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT pg_backend_pid(), now()::text, pg_postmaster_start_time()::text",
                         row -> new Backend(
                                 row.number(1),

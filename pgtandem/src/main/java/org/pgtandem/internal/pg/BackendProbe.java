@@ -10,13 +10,13 @@ public final class BackendProbe {
      * The number of probes within one silence limit. A connection is given up when this many probes in a row find no
      * work.
      */
-    public static final int ROUNDS = 3;
+    public static final int PROBES_PER_SILENCE_LIMIT = 3;
 
     /**
      * A condition on {@code pg_stat_activity}. A backend that waits for its client, or for WAL to send, is not working:
      * its reply would have arrived by now.
      */
-    static final String AT_WORK = "coalesce(lower(wait_event), '') NOT IN"
+    static final String IS_WORKING = "coalesce(lower(wait_event), '') NOT IN"
             + " ('clientread', 'clientwrite', 'walsenderwaitforwal', 'walsenderwritedata')";
 
     private static final Logger LOG = LoggerFactory.getLogger(BackendProbe.class);
@@ -24,7 +24,7 @@ public final class BackendProbe {
     private BackendProbe() {}
 
     static long intervalMillis(Endpoint endpoint) {
-        return endpoint.silenceLimit().toMillis() / ROUNDS;
+        return endpoint.silenceLimit().toMillis() / PROBES_PER_SILENCE_LIMIT;
     }
 
     /**
@@ -32,7 +32,7 @@ public final class BackendProbe {
      * refuses the probe, as it does when it has no free connection. That server is alive, and giving up then could mean
      * that a long index build never finishes.
      */
-    static boolean finds(Endpoint endpoint, String condition) {
+    static boolean anySessionMatches(Endpoint endpoint, String condition) {
         Properties properties = PgConnection.driverProperties("pgtandem probe");
         // A read with its own time-out starts no probe, so this prevents probes of probes.
         properties.setProperty("socketTimeout", "10");
@@ -40,7 +40,7 @@ public final class BackendProbe {
             // Go back to the login role, because pg_stat_activity may hide our sessions from another role.
             connection.execute("SET ROLE NONE");
             return !connection
-                    .queryOnce(
+                    .queryUnprepared(
                             "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND " + condition,
                             row -> row.number(1))
                     .isEmpty();

@@ -7,7 +7,7 @@ public final class BlockerTerminator {
     /** How often to check, so that no other session waits as long as a second. */
     public static final long INTERVAL_MILLIS = 150;
 
-    private static final String END_BLOCKERS = """
+    private static final String TERMINATE_BLOCKERS = """
             SELECT min(waiter), pg_terminate_backend(a.pid)
             FROM (SELECT pid AS waiter, unnest(pg_blocking_pids(pid)) AS blocker FROM pg_locks WHERE NOT granted) waits
             JOIN (SELECT pid FROM pg_stat_activity WHERE split_part(application_name, ?, 1) = ?) a ON a.pid = blocker
@@ -20,10 +20,10 @@ public final class BlockerTerminator {
      * Terminates the sessions of this application name that block other sessions, and returns the process ids of
      * sessions that were waiting for them.
      */
-    public static List<Long> endBlockers(PgConnection connection, String applicationName) {
+    public static List<Long> terminateBlockers(PgConnection connection, String applicationName) {
         return connection
                 .queryLongs(
-                        END_BLOCKERS,
+                        TERMINATE_BLOCKERS,
                         ProgramStallDetector.SEPARATOR,
                         applicationName,
                         ProgramStallDetector.SEPARATOR,

@@ -49,12 +49,12 @@ public final class Connector {
 
     private final ConnectionSettings settings;
     private final Properties overrides;
-    private final OptionalLong incarnation;
+    private final OptionalLong serverInstanceId;
     private final List<SQLException> failures = new ArrayList<>();
 
-    /** @param incarnation if present, only the server with this {@link ServerInstanceId} is accepted */
-    Connector(ConnectionSettings settings, Properties overrides, OptionalLong incarnation) {
-        this.incarnation = incarnation;
+    /** @param serverInstanceId if present, only the server with this {@link ServerInstanceId} is accepted */
+    Connector(ConnectionSettings settings, Properties overrides, OptionalLong serverInstanceId) {
+        this.serverInstanceId = serverInstanceId;
         this.settings = settings;
         this.overrides = overrides;
     }
@@ -64,21 +64,21 @@ public final class Connector {
         // primary can be anywhere in the list.
         String wanted =
                 settings.get(ConnectionKeyword.TARGET_SESSION_ATTRS).orElse(hosts.size() > 1 ? "primary" : "any");
-        for (String kind : wanted.equals("prefer-standby") ? List.of("standby", "any") : List.of(wanted)) {
+        for (String sessionAttrs : wanted.equals("prefer-standby") ? List.of("standby", "any") : List.of(wanted)) {
             failures.clear();
-            for (Host host : inOrderOfTrial(hosts)) {
+            for (Host host : inConnectOrder(hosts)) {
                 for (SocketAddress address : addressesOf(host)) {
-                    Optional<Opened> opened = tryAddress(host, address, kind);
+                    Optional<Opened> opened = tryAddress(host, address, sessionAttrs);
                     if (opened.isPresent()) {
                         return opened.get();
                     }
                 }
             }
         }
-        throw allFailures();
+        throw combinedFailure();
     }
 
-    private <T> List<T> inOrderOfTrial(List<T> candidates) {
+    private <T> List<T> inConnectOrder(List<T> candidates) {
         List<T> order = new ArrayList<>(candidates);
         if (settings.is(ConnectionKeyword.LOAD_BALANCE_HOSTS, "random")) {
             Collections.shuffle(order);
@@ -88,24 +88,24 @@ public final class Connector {
 
     private List<SocketAddress> addressesOf(Host host) {
         try {
-            return inOrderOfTrial(host.resolve());
+            return inConnectOrder(host.resolve());
         } catch (UnknownHostException e) {
             failures.add(new SQLException(host + ": the host name is unknown", UNABLE_TO_CONNECT, e));
             return List.of();
         }
     }
 
-    private Optional<Opened> tryAddress(Host host, SocketAddress address, String kind) throws SQLException {
+    private Optional<Opened> tryAddress(Host host, SocketAddress address, String sessionAttrs) throws SQLException {
         try {
-            return Optional.of(connectWithLivePassword(host, address, kind));
+            return Optional.of(connectRefreshingPassword(host, address, sessionAttrs));
         } catch (SQLException e) {
-            String place = address instanceof UnixDomainSocketAddress ? "socket " + address : host.toString();
+            String server = address instanceof UnixDomainSocketAddress ? "socket " + address : host.toString();
             if (e.getCause() instanceof IOException cause) {
                 String reason = cause.getMessage() == null ? "the server closed the connection" : cause.getMessage();
                 String layer = cause instanceof SSLException ? ": TLS failed: " : ": ";
-                failures.add(new SQLException(place + layer + reason, e.getSQLState(), e));
+                failures.add(new SQLException(server + layer + reason, e.getSQLState(), e));
             } else if (UNABLE_TO_CONNECT.equals(e.getSQLState()) || CANNOT_CONNECT_NOW.equals(e.getSQLState())) {
-                failures.add(new SQLException(place + ": " + e.getMessage(), e.getSQLState(), e));
+                failures.add(new SQLException(server + ": " + e.getMessage(), e.getSQLState(), e));
             } else {
                 throw e;
             }
@@ -113,16 +113,17 @@ public final class Connector {
         }
     }
 
-    private Opened connectWithLivePassword(Host host, SocketAddress address, String kind) throws SQLException {
+    private Opened connectRefreshingPassword(Host host, SocketAddress address, String sessionAttrs)
+            throws SQLException {
         try {
-            return connect(address, propertiesFor(host), kind);
+            return connect(address, propertiesFor(host), sessionAttrs);
         } catch (SQLException e) {
             Optional<SuppliedPassword> supplied = settings.suppliedPassword();
             if (supplied.isEmpty() || !String.valueOf(e.getSQLState()).startsWith(LOGIN_REJECTED)) {
                 throw e;
             }
             supplied.get().forget();
-            return connect(address, propertiesFor(host), kind);
+            return connect(address, propertiesFor(host), sessionAttrs);
         }
     }
 
@@ -134,17 +135,17 @@ public final class Connector {
         }
     }
 
-    private Opened connect(SocketAddress address, Properties properties, String kind) throws SQLException {
+    private Opened connect(SocketAddress address, Properties properties, String sessionAttrs) throws SQLException {
         // The driver's connectTimeout does not cover the login, so limit that with the socket time-out. Otherwise a
         // hung server would block us for ever.
         int laterTimeoutSeconds = PGProperty.SOCKET_TIMEOUT.getInt(properties);
         PGProperty.SOCKET_TIMEOUT.set(properties, PGProperty.CONNECT_TIMEOUT.getInt(properties));
         Opened opened = logIn(address, properties);
         try {
-            requireOwnSession(opened.connection());
-            requireKind(opened.connection(), kind);
-            if (incarnation.isPresent()) {
-                ServerInstanceId.require(opened.connection(), incarnation.getAsLong());
+            requireNoPooler(opened.connection());
+            requireSessionAttrs(opened.connection(), sessionAttrs);
+            if (serverInstanceId.isPresent()) {
+                ServerInstanceId.require(opened.connection(), serverInstanceId.getAsLong());
             }
             opened.connection().setNetworkTimeout(Runnable::run, laterTimeoutSeconds * 1000);
             return opened;
@@ -177,8 +178,8 @@ public final class Connector {
         }
     }
 
-    private static void requireKind(Connection connection, String kind) throws SQLException {
-        if (kind.equals("any")) {
+    private static void requireSessionAttrs(Connection connection, String sessionAttrs) throws SQLException {
+        if (sessionAttrs.equals("any")) {
             return;
         }
         try (Statement statement = connection.createStatement();
@@ -187,9 +188,9 @@ public final class Connector {
             row.next();
             String role = row.getBoolean(1) ? "standby" : "primary";
             String access = row.getBoolean(2) ? "read-only" : "read-write";
-            if (!kind.equals(role) && !kind.equals(access)) {
+            if (!sessionAttrs.equals(role) && !sessionAttrs.equals(access)) {
                 throw new SQLException(
-                        "the server is a %s %s, but target_session_attrs is %s".formatted(access, role, kind),
+                        "the server is a %s %s, but target_session_attrs is %s".formatted(access, role, sessionAttrs),
                         UNABLE_TO_CONNECT);
             }
         }
@@ -200,7 +201,7 @@ public final class Connector {
      * SET, because a pooler would pass the setting on to the application's sessions. It runs for every connection,
      * since an address can be pointed at a pooler at any time.
      */
-    private static void requireOwnSession(Connection connection) throws SQLException {
+    private static void requireNoPooler(Connection connection) throws SQLException {
         try (Statement statement = connection.createStatement();
                 ResultSet row = statement.executeQuery("select pg_catalog.pg_backend_pid()")) {
             row.next();
@@ -212,7 +213,7 @@ public final class Connector {
         }
     }
 
-    private SQLException allFailures() {
+    private SQLException combinedFailure() {
         SQLException last = failures.get(failures.size() - 1);
         String message =
                 failures.stream().map(SQLException::getMessage).distinct().collect(Collectors.joining("; "));

@@ -37,7 +37,7 @@ public final class DatabaseException extends RuntimeException {
     /** The server ended the session or refused it: a shutdown, a crash, a start-up, a dropped database or an idle time-out. */
     private static final String SESSION_TERMINATED = "57P";
 
-    private static final List<String> PASSING_STATES = List.of(
+    private static final List<String> TRANSIENT_STATES = List.of(
             CONNECTION_EXCEPTION,
             TRANSACTION_ROLLBACK,
             OPERATOR_INTERVENTION,
@@ -79,7 +79,7 @@ public final class DatabaseException extends RuntimeException {
      * Returns whether the server's hint names a setting, whose name is the same in every language. Use this only to
      * choose advice for the user.
      */
-    boolean pointsTo(String setting) {
+    boolean hintMentions(String setting) {
         return hint != null && hint.contains(setting);
     }
 
@@ -107,7 +107,7 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /** Returns whether both errors have the same SQLSTATE, the same constraint and the same location in a function. */
-    public boolean isLike(DatabaseException other) {
+    public boolean isSameErrorAs(DatabaseException other) {
         return state.equals(other.state)
                 && Objects.equals(constraint, other.constraint)
                 && innermostContext().equals(other.innermostContext());
@@ -133,8 +133,8 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /** Returns whether the statement itself is not at fault, so that a retry can succeed. That includes a full disk. */
-    public boolean isPassing() {
-        return hasState(DISK_FULL) || PASSING_STATES.stream().anyMatch(state::startsWith);
+    public boolean isTransientOrDiskFull() {
+        return hasState(DISK_FULL) || TRANSIENT_STATES.stream().anyMatch(state::startsWith);
     }
 
     public Side side() {
@@ -143,7 +143,7 @@ public final class DatabaseException extends RuntimeException {
 
     /** Returns a sentence for the user with the side, the server's message and its detail. */
     public String explanation() {
-        if (getCause() instanceof SQLException cause && cause.getCause() instanceof StallDetector.Exhausted) {
+        if (getCause() instanceof SQLException cause && cause.getCause() instanceof StallDetector.StalledException) {
             return "The " + side + " is silent: " + getMessage();
         }
         return "The " + side + " reported: " + getMessage() + (detail == null ? "" : ". " + detail);
@@ -167,7 +167,7 @@ public final class DatabaseException extends RuntimeException {
     }
 
     private static String firstLine(SQLException cause) {
-        if (cause.getCause() instanceof StallDetector.Exhausted silence) {
+        if (cause.getCause() instanceof StallDetector.StalledException silence) {
             return String.valueOf(silence.getMessage());
         }
         ServerErrorMessage server = serverMessage(cause);

@@ -22,9 +22,9 @@ final class DriverCalls {
     private final Side side;
     private final Connection connection;
     private final ChannelSocket socket;
-    private final ReentrantLock turn = new ReentrantLock(true);
+    private final ReentrantLock lock = new ReentrantLock(true);
     private final AtomicReference<@Nullable Heartbeat> heartbeat = new AtomicReference<>();
-    private volatile @Nullable SQLException lastBeatsFailure;
+    private volatile @Nullable SQLException heartbeatFailure;
     private volatile boolean busy;
     private volatile long roundTripNanos = Long.MAX_VALUE;
 
@@ -38,14 +38,14 @@ final class DriverCalls {
     <T> T run(PgConnection.Call<T> call) {
         busy = true;
         try {
-            return inTurn(call);
+            return runLocked(call);
         } finally {
             busy = false;
         }
     }
 
     /** Like {@link #run}, and records the duration. The call must take at least one round trip. */
-    <T> T timed(PgConnection.Call<T> call) {
+    <T> T runTimed(PgConnection.Call<T> call) {
         long began = System.nanoTime();
         T result = run(call);
         roundTripNanos = Math.min(roundTripNanos, System.nanoTime() - began);
@@ -53,15 +53,15 @@ final class DriverCalls {
     }
 
     /** Makes a call that leaves the server nothing to cancel. */
-    <T> T inTurn(PgConnection.Call<T> call) {
-        turn.lock();
+    <T> T runLocked(PgConnection.Call<T> call) {
+        lock.lock();
         try {
             return call.run();
         } catch (SQLException failure) {
             // The driver reports only once why a connection was lost, and the heartbeat may have received that error.
-            throw new DatabaseException(side, Objects.requireNonNullElse(lastBeatsFailure, failure));
+            throw new DatabaseException(side, Objects.requireNonNullElse(heartbeatFailure, failure));
         } finally {
-            turn.unlock();
+            lock.unlock();
         }
     }
 
@@ -69,7 +69,7 @@ final class DriverCalls {
         return busy;
     }
 
-    /** Returns the duration of the quickest {@link #timed} call so far. */
+    /** Returns the duration of the quickest {@link #runTimed} call so far. */
     long roundTripNanos() {
         return roundTripNanos;
     }
@@ -88,7 +88,7 @@ final class DriverCalls {
 
     /** Sends an empty statement, which takes no snapshot and is allowed even in a transaction that has failed. */
     private void beat() {
-        inTurn(() -> {
+        runLocked(() -> {
             try (Statement statement = connection.createStatement()) {
                 return statement.execute("");
             } catch (SQLException failure) {
@@ -96,7 +96,7 @@ final class DriverCalls {
                     // A cancel request has hit the beat, and the connection is still usable.
                     return false;
                 }
-                lastBeatsFailure = failure;
+                heartbeatFailure = failure;
                 throw failure;
             }
         });

@@ -36,10 +36,10 @@ public final class Endpoint {
     private final Side side;
     private final ConnectionSettings settings;
     private final List<Host> hosts;
-    private final OptionalLong incarnation;
+    private final OptionalLong serverInstanceId;
     private final OrphanedBackends orphanedBackends;
     private final LoginTriggers loginTriggers;
-    private final AcceptedSettings codeSettings;
+    private final AcceptedSettings sourceSettings;
 
     /** A connection and the socket beneath it, below any TLS. Closing the connection closes the socket. */
     public record Opened(Connection connection, ChannelSocket socket) {}
@@ -48,13 +48,13 @@ public final class Endpoint {
             Side side,
             ConnectionSettings settings,
             List<Host> hosts,
-            OptionalLong incarnation,
+            OptionalLong serverInstanceId,
             OrphanedBackends orphanedBackends,
             LoginTriggers loginTriggers,
-            AcceptedSettings codeSettings) {
-        this.codeSettings = codeSettings;
+            AcceptedSettings sourceSettings) {
+        this.sourceSettings = sourceSettings;
         this.orphanedBackends = orphanedBackends;
-        this.incarnation = incarnation;
+        this.serverInstanceId = serverInstanceId;
         this.side = side;
         this.settings = settings;
         this.hosts = hosts;
@@ -81,7 +81,8 @@ public final class Endpoint {
                     hosts,
                     OptionalLong.empty(),
                     new OrphanedBackends(),
-                    new LoginTriggers(side, settings), new AcceptedSettings(Map.of()));
+                    new LoginTriggers(side, settings),
+                    new AcceptedSettings(Map.of()));
         } catch (InvalidSettingException e) {
             throw e.refusal(side);
         } catch (InvalidPathException e) {
@@ -92,7 +93,7 @@ public final class Endpoint {
     }
 
     /** Returns the same database with the other {@link Side}, for reverse replication. */
-    public Endpoint opposite() {
+    public Endpoint withOppositeSide() {
         AcceptedSettings none = new AcceptedSettings(Map.of());
         // A target's login triggers must stay silent even when it is used as the source of a reverse subscription.
         return side == Side.SOURCE
@@ -100,10 +101,11 @@ public final class Endpoint {
                         Side.TARGET,
                         settings,
                         hosts,
-                        incarnation,
+                        serverInstanceId,
                         orphanedBackends,
-                        new LoginTriggers(Side.TARGET, settings), none)
-                : new Endpoint(Side.SOURCE, settings, hosts, incarnation, orphanedBackends, loginTriggers, none);
+                        new LoginTriggers(Side.TARGET, settings),
+                        none)
+                : new Endpoint(Side.SOURCE, settings, hosts, serverInstanceId, orphanedBackends, loginTriggers, none);
     }
 
     /**
@@ -112,7 +114,13 @@ public final class Endpoint {
      */
     public Endpoint pinnedTo(PgConnection server) {
         return new Endpoint(
-                side, settings, hosts, OptionalLong.of(ServerInstanceId.of(server)), orphanedBackends, loginTriggers, codeSettings);
+                side,
+                settings,
+                hosts,
+                OptionalLong.of(ServerInstanceId.of(server)),
+                orphanedBackends,
+                loginTriggers,
+                sourceSettings);
     }
 
     /**
@@ -124,18 +132,19 @@ public final class Endpoint {
                 side,
                 new ConnectionSettings(settings, new SuppliedPassword(password)),
                 hosts,
-                incarnation,
+                serverInstanceId,
                 orphanedBackends,
-                loginTriggers, codeSettings);
+                loginTriggers,
+                sourceSettings);
     }
 
     /** Returns the same endpoint, whose connections evaluate the source's expressions under these settings. */
-    public Endpoint computingUnder(AcceptedSettings ofSource) {
-        return new Endpoint(side, settings, hosts, incarnation, orphanedBackends, loginTriggers, ofSource);
+    public Endpoint withSourceSettings(AcceptedSettings sourceSettings) {
+        return new Endpoint(side, settings, hosts, serverInstanceId, orphanedBackends, loginTriggers, sourceSettings);
     }
 
-    AcceptedSettings codeSettings() {
-        return codeSettings;
+    AcceptedSettings sourceSettings() {
+        return sourceSettings;
     }
 
     public Side side() {
@@ -157,7 +166,7 @@ public final class Endpoint {
 
     /** Connects. The properties override the user's settings, except that {@code options} are added to the user's. */
     public Opened open(Properties driverProperties) throws SQLException {
-        return new Connector(settings, driverProperties, incarnation).open(hosts);
+        return new Connector(settings, driverProperties, serverInstanceId).open(hosts);
     }
 
     /**
@@ -168,7 +177,8 @@ public final class Endpoint {
         // Get a fresh password, because the program cannot request another if the cached one has expired.
         settings.suppliedPassword().ifPresent(SuppliedPassword::forget);
         try {
-            return LibpqEnvironment.of(settings, incarnation.isPresent() && hosts.size() > 1 ? pinnedHost() : hosts);
+            return LibpqEnvironment.of(
+                    settings, serverInstanceId.isPresent() && hosts.size() > 1 ? pinnedHost() : hosts);
         } catch (InvalidSettingException e) {
             throw new DatabaseException(side, e.asFailureToConnect());
         }
@@ -197,7 +207,13 @@ public final class Endpoint {
             try {
                 PgConnection.open(
                                 new Endpoint(
-                                        side, settings, List.of(host), incarnation, orphanedBackends, loginTriggers, codeSettings),
+                                        side,
+                                        settings,
+                                        List.of(host),
+                                        serverInstanceId,
+                                        orphanedBackends,
+                                        loginTriggers,
+                                        sourceSettings),
                                 "pgtandem lookup")
                         .close();
                 return List.of(host);
@@ -211,7 +227,7 @@ public final class Endpoint {
     /** Returns {@code user@host:port/database}, with commas between several hosts. */
     @Override
     public String toString() {
-        String places = hosts.stream().map(Host::toString).collect(Collectors.joining(","));
-        return settings.user() + "@" + places + "/" + settings.database();
+        String hostList = hosts.stream().map(Host::toString).collect(Collectors.joining(","));
+        return settings.user() + "@" + hostList + "/" + settings.database();
     }
 }

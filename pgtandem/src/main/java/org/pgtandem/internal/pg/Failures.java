@@ -7,7 +7,7 @@ import org.pgtandem.model.Problem;
 
 /** Turns any exception into a {@link Problem} for the user, and decides whether a retry can succeed. */
 public final class Failures {
-    public static final String ALLOW_PGOUTPUT =
+    public static final String ALLOW_PGOUTPUT_HINT =
             "Have an administrator add pgoutput to the source's output_plugin_libraries, and reload its configuration.";
 
     private Failures() {}
@@ -19,7 +19,7 @@ public final class Failures {
         }
         return failure instanceof CancellationException
                 || (failure instanceof DatabaseException database
-                        && database.isPassing()
+                        && database.isTransientOrDiskFull()
                         && !database.hasState(DatabaseException.DISK_FULL));
     }
 
@@ -70,7 +70,7 @@ public final class Failures {
     }
 
     /** Wraps a failure in a {@link PgtandemException}, unless it is one already. */
-    public static PgtandemException failed(String action, Throwable failure) {
+    public static PgtandemException wrap(String action, Throwable failure) {
         return failure instanceof PgtandemException ours
                 ? ours
                 : causedBy(PgtandemException.Kind.FAILED, describe(action, failure), failure);
@@ -82,8 +82,8 @@ public final class Failures {
     }
 
     private static String hint(DatabaseException failure) {
-        if (failure.pointsTo("output_plugin_libraries")) {
-            return ALLOW_PGOUTPUT;
+        if (failure.hintMentions("output_plugin_libraries")) {
+            return ALLOW_PGOUTPUT_HINT;
         }
         if (failure.hasState(Connector.THROUGH_POOLER)) {
             return "Point --" + failure.side() + " at PostgreSQL's own port. The application can keep its pooler.";
@@ -102,7 +102,7 @@ public final class Failures {
         if (failure.hasState("40P01")) {
             return "See the " + failure.side() + "'s log for the other session of the deadlock.";
         }
-        return failure.isPassing()
+        return failure.isTransientOrDiskFull()
                 ? "Check that the " + failure.side() + " is up and can be reached."
                 : "Remove the cause on the " + failure.side() + ".";
     }

@@ -21,9 +21,9 @@ public interface Fields {
     boolean flag(int column);
 
     /** Returns the elements of an array of any type as text, or an empty list for NULL. */
-    List<String> texts(int column);
+    List<String> textArray(int column);
 
-    default List<Long> numbers(int column) {
-        return texts(column).stream().map(Long::valueOf).toList();
+    default List<Long> numberArray(int column) {
+        return textArray(column).stream().map(Long::valueOf).toList();
     }
 }

@@ -25,7 +25,7 @@ public final class LeaderLock {
             WHERE locktype = 'advisory' AND classid = ?::oid AND objid = ?::oid AND objsubid = 2 AND granted
             """;
 
-    private static final String END_SILENT_HOLDER = """
+    private static final String TERMINATE_SILENT_HOLDER = """
             SELECT pid, pg_terminate_backend(pid) FROM pg_stat_activity
             WHERE usename = current_user AND wait_event IN ('ClientRead', 'ClientWrite')
                 AND state_change < now() - ? * interval '1 ms' AND pid IN (""" + HOLDER + ")";
@@ -44,15 +44,15 @@ public final class LeaderLock {
      * Tries to acquire the lock, and starts the heartbeat on success. Otherwise it terminates the holder if that has
      * been silent for too long, so that a later call can succeed.
      */
-    public boolean tryTake() {
+    public boolean tryAcquire() {
         if (tryLock()) {
-            connection.keepBeating();
+            connection.startHeartbeat();
             return true;
         }
         Duration limit = connection.silenceLimit();
         // Allow one more second, because a holder with a longer limit than ours beats only once a second.
-        for (long pid :
-                connection.queryLongs(END_SILENT_HOLDER, limit.plusSeconds(1).toMillis(), OwnSchema.LOCK_CLASS, key)) {
+        for (long pid : connection.queryLongs(
+                TERMINATE_SILENT_HOLDER, limit.plusSeconds(1).toMillis(), OwnSchema.LOCK_CLASS, key)) {
             LOG.warn("taking over from pid {} on the {}, silent for {} s", pid, connection.side(), limit.toSeconds());
         }
         return false;
@@ -62,20 +62,20 @@ public final class LeaderLock {
      * Tries to acquire the lock. Otherwise it terminates a holder that is waiting for its client, however briefly, so
      * that a later call can succeed. Use this only when something else has already decided which process is to run.
      */
-    public boolean trySeize() {
+    public boolean tryAcquireOrTerminateHolder() {
         if (tryLock()) {
             return true;
         }
-        connection.queryLongs(END_SILENT_HOLDER, 0, OwnSchema.LOCK_CLASS, key);
+        connection.queryLongs(TERMINATE_SILENT_HOLDER, 0, OwnSchema.LOCK_CLASS, key);
         return false;
     }
 
     /**
      * Tries to acquire the lock for three seconds, because the session of a holder that was just stopped can linger.
      */
-    public boolean takeSoon() {
-        for (int round = 0; round < 30; round++) {
-            if (tryTake()) {
+    public boolean tryAcquireWithRetries() {
+        for (int attempt = 0; attempt < 30; attempt++) {
+            if (tryAcquire()) {
                 return true;
             }
             Waits.sleep(100);
@@ -84,12 +84,12 @@ public final class LeaderLock {
     }
 
     /** Tries to acquire the lock until the open transaction ends. Also succeeds if this session holds it already. */
-    public boolean tryTakeForTransaction() {
+    public boolean tryAcquireForTransaction() {
         return connection.queryBoolean("SELECT pg_try_advisory_xact_lock(?, ?)", OwnSchema.LOCK_CLASS, key);
     }
 
     /** Returns the process id of the session that holds the lock. */
-    public Optional<Long> holder() {
+    public Optional<Long> holderPid() {
         return connection.queryFirst(HOLDER, row -> row.number(1), OwnSchema.LOCK_CLASS, key);
     }
 

@@ -23,7 +23,7 @@ import org.postgresql.PGProperty;
  */
 final class LoginTriggers {
     /** A startup option, and the script that undoes it after the login if the usual session settings do not. */
-    private enum Way {
+    private enum LoginMode {
         READ_ONLY("default_transaction_read_only=on", ""),
         /**
          * Event triggers are turned on again after the login, because our own must see the DDL that we run when the
@@ -38,11 +38,11 @@ final class LoginTriggers {
         KEEPING_ROWS("default_transaction_read_only=off -c pgtandem.keep_login_rows=on", "");
 
         final String option;
-        final String afterwards;
+        final String afterLogin;
 
-        Way(String option, String afterwards) {
+        LoginMode(String option, String afterLogin) {
             this.option = option;
-            this.afterwards = afterwards;
+            this.afterLogin = afterLogin;
         }
     }
 
@@ -52,19 +52,21 @@ final class LoginTriggers {
     private static final String[] REFUSED_OPTION = {DatabaseException.INSUFFICIENT_PRIVILEGE, "42704", "08P01", "0A000"
     };
 
-    private final List<Way> ways;
-    private volatile Way preferred;
+    private final List<LoginMode> modes;
+    private volatile LoginMode preferred;
 
     LoginTriggers(Side side, ConnectionSettings settings) {
-        List<Way> usable = new ArrayList<>(
-                side == Side.TARGET ? List.of(Way.values()) : List.of(Way.PLAIN, Way.READ_WRITE, Way.KEEPING_ROWS));
+        List<LoginMode> usable = new ArrayList<>(
+                side == Side.TARGET
+                        ? List.of(LoginMode.values())
+                        : List.of(LoginMode.PLAIN, LoginMode.READ_WRITE, LoginMode.KEEPING_ROWS));
         if (settings.is(ConnectionKeyword.TARGET_SESSION_ATTRS, "read-write")
                 || settings.is(ConnectionKeyword.TARGET_SESSION_ATTRS, "read-only")) {
             // These values choose the host by transaction_read_only, which a read-only login would change.
-            usable.remove(Way.READ_ONLY);
+            usable.remove(LoginMode.READ_ONLY);
         }
-        this.ways = List.copyOf(usable);
-        this.preferred = ways.get(0);
+        this.modes = List.copyOf(usable);
+        this.preferred = modes.get(0);
     }
 
     /**
@@ -73,44 +75,44 @@ final class LoginTriggers {
      * @param connect opens a connection from the driver's properties and a script to run at the start of the session
      */
     PgConnection open(Properties properties, BiFunction<Properties, String, PgConnection> connect) {
-        List<Way> order = new ArrayList<>(ways);
-        Way first = preferred;
+        List<LoginMode> order = new ArrayList<>(modes);
+        LoginMode first = preferred;
         order.remove(first);
         order.add(0, first);
-        DatabaseException telling = null;
-        for (Way way : order) {
+        DatabaseException failureToReport = null;
+        for (LoginMode mode : order) {
             try {
-                PgConnection connection = connect.apply(withOption(properties, way), way.afterwards);
-                preferred = way == Way.READ_ONLY ? bestFor(connection) : way;
+                PgConnection connection = connect.apply(withOption(properties, mode), mode.afterLogin);
+                preferred = mode == LoginMode.READ_ONLY ? bestFor(connection) : mode;
                 return connection;
             } catch (DatabaseException failure) {
-                if (!failure.hasContext() && (way == Way.PLAIN || !failure.hasState(REFUSED_OPTION))) {
+                if (!failure.hasContext() && (mode == LoginMode.PLAIN || !failure.hasState(REFUSED_OPTION))) {
                     throw failure;
                 }
-                if (telling == null || way == Way.PLAIN) {
-                    telling = failure;
+                if (failureToReport == null || mode == LoginMode.PLAIN) {
+                    failureToReport = failure;
                 }
             }
         }
-        throw requireNonNull(telling);
+        throw requireNonNull(failureToReport);
     }
 
-    private static Way bestFor(PgConnection connection) {
+    private static LoginMode bestFor(PgConnection connection) {
         if (connection.major() < FIRST_WITH_LOGIN_TRIGGERS) {
-            return Way.PLAIN;
+            return LoginMode.PLAIN;
         }
         return "on".equals(connection.driver().getParameterStatus("is_superuser"))
-                ? Way.WITHOUT_TRIGGERS
-                : Way.READ_ONLY;
+                ? LoginMode.WITHOUT_TRIGGERS
+                : LoginMode.READ_ONLY;
     }
 
-    private static Properties withOption(Properties properties, Way way) {
-        if (way.option.isEmpty()) {
+    private static Properties withOption(Properties properties, LoginMode mode) {
+        if (mode.option.isEmpty()) {
             return properties;
         }
         Properties all = new Properties();
         all.putAll(properties);
-        all.merge(PGProperty.OPTIONS.getName(), "-c " + way.option, (earlier, ours) -> earlier + " " + ours);
+        all.merge(PGProperty.OPTIONS.getName(), "-c " + mode.option, (earlier, ours) -> earlier + " " + ours);
         return all;
     }
 }

@@ -23,7 +23,7 @@ public final class MissingPassword implements AuthenticationPlugin {
             return null; // Kerberos needs no password
         }
         PasswordFile file = settings.passwordFile();
-        String advice = file.objection()
+        String advice = file.whyIgnored()
                 .orElse("put it in the connection string, in PGPASSWORD or in \"%s\"".formatted(file.path()));
         throw new PSQLException(
                 "the server asks for the password of \"%s\", and none was given; %s".formatted(settings.user(), advice),

@@ -24,7 +24,7 @@ final class OrphanedBackends {
         sessions.add(session);
     }
 
-    void sweep(PgConnection connection) {
+    void terminateAll(PgConnection connection) {
         List<String> known = List.copyOf(sessions);
         if (known.isEmpty()) {
             return;

@@ -52,13 +52,13 @@ public final class PgConnection implements AutoCloseable {
 
     private static final Logger LOG = LoggerFactory.getLogger(PgConnection.class);
 
-    private static final int FEW_STATEMENTS = 16;
+    private static final int MAX_STATEMENTS_PREPARED_AT_ONCE = 16;
 
     private static final int AS_SCRIPT =
             QueryExecutor.QUERY_EXECUTE_AS_SIMPLE | QueryExecutor.QUERY_ONESHOT | QueryExecutor.QUERY_SUPPRESS_BEGIN;
 
     /** The longest single wait for a notification. The heartbeat is blocked during that wait. */
-    private static final int LISTENING_MILLIS = 250;
+    private static final int NOTIFICATION_WAIT_MILLIS = 250;
 
     private final Endpoint endpoint;
     private final ChannelSocket socket;
@@ -68,27 +68,28 @@ public final class PgConnection implements AutoCloseable {
     private final DriverCalls calls;
     private final SessionSettings settings = new SessionSettings(this);
     private final int major;
-    private volatile AcceptedSettings codeSettings;
+    private volatile AcceptedSettings sourceSettings;
     private volatile Backend backend;
     private volatile boolean closed;
 
     private PgConnection(Endpoint endpoint, Endpoint.Opened opened, String afterLogin) {
         this.endpoint = endpoint;
-        this.codeSettings = endpoint.codeSettings();
+        this.sourceSettings = endpoint.sourceSettings();
         this.side = endpoint.side();
         this.socket = opened.socket();
         this.connection = opened.connection();
         this.driver = (PGConnection) connection;
         this.calls = new DriverCalls(side, connection, socket);
-        this.backend = Backend.announced(driver.getBackendPID());
-        socket.limitSilence(
+        this.backend = Backend.ofPid(driver.getBackendPID());
+        socket.detectStalls(
                 endpoint.silenceLimit(),
-                () -> BackendProbe.finds(endpoint, backend.condition() + " AND " + BackendProbe.AT_WORK));
+                () -> BackendProbe.anySessionMatches(
+                        endpoint, backend.condition() + " AND " + BackendProbe.IS_WORKING));
         try {
             this.major = connection.getMetaData().getDatabaseMajorVersion();
             configure(afterLogin + SessionSettings.initial(side, major));
             this.backend = Backend.of(this);
-            endpoint.orphanedBackends().sweep(this);
+            endpoint.orphanedBackends().terminateAll(this);
         } catch (SQLException failure) {
             close();
             throw new DatabaseException(side, failure);
@@ -142,7 +143,7 @@ public final class PgConnection implements AutoCloseable {
     }
 
     /**
-     * Runs a script that changes settings for the whole session. The script is repeated after {@link #withOthersCode}.
+     * Runs a script that changes settings for the whole session. The script is repeated after {@link #runUserCode}.
      */
     public void configure(String script) {
         settings.change(script);
@@ -153,7 +154,7 @@ public final class PgConnection implements AutoCloseable {
      * our privileges: prepared statements, holdable cursors and settings. If the work fails, the cleanup follows the
      * rollback.
      */
-    public <T> T withOthersCode(Supplier<T> work) {
+    public <T> T runUserCode(Supplier<T> work) {
         settings.markTainted();
         T result = work.get();
         settings.resetIfTainted();
@@ -165,16 +166,16 @@ public final class PgConnection implements AutoCloseable {
     }
 
     /** Returns the settings under which this connection is to evaluate the source's expressions. */
-    public AcceptedSettings codeSettings() {
-        return codeSettings;
+    public AcceptedSettings sourceSettings() {
+        return sourceSettings;
     }
 
     /**
      * Replaces the endpoint's {@link AcceptedSettings} for this connection. A sink needs this, because it gets the
      * source's settings only from the events that it applies.
      */
-    public void computeUnder(AcceptedSettings ofSource) {
-        codeSettings = ofSource;
+    public void setSourceSettings(AcceptedSettings newSettings) {
+        sourceSettings = newSettings;
     }
 
     /** Returns the server's major version. */
@@ -214,15 +215,15 @@ public final class PgConnection implements AutoCloseable {
      * Starts a heartbeat, so that other processes can treat the session as abandoned if it is ever idle for long. The
      * connection cannot be used for COPY afterwards.
      */
-    public void keepBeating() {
+    public void startHeartbeat() {
         calls.startHeartbeat(silenceLimit());
     }
 
     /** Returns true as soon as a notification has arrived, or false after the time given. */
     public boolean awaitNotification(int millis) {
-        for (int left = millis; left > 0; left -= LISTENING_MILLIS) {
-            int part = Math.min(left, LISTENING_MILLIS);
-            if (calls.inTurn(() -> driver.getNotifications(part).length > 0)) {
+        for (int left = millis; left > 0; left -= NOTIFICATION_WAIT_MILLIS) {
+            int part = Math.min(left, NOTIFICATION_WAIT_MILLIS);
+            if (calls.runLocked(() -> driver.getNotifications(part).length > 0)) {
                 return true;
             }
         }
@@ -235,7 +236,7 @@ public final class PgConnection implements AutoCloseable {
      * repeated COMMIT would then report success.
      */
     public void execute(String script) {
-        calls.timed(() -> {
+        calls.runTimed(() -> {
             if (connection.isClosed()) {
                 throw new SQLException("the connection was closed", "08003");
             }
@@ -259,9 +260,9 @@ public final class PgConnection implements AutoCloseable {
 
     /** Runs several statements in one round trip, and returns how many rows each has changed. */
     long[] updateAll(String script, int statements, Object[] parameters) {
-        return calls.timed(() -> {
+        return calls.runTimed(() -> {
             try (PreparedStatement statement = prepare(script, parameters)) {
-                if (statements <= FEW_STATEMENTS) {
+                if (statements <= MAX_STATEMENTS_PREPARED_AT_ONCE) {
                     // Prepare it on the server at once. Otherwise each new mix of tables would be planned five times.
                     statement.unwrap(PGStatement.class).setPrepareThreshold(1);
                 }
@@ -277,7 +278,7 @@ public final class PgConnection implements AutoCloseable {
     }
 
     public <T> List<T> query(String sql, Function<Row, T> reader, @Nullable Object... parameters) {
-        return calls.timed(() -> {
+        return calls.runTimed(() -> {
             try (PreparedStatement statement = prepare(sql, parameters);
                     ResultSet results = statement.executeQuery()) {
                 return readAll(results, reader);
@@ -303,14 +304,14 @@ public final class PgConnection implements AutoCloseable {
             });
         } catch (DatabaseException failure) {
             if (isInTransaction()) {
-                undo("ROLLBACK", failure);
+                rollBackAfterFailure("ROLLBACK", failure);
             }
             throw failure;
         }
     }
 
     /** Runs a query whose text is used once, and in which a question mark is not a parameter. */
-    public <T> List<T> queryOnce(String sql, Function<Row, T> reader) {
+    public <T> List<T> queryUnprepared(String sql, Function<Row, T> reader) {
         return call(() -> {
             try (Statement statement = connection.createStatement()) {
                 statement.setEscapeProcessing(false);
@@ -354,7 +355,7 @@ public final class PgConnection implements AutoCloseable {
                         side, new SQLException("a statement in the transaction has failed", "25P02"));
             }
         } catch (RuntimeException failure) {
-            undo("ROLLBACK", failure);
+            rollBackAfterFailure("ROLLBACK", failure);
             throw failure;
         }
         execute("COMMIT");
@@ -378,7 +379,7 @@ public final class PgConnection implements AutoCloseable {
         try {
             work.run();
         } catch (RuntimeException failure) {
-            undo("ROLLBACK TO attempt; RELEASE attempt", failure);
+            rollBackAfterFailure("ROLLBACK TO attempt; RELEASE attempt", failure);
             throw failure;
         }
         execute("RELEASE attempt");
@@ -411,14 +412,14 @@ public final class PgConnection implements AutoCloseable {
         try {
             work.run();
         } catch (RuntimeException failure) {
-            undo(rollback, failure);
+            rollBackAfterFailure(rollback, failure);
             throw failure;
         }
         execute(rollback);
     }
 
     /** Returns whether our role has the privileges for a script, by running it and rolling it back. */
-    public boolean permits(String script) {
+    public boolean hasPrivilegesFor(String script) {
         try {
             runAndRollBack(() -> execute(script));
             return true;
@@ -466,7 +467,7 @@ public final class PgConnection implements AutoCloseable {
         } catch (IOException | SQLException failure) {
             LOG.debug("could not close a connection to the {}", side, failure);
         }
-        if (backend.oursAlone()) {
+        if (backend.safeToTerminate()) {
             endpoint.orphanedBackends().add(backend.condition());
         }
         calls.stopHeartbeat();
@@ -488,7 +489,7 @@ public final class PgConnection implements AutoCloseable {
     }
 
     /** Runs a rollback statement after a failure, unless that failure was the loss of the connection. */
-    void undo(String rollback, RuntimeException cause) {
+    void rollBackAfterFailure(String rollback, RuntimeException cause) {
         if (cause instanceof DatabaseException database && database.side() == side && database.isConnectionLost()) {
             return;
         }

@@ -11,22 +11,22 @@ import org.jspecify.annotations.Nullable;
  * A queue of statements that go to the server together, in one round trip. For one thread at a time.
  *
  * <p>The server stops at the first statement that fails. Row counts are checked only after all statements have run, so
- * a statement that depends on a count, such as COMMIT, must not be added before {@link #settle} has returned.
+ * a statement that depends on a count, such as COMMIT, must not be added before {@link #checkRowCounts} has returned.
  */
 public final class Pipeline {
     /**
      * The queue is sent once it has more parameters than this. The driver allows 65,535 in one call, and one more
      * statement can add two for each of 1,600 columns.
      */
-    private static final int MOST_PARAMETERS = 30_000;
+    private static final int MAX_PARAMETERS = 30_000;
 
     private record Entry(String sql, @Nullable LongConsumer onCount, List<Object> parameters) {}
 
     private final PgConnection connection;
-    private final List<Entry> waiting = new ArrayList<>();
+    private final List<Entry> queue = new ArrayList<>();
     private int parameterCount;
-    private long sends;
-    private boolean strict;
+    private long sendCount;
+    private boolean serverChecksCounts;
 
     public Pipeline(PgConnection connection) {
         this.connection = connection;
@@ -34,7 +34,7 @@ public final class Pipeline {
 
     /** Adds one statement, not a script. */
     public void add(String sql) {
-        waiting.add(new Entry(sql, null, List.of()));
+        queue.add(new Entry(sql, null, List.of()));
     }
 
     /**
@@ -45,21 +45,21 @@ public final class Pipeline {
     public void add(String sql, @Nullable LongConsumer onCount, Object... parameters) {
         // Send before adding, not after. Sending after could leave a COMMIT alone in the queue, and the driver may
         // repeat a single statement that fails.
-        if (parameterCount > MOST_PARAMETERS) {
+        if (parameterCount > MAX_PARAMETERS) {
             send();
         }
-        waiting.add(new Entry(sql, onCount, List.of(parameters)));
+        queue.add(new Entry(sql, onCount, List.of(parameters)));
         parameterCount += parameters.length;
     }
 
     /**
      * Adds an INSERT, UPDATE or DELETE that is expected to change the given number of rows.
      *
-     * @param onOtherCount receives the actual number if it differs. Within {@link #strictly}, the statement fails
+     * @param onOtherCount receives the actual number if it differs. Within {@link #withServerCheckedCounts}, the statement fails
      *     instead, unless it begins with WITH
      */
     public void addExpecting(long rows, String sql, LongConsumer onOtherCount, Object... parameters) {
-        if (strict && !sql.startsWith("WITH")) {
+        if (serverChecksCounts && !sql.startsWith("WITH")) {
             Object[] all = Arrays.copyOf(parameters, parameters.length + 1, Object[].class);
             all[parameters.length] = rows;
             add(
@@ -83,12 +83,12 @@ public final class Pipeline {
      * Runs work during which {@link #addExpecting} makes the server check the row counts, so that a COMMIT can go in
      * the same round trip.
      */
-    public void strictly(Runnable work) {
-        strict = true;
+    public void withServerCheckedCounts(Runnable work) {
+        serverChecksCounts = true;
         try {
             work.run();
         } finally {
-            strict = false;
+            serverChecksCounts = false;
         }
     }
 
@@ -98,18 +98,18 @@ public final class Pipeline {
     }
 
     public void send() {
-        sends++;
-        if (waiting.isEmpty()) {
+        sendCount++;
+        if (queue.isEmpty()) {
             return;
         }
-        List<Entry> entries = List.copyOf(waiting);
+        List<Entry> entries = List.copyOf(queue);
         StringJoiner script = new StringJoiner(";");
         List<Object> parameters = new ArrayList<>();
         for (Entry entry : entries) {
             script.add(entry.sql());
             parameters.addAll(entry.parameters());
         }
-        forget();
+        clearQueue();
         long[] counts = connection.updateAll(script.toString(), entries.size(), parameters.toArray());
         for (int index = 0; index < counts.length; index++) {
             LongConsumer onCount = entries.get(index).onCount();
@@ -120,14 +120,14 @@ public final class Pipeline {
     }
 
     /** Sends the queue if any statement in it has a row count to be checked. */
-    public void settle() {
-        if (waiting.stream().anyMatch(entry -> entry.onCount() != null)) {
+    public void checkRowCounts() {
+        if (queue.stream().anyMatch(entry -> entry.onCount() != null)) {
             send();
         }
     }
 
     /** Sends the queue, and returns the connection for direct use. */
-    public PgConnection direct() {
+    public PgConnection flushedConnection() {
         send();
         return connection;
     }
@@ -144,19 +144,19 @@ public final class Pipeline {
     public void inSavepoint(Runnable work) {
         // Use another name while the previous savepoint's RELEASE is still queued. If the round trip failed before that
         // RELEASE had run, a rollback to the same name would silently undo the previous work.
-        String name = waiting.stream().anyMatch(entry -> entry.sql().equals("RELEASE piped")) ? "piped_too" : "piped";
-        int earlier = waiting.size();
-        long sendsBefore = sends;
+        String name = queue.stream().anyMatch(entry -> entry.sql().equals("RELEASE piped")) ? "piped_too" : "piped";
+        int earlier = queue.size();
+        long sendsBefore = sendCount;
         add("SAVEPOINT " + name);
         try {
             work.run();
             send();
         } catch (RuntimeException failure) {
-            if (sends == sendsBefore) {
-                waiting.subList(earlier, waiting.size()).clear();
+            if (sendCount == sendsBefore) {
+                queue.subList(earlier, queue.size()).clear();
             } else {
-                forget();
-                connection.undo("ROLLBACK TO " + name + "; RELEASE " + name, failure);
+                clearQueue();
+                connection.rollBackAfterFailure("ROLLBACK TO " + name + "; RELEASE " + name, failure);
             }
             throw failure;
         }
@@ -165,12 +165,12 @@ public final class Pipeline {
 
     /** Discards the queue, and rolls back the open transaction if there is one. */
     public void rollBack() {
-        forget();
+        clearQueue();
         connection.rollBack();
     }
 
-    private void forget() {
-        waiting.clear();
+    private void clearQueue() {
+        queue.clear();
         parameterCount = 0;
     }
 }

@@ -37,16 +37,19 @@ public final class ProgramStallDetector {
     public int awaitExit(Process process) {
         String session = "application_name = " + Sql.literal(applicationName);
         long intervalMillis = BackendProbe.intervalMillis(endpoint);
-        String working = session + " AND (" + BackendProbe.AT_WORK + " OR state_change > now() - interval '"
+        String working = session + " AND (" + BackendProbe.IS_WORKING + " OR state_change > now() - interval '"
                 + intervalMillis + " ms')";
-        Optional<Duration> computed = Optional.empty();
+        Optional<Duration> cpuTime = Optional.empty();
         try {
-            for (int doubts = 0; !Waits.on(() -> process.waitFor(intervalMillis, TimeUnit.MILLISECONDS)); ) {
-                Optional<Duration> before = computed;
-                computed = process.info().totalCpuDuration();
-                doubts = !computed.equals(before) || BackendProbe.finds(endpoint, working) ? 0 : doubts + 1;
-                if (doubts >= BackendProbe.ROUNDS && process.isAlive()) {
-                    throw new DatabaseException(endpoint.side(), new StallDetector.Exhausted(endpoint.silenceLimit()));
+            for (int idleProbes = 0; !Waits.call(() -> process.waitFor(intervalMillis, TimeUnit.MILLISECONDS)); ) {
+                Optional<Duration> before = cpuTime;
+                cpuTime = process.info().totalCpuDuration();
+                idleProbes = !cpuTime.equals(before) || BackendProbe.anySessionMatches(endpoint, working)
+                        ? 0
+                        : idleProbes + 1;
+                if (idleProbes >= BackendProbe.PROBES_PER_SILENCE_LIMIT && process.isAlive()) {
+                    throw new DatabaseException(
+                            endpoint.side(), new StallDetector.StalledException(endpoint.silenceLimit()));
                 }
             }
             return process.exitValue();

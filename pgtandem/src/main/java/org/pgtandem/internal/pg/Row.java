@@ -40,7 +40,7 @@ public final class Row implements Fields {
     }
 
     @Override
-    public List<String> texts(int column) {
+    public List<String> textArray(int column) {
         return read(() -> {
             java.sql.Array array = results.getArray(column);
             return array == null

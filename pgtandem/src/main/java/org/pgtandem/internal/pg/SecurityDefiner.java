@@ -39,7 +39,7 @@ public final class SecurityDefiner {
                     (SELECT pg_catalog.count(*) FROM pg_catalog.pg_lock_status()
                         WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND locktype OPERATOR(pg_catalog.=) 'transactionid')""");
 
-    private static final String FOR_SCRIPTS = "pg_temp.pgtandem_as_role(text, text[], text[])";
+    private static final String SCRIPT_SIGNATURE = "pg_temp.pgtandem_as_role(text, text[], text[])";
 
     /**
      * The body of the function that applies settings and runs a script. It skips a locale, a tablespace or a text
@@ -75,7 +75,7 @@ public final class SecurityDefiner {
      * Lists the temporary functions of a name, and whether each is still as we defined it. The role's code can alter
      * its own function, or add an overload that a call would prefer.
      */
-    private static final String NAMESAKES = """
+    private static final String FUNCTIONS_OF_NAME = """
             SELECT oid::regprocedure::text, prosecdef AND proowner = ?::oid AND prosrc = ? FROM pg_proc
             WHERE proname = ?::name AND pronamespace = pg_my_temp_schema()
             """;
@@ -92,7 +92,7 @@ public final class SecurityDefiner {
      * Returns the role to run as in place of the given one. That is the role itself, or our role if it is a superuser
      * that we cannot SET ROLE to. The result is empty if there is no such role.
      */
-    public static Optional<String> actorFor(PgConnection connection, String role) {
+    public static Optional<String> effectiveRole(PgConnection connection, String role) {
         return connection.queryFirst(
                 "SELECT CASE WHEN rolsuper AND NOT pg_has_role(oid, ?) THEN current_user ELSE rolname END FROM pg_roles WHERE rolname = ?::name",
                 row -> row.text(1),
@@ -112,8 +112,8 @@ public final class SecurityDefiner {
         Map<String, String> all = AcceptedSettings.fitToDriver(connection, settings);
         // Discard temporary objects first. An earlier role's code may have left some, and they would hide permanent
         // objects of the same names.
-        define("DISCARD TEMP;", FOR_SCRIPTS, "void", SCRIPT_BODY);
-        connection.withOthersCode(() -> connection.queryOnce(
+        define("DISCARD TEMP;", SCRIPT_SIGNATURE, "void", SCRIPT_BODY);
+        connection.runUserCode(() -> connection.queryUnprepared(
                 "SELECT pg_temp.pgtandem_as_role(" + Sql.literal(script) + "::pg_catalog.text, "
                         + Sql.array(all.keySet()) + ", " + Sql.array(all.values()) + ")",
                 row -> true));
@@ -135,8 +135,8 @@ public final class SecurityDefiner {
             boolean returnsRows,
             Function<Row, T> reader) {
         String name = "pgtandem_write_as_" + roleOid;
-        List<Map.Entry<String, Boolean>> present =
-                connection.query(NAMESAKES, row -> Map.entry(row.text(1), row.flag(2)), roleOid, STATEMENT_BODY, name);
+        List<Map.Entry<String, Boolean>> present = connection.query(
+                FUNCTIONS_OF_NAME, row -> Map.entry(row.text(1), row.flag(2)), roleOid, STATEMENT_BODY, name);
         if (present.size() != 1 || !present.get(0).getValue()) {
             StringBuilder drops = new StringBuilder();
             present.forEach(each -> drops.append("DROP ROUTINE pg_temp.")
@@ -151,7 +151,7 @@ public final class SecurityDefiner {
         String arrays = columns.length == 0
                 ? "NULL::text[]"
                 : "ARRAY[" + String.join(", ", Collections.nCopies(columns.length, "?")) + "]";
-        return connection.withOthersCode(() -> connection.query(
+        return connection.runUserCode(() -> connection.query(
                 "SELECT * FROM pg_temp." + name + "(?::text, " + arrays + ", " + returnsRows
                         + ", ?::text[], ?::text[])",
                 reader,
@@ -165,7 +165,7 @@ public final class SecurityDefiner {
      * report another style to the driver.
      */
     private void define(String drops, String signature, String result, String body) {
-        executeUnlogged(drops + "CREATE FUNCTION " + signature + " RETURNS " + result
+        executeWithoutEventTriggers(drops + "CREATE FUNCTION " + signature + " RETURNS " + result
                 + " LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET datestyle = 'ISO, MDY' AS "
                 + Sql.literal(body) + "; REVOKE ALL ON FUNCTION " + signature + " FROM PUBLIC; ALTER FUNCTION "
                 + signature + " OWNER TO " + Sql.identifier(role) + ";");
@@ -175,7 +175,7 @@ public final class SecurityDefiner {
      * Runs our own DDL hidden from event triggers. The database may itself be a source, whose DDL log must not record
      * these statements. Users' event triggers are turned off too, where our role and the server allow it.
      */
-    private void executeUnlogged(String script) {
+    private void executeWithoutEventTriggers(String script) {
         connection.execute("DO "
                 + Sql.literal("DECLARE stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');"
                         + " mutes boolean := current_setting('event_triggers', true) = 'on' AND current_setting('is_superuser')::bool;"

@@ -18,7 +18,7 @@ final class SessionSettings {
             "lc_monetary", "C",
             "standard_conforming_strings", "on");
 
-    private static final String COMMON_SETTINGS = Sql.setting(VALUE_SETTINGS, false) + """
+    private static final String COMMON_SETTINGS = Sql.setConfig(VALUE_SETTINGS, false) + """
             ; SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
             SET array_nulls = on; SET xmloption = content;
             SET quote_all_identifiers = off; SET row_security = off; SET jit = off; SET constraint_exclusion = off;
@@ -37,7 +37,7 @@ final class SessionSettings {
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
     private final PgConnection connection;
-    private String inForce = "";
+    private String appliedScripts = "";
     private boolean tainted;
 
     SessionSettings(PgConnection connection) {
@@ -55,7 +55,7 @@ final class SessionSettings {
     /** Runs a script that changes settings, and repeats it after each reset. */
     void change(String script) {
         connection.execute(script);
-        inForce += script + ";";
+        appliedScripts += script + ";";
     }
 
     /** Records that users' code is about to run in the session. */
@@ -66,10 +66,10 @@ final class SessionSettings {
     /** Removes the prepared statements, settings and holdable cursors that users' code may have left. */
     void resetIfTainted() {
         if (tainted) {
-            connection.execute("DEALLOCATE ALL; RESET ALL;" + inForce);
+            connection.execute("DEALLOCATE ALL; RESET ALL;" + appliedScripts);
             tainted = false;
             connection
-                    .queryOnce("SELECT name FROM pg_cursors WHERE is_holdable", row -> row.text(1))
+                    .queryUnprepared("SELECT name FROM pg_cursors WHERE is_holdable", row -> row.text(1))
                     .forEach(cursor -> connection.execute("CLOSE " + Sql.identifier(cursor)));
         }
     }

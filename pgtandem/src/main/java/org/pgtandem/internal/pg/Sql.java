@@ -19,7 +19,7 @@ public final class Sql {
      * Doubles each question mark outside quotes in an expression that the server has printed, so that the driver does
      * not read it as a parameter.
      */
-    public static String amongParameters(String expression) {
+    public static String escapeQuestionMarks(String expression) {
         return QUOTED_OR_QUESTION_MARK
                 .matcher(expression)
                 .replaceAll(found -> found.group().equals("?") ? "??" : "$0");
@@ -51,7 +51,7 @@ public final class Sql {
      *
      * @param local whether the values last only to the end of the transaction
      */
-    public static String setting(Map<String, String> settings, boolean local) {
+    public static String setConfig(Map<String, String> settings, boolean local) {
         return new TreeMap<>(settings)
                 .entrySet().stream()
                         .map(each -> "pg_catalog.set_config(" + literal(each.getKey()) + ", " + literal(each.getValue())
@@ -60,7 +60,7 @@ public final class Sql {
     }
 
     /** Returns a dollar-quoted string constant, for code that people will read. */
-    public static String block(String code) {
+    public static String dollarQuote(String code) {
         String quote = "$$";
         for (int number = 1; (code + "$").contains(quote); number++) {
             quote = "$block" + number + "$";

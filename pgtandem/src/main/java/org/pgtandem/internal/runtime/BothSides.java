@@ -15,12 +15,12 @@ public record BothSides<T>(T source, T target) {
      * Runs a function on both connections concurrently, and returns both results. If either call fails, the source
      * connection may be left closed.
      */
-    public static <T> BothSides<T> ask(BothSides<PgConnection> sides, Function<PgConnection, T> question) {
-        FutureTask<T> ofSource = new FutureTask<>(() -> question.apply(sides.source()));
+    public static <T> BothSides<T> queryBoth(BothSides<PgConnection> sides, Function<PgConnection, T> query) {
+        FutureTask<T> ofSource = new FutureTask<>(() -> query.apply(sides.source()));
         try (Scope scope = new Scope()) {
             scope.spawn("source", ofSource);
             try {
-                T ofTarget = question.apply(sides.target());
+                T ofTarget = query.apply(sides.target());
                 return new BothSides<>(Waits.result(ofSource), ofTarget);
             } finally {
                 if (!ofSource.isDone()) {

@@ -36,7 +36,14 @@ public record CommandContext(
         Map<TableName, TableName> inverse =
                 renames.entrySet().stream().collect(Collectors.toMap(Map.Entry::getValue, Map.Entry::getKey));
         return new CommandContext(
-                target.opposite(), source.opposite(), name, pgBin, smallestRangeBytes, inverse, faults, counters);
+                target.withOppositeSide(),
+                source.withOppositeSide(),
+                name,
+                pgBin,
+                smallestRangeBytes,
+                inverse,
+                faults,
+                counters);
     }
 
     /**
@@ -51,10 +58,10 @@ public record CommandContext(
     /**
      * Returns a context whose connections, on both sides, evaluate the source's expressions under the given settings.
      */
-    public CommandContext computingUnder(EffectiveSettings ofSource) {
+    public CommandContext withSourceSettings(EffectiveSettings ofSource) {
         return new CommandContext(
-                source.computingUnder(new AcceptedSettings(ofSource.values())),
-                target.computingUnder(new AcceptedSettings(ofSource.values())),
+                source.withSourceSettings(new AcceptedSettings(ofSource.values())),
+                target.withSourceSettings(new AcceptedSettings(ofSource.values())),
                 name,
                 pgBin,
                 smallestRangeBytes,
@@ -68,7 +75,7 @@ public record CommandContext(
     }
 
     /** Returns the prefix of the {@code application_name} of every session that works for a subscription. */
-    public static String sessionPrefix(String id) {
+    public static String applicationNamePrefix(String id) {
         return "pgtandem " + id + " ";
     }
 
@@ -76,15 +83,15 @@ public record CommandContext(
      * Returns the {@code application_name} prefix of the sessions that park changes. They outlive the other sessions of
      * a run.
      */
-    public static String parkingPrefix(String id) {
-        return sessionPrefix(id) + "park ";
+    public static String parkingNamePrefix(String id) {
+        return applicationNamePrefix(id) + "park ";
     }
 
     /**
      * Returns the {@code application_name} of the source sessions that hold a snapshot. They are terminated when they
      * block another session.
      */
-    public static String readerName(String id) {
-        return sessionPrefix(id) + "copy";
+    public static String snapshotSessionName(String id) {
+        return applicationNamePrefix(id) + "copy";
     }
 }

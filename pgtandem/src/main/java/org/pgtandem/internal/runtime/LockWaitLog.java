@@ -16,8 +16,8 @@ import org.slf4j.LoggerFactory;
  */
 public final class LockWaitLog {
     private static final Logger LOG = LoggerFactory.getLogger(LockWaitLog.class);
-    private static final long WORTH_TELLING_NANOS = 900_000_000;
-    private static final long OVER_NANOS = 2_500_000_000L;
+    private static final long REPORT_AFTER_NANOS = 900_000_000;
+    private static final long EXPIRE_AFTER_NANOS = 2_500_000_000L;
 
     private static final String WAITS = """
             SELECT DISTINCT CASE blocker WHEN 0 THEN 'a prepared transaction (see pg_prepared_xacts)' ELSE
@@ -34,18 +34,18 @@ public final class LockWaitLog {
 
     /** Describes the locks of other sessions for which a subscriber's sessions on this server are waiting now. */
     public static List<String> sample(PgConnection connection, String id) {
-        String prefix = CommandContext.sessionPrefix(id);
+        String prefix = CommandContext.applicationNamePrefix(id);
         return connection.query(
                 WAITS, row -> row.text(2) + " " + row.text(1) + " on the " + connection.side(), prefix, prefix);
     }
 
-    public void saw(List<String> waits) {
+    public void recordSample(List<String> waits) {
         long now = System.nanoTime();
         waits.forEach(
                 wait -> seen.merge(wait, new Seen(now, now), (earlier, latest) -> new Seen(earlier.first(), now)));
-        seen.values().removeIf(times -> now - times.last() > OVER_NANOS);
+        seen.values().removeIf(times -> now - times.last() > EXPIRE_AFTER_NANOS);
         List<String> lasting = seen.entrySet().stream()
-                .filter(entry -> entry.getValue().last() - entry.getValue().first() >= WORTH_TELLING_NANOS)
+                .filter(entry -> entry.getValue().last() - entry.getValue().first() >= REPORT_AFTER_NANOS)
                 .map(Map.Entry::getKey)
                 .toList();
         lasting.stream().filter(wait -> !current.contains(wait)).forEach(wait -> LOG.warn("waiting for {}", wait));

@@ -12,12 +12,12 @@ import org.pgtandem.model.Activity;
  * monitor.
  */
 public final class RunCounters implements Activity {
-    public static final int DDL_REMEMBERED = 50;
+    public static final int MAX_RECENT_DDL = 50;
 
     private final AtomicLong copiedRows = new AtomicLong();
     private final AtomicLong changes = new AtomicLong();
     private final Deque<Ddl> ddl = new ArrayDeque<>();
-    private volatile boolean standby;
+    private volatile boolean waitingForLeaderLock;
 
     public void addCopiedRows(long count) {
         copiedRows.addAndGet(count);
@@ -29,13 +29,13 @@ public final class RunCounters implements Activity {
 
     public synchronized void addDdl(Instant time, String statement) {
         ddl.addFirst(new Ddl(time, statement));
-        if (ddl.size() > DDL_REMEMBERED) {
+        if (ddl.size() > MAX_RECENT_DDL) {
             ddl.removeLast();
         }
     }
 
-    public void setStandby(boolean standby) {
-        this.standby = standby;
+    public void setWaitingForLeaderLock(boolean waiting) {
+        this.waitingForLeaderLock = waiting;
     }
 
     @Override
@@ -55,6 +55,6 @@ public final class RunCounters implements Activity {
 
     @Override
     public boolean isStandby() {
-        return standby;
+        return waitingForLeaderLock;
     }
 }

@@ -25,7 +25,7 @@ public final class Scope implements AutoCloseable {
     private final Set<Thread> threads = new HashSet<>();
     private final List<PgConnection> connections = new ArrayList<>();
     private final List<Scope> children = new ArrayList<>();
-    private final Consumer<PgConnection> admission;
+    private final Consumer<PgConnection> connectionCheck;
     private @Nullable Throwable failure;
     private boolean cancelled;
 
@@ -33,8 +33,8 @@ public final class Scope implements AutoCloseable {
         this(connection -> {});
     }
 
-    private Scope(Consumer<PgConnection> admission) {
-        this.admission = admission;
+    private Scope(Consumer<PgConnection> connectionCheck) {
+        this.connectionCheck = connectionCheck;
     }
 
     public PgConnection open(Endpoint endpoint, String applicationName) {
@@ -44,7 +44,7 @@ public final class Scope implements AutoCloseable {
     public PgConnection adopt(PgConnection connection) {
         try {
             register(connection);
-            admission.accept(connection);
+            connectionCheck.accept(connection);
             return connection;
         } catch (RuntimeException refused) {
             connection.close();
@@ -54,20 +54,20 @@ public final class Scope implements AutoCloseable {
 
     /** Returns a new scope that is cancelled when this scope is. The caller must still close it. */
     public Scope child() {
-        return child(admission);
+        return child(connectionCheck);
     }
 
     /**
      * Returns a child scope that checks its new connections.
      *
-     * @param admission is called with each new connection of the child and its descendants before use, and throws to
+     * @param connectionCheck is called with each new connection of the child and its descendants before use, and throws to
      *     refuse the connection
      */
-    public synchronized Scope child(Consumer<PgConnection> admission) {
+    public synchronized Scope child(Consumer<PgConnection> connectionCheck) {
         if (cancelled) {
             throw new CancellationException("stopping");
         }
-        Scope child = new Scope(admission);
+        Scope child = new Scope(connectionCheck);
         children.removeIf(Scope::isCancelled);
         children.add(child);
         return child;

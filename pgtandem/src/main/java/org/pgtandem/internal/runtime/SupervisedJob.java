@@ -18,13 +18,13 @@ public interface SupervisedJob {
      * Converts a failure to the exception that {@link Supervisor#join} throws. Any of the scope's threads may call
      * this.
      */
-    PgtandemException describe(Throwable failure);
+    PgtandemException toException(Throwable failure);
 
     /**
      * Returns whether {@link #run} will soon return by itself once {@link Supervisor#isStopping} is true. Any thread
      * may call this.
      */
-    default boolean canStopInGoodOrder() {
+    default boolean canStopGracefully() {
         return false;
     }
 

@@ -37,29 +37,29 @@ import org.slf4j.event.Level;
  */
 public final class Supervisor implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Supervisor.class);
-    private static final Duration TIME_TO_STOP = Duration.ofSeconds(5);
+    private static final Duration STOP_TIMEOUT = Duration.ofSeconds(5);
     private static final long LOCK_POLL_MILLIS = 200;
     private static final long RECONNECT_MILLIS = 500;
 
     /** A replication session that lasts this long is assumed to have got past the cause of earlier failures. */
-    private static final Duration LASTING_SESSION = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
+    private static final Duration STABLE_SESSION = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
 
     /**
      * How long a waiting process that has reconnected leaves the lock to the leader. It exceeds the pause between a
      * leader's attempts to connect.
      */
-    private static final Duration LEADERS_HEAD_START = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
+    private static final Duration LEADER_RECONNECT_GRACE = Duration.ofMillis(2 * Backoff.LONGEST_MILLIS);
 
     /**
      * The settings that differ between kinds of job.
      *
      * @param command the command's name, which is used for the thread
-     * @param lockHeld the text to log when another process has the leader lock
+     * @param lockHeldMessage the text to log when another process has the leader lock
      * @param lockGrace how long to wait for the lock before logging that text, since the session of a process that was
      *     just killed can hold the lock for a moment
      * @param failureLevel the level at which a failure that will be retried is logged
      */
-    public record Policy(String command, String lockHeld, Duration lockGrace, Level failureLevel) {}
+    public record Policy(String command, String lockHeldMessage, Duration lockGrace, Level failureLevel) {}
 
     private final Policy policy;
     private final RunCounters counters;
@@ -70,12 +70,12 @@ public final class Supervisor implements AutoCloseable {
     private volatile Optional<PgtandemException> outcome = Optional.empty();
 
     // Whether the first phase has a result yet, and that result. Both fields are guarded by the monitor.
-    private boolean decided;
-    private Optional<PgtandemException> decision = Optional.empty();
+    private boolean hasFirstPhaseResult;
+    private Optional<PgtandemException> firstPhaseResult = Optional.empty();
 
     private final Backoff backoff = new Backoff();
     private String lastLogged = "";
-    private @Nullable Deadline sessionLasted;
+    private @Nullable Deadline sessionStableAt;
 
     public Supervisor(Policy policy, RunCounters counters, SupervisedJob job) {
         this.policy = policy;
@@ -97,8 +97,8 @@ public final class Supervisor implements AutoCloseable {
      * Runs work on a second thread. When the work returns or fails, the job is cancelled, and the work's result becomes
      * the job's outcome.
      */
-    public void endAfter(String threadName, Runnable work) {
-        scope.spawn(threadName, () -> cancel(attempt(work)));
+    public void cancelAfter(String threadName, Runnable work) {
+        scope.spawn(threadName, () -> cancel(runCatching(work)));
     }
 
     /**
@@ -118,8 +118,8 @@ public final class Supervisor implements AutoCloseable {
         if (Thread.currentThread().equals(thread)) {
             return;
         }
-        Deadline deadline = Deadline.after(TIME_TO_STOP);
-        while (thread.isAlive() && job.canStopInGoodOrder() && !deadline.hasPassed()) {
+        Deadline deadline = Deadline.after(STOP_TIMEOUT);
+        while (thread.isAlive() && job.canStopGracefully() && !deadline.hasPassed()) {
             LockSupport.parkNanos(5_000_000);
         }
         cancel(Optional.empty());
@@ -140,18 +140,18 @@ public final class Supervisor implements AutoCloseable {
         Deadline grace = Deadline.after(policy.lockGrace());
         while (!tryTake(lock, check)) {
             if (grace.hasPassed()) {
-                counters.setStandby(true);
+                counters.setWaitingForLeaderLock(true);
                 LOG.info(
                         "{} (pid {} on the {}); waiting to take over",
-                        policy.lockHeld(),
-                        lock.holder().orElse(0L),
+                        policy.lockHeldMessage(),
+                        lock.holderPid().orElse(0L),
                         lock.side());
                 awaitLeadershipQuietly(lock, check);
                 break;
             }
             Waits.sleep(LOCK_POLL_MILLIS / 2);
         }
-        counters.setStandby(false);
+        counters.setWaitingForLeaderLock(false);
     }
 
     /**
@@ -164,7 +164,7 @@ public final class Supervisor implements AutoCloseable {
             try {
                 if (current.isClosed()) {
                     current = reconnect.get();
-                    giveHeadStart(lockOn.apply(current));
+                    awaitLeaderReconnect(lockOn.apply(current));
                 }
                 awaitLeadership(lockOn.apply(current), () -> {});
                 return current;
@@ -190,10 +190,10 @@ public final class Supervisor implements AutoCloseable {
      * leader lock once that connection is open. A process that was frozen does not notice at once that it has been
      * replaced. Its successor terminates its existing connections, and this check keeps it from opening new ones.
      */
-    public static Scope whileLeader(Scope parent, PgConnection control, Function<PgConnection, LeaderLock> lockOn) {
+    public static Scope leaderOnlyScope(Scope parent, PgConnection control, Function<PgConnection, LeaderLock> lockOn) {
         return parent.child(opened -> {
             if (opened.side() == control.side()
-                    && !lockOn.apply(opened).holder().equals(Optional.of(control.pid()))) {
+                    && !lockOn.apply(opened).holderPid().equals(Optional.of(control.pid()))) {
                 throw new DatabaseException(
                         opened.side(), new SQLException("the connection that held the leader lock was lost", "08006"));
             }
@@ -202,11 +202,11 @@ public final class Supervisor implements AutoCloseable {
 
     /**
      * Makes attempts until one returns true, with a growing pause between them. An attempt reports its own failure with
-     * {@link #noteFailure}, or throws to give up. Nested calls share one back-off.
+     * {@link #logFailure}, or throws to give up. Nested calls share one back-off.
      *
      * @param pause waits for the given milliseconds, or less if there is a reason to try sooner
      */
-    public void repeat(BooleanSupplier attempt, LongConsumer pause) {
+    public void repeatUntilSuccess(BooleanSupplier attempt, LongConsumer pause) {
         while (!attempt.getAsBoolean()) {
             if (Thread.currentThread().isInterrupted()) {
                 throw new CancellationException("stopping");
@@ -224,16 +224,16 @@ public final class Supervisor implements AutoCloseable {
      * Records that a replication session is beginning. If that session lasts long enough, its failure resets the
      * back-off and is logged like a first failure.
      */
-    public void noteSessionStart() {
-        sessionLasted = Deadline.after(LASTING_SESSION);
+    public void recordSessionStart() {
+        sessionStableAt = Deadline.after(STABLE_SESSION);
     }
 
     /** Logs a failure that will be retried, unless it repeats the failure that was logged last. */
-    public void noteFailure(Problem problem, boolean blocking, Throwable failure) {
-        if (sessionLasted != null && sessionLasted.hasPassed()) {
-            forgetFailures();
+    public void logFailure(Problem problem, boolean blocking, Throwable failure) {
+        if (sessionStableAt != null && sessionStableAt.hasPassed()) {
+            resetFailures();
         }
-        sessionLasted = null;
+        sessionStableAt = null;
         LOG.debug("the attempt failed", failure);
         if (!problem.toString().equals(lastLogged) && !Thread.currentThread().isInterrupted()) {
             lastLogged = problem.toString();
@@ -247,7 +247,7 @@ public final class Supervisor implements AutoCloseable {
     }
 
     /** Resets the back-off after progress. The next failure is then logged, and followed by the shortest pause. */
-    public void forgetFailures() {
+    public void resetFailures() {
         backoff.reset();
         lastLogged = "";
     }
@@ -277,27 +277,27 @@ public final class Supervisor implements AutoCloseable {
     }
 
     private void work() {
-        Optional<PgtandemException> failure = endFirstPhase(attempt(job::run));
-        Optional<PgtandemException> beforeRelease = attempt(job::beforeRelease);
+        Optional<PgtandemException> failure = endFirstPhase(runCatching(job::run));
+        Optional<PgtandemException> beforeRelease = runCatching(job::beforeRelease);
         scope.close();
-        Optional<PgtandemException> afterRelease = attempt(() -> job.afterRelease(failure));
+        Optional<PgtandemException> afterRelease = runCatching(() -> job.afterRelease(failure));
         outcome = failure.or(() -> beforeRelease).or(() -> afterRelease);
     }
 
-    private Optional<PgtandemException> attempt(Runnable work) {
+    private Optional<PgtandemException> runCatching(Runnable work) {
         try {
             work.run();
             return Optional.empty();
         } catch (RuntimeException | Error failure) {
-            return Optional.of(job.describe(failure));
+            return Optional.of(job.toException(failure));
         }
     }
 
     /** Cancels the job and gives the first phase this result. Does nothing if the first phase already has a result. */
     private synchronized void cancel(Optional<PgtandemException> result) {
-        if (!decided) {
-            decided = true;
-            decision = result;
+        if (!hasFirstPhaseResult) {
+            hasFirstPhaseResult = true;
+            firstPhaseResult = result;
             thread.interrupt();
             scope.cancel();
         }
@@ -309,15 +309,15 @@ public final class Supervisor implements AutoCloseable {
      */
     private synchronized Optional<PgtandemException> endFirstPhase(Optional<PgtandemException> thrown) {
         Thread.interrupted();
-        if (!decided) {
-            decided = true;
-            decision = thrown;
+        if (!hasFirstPhaseResult) {
+            hasFirstPhaseResult = true;
+            firstPhaseResult = thrown;
         }
-        return decision;
+        return firstPhaseResult;
     }
 
     private static boolean tryTake(LeaderLock lock, Runnable check) {
-        boolean taken = lock.tryTake();
+        boolean taken = lock.tryAcquire();
         check.run();
         return taken;
     }
@@ -326,13 +326,13 @@ public final class Supervisor implements AutoCloseable {
      * Waits until another process holds the leader lock, or the leader has had time to reconnect. Whatever disconnected
      * this process has probably disconnected the leader too, and taking over would end the leader needlessly.
      */
-    private static void giveHeadStart(LeaderLock lock) {
-        Deadline deadline = Deadline.after(LEADERS_HEAD_START);
-        Waits.until(() -> lock.holder().isPresent() || deadline.hasPassed(), LOCK_POLL_MILLIS);
+    private static void awaitLeaderReconnect(LeaderLock lock) {
+        Deadline deadline = Deadline.after(LEADER_RECONNECT_GRACE);
+        Waits.until(() -> lock.holderPid().isPresent() || deadline.hasPassed(), LOCK_POLL_MILLIS);
     }
 
     private static void requireRetryable(DatabaseException failure) {
-        if (!failure.isPassing() || Thread.currentThread().isInterrupted()) {
+        if (!failure.isTransientOrDiskFull() || Thread.currentThread().isInterrupted()) {
             throw failure;
         }
     }

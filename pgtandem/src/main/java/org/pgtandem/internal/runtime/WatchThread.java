@@ -24,17 +24,17 @@ public final class WatchThread {
     /**
      * Starts the thread.
      *
-     * @param pass runs the check once, and pauses before the next run
+     * @param check runs the check once, and pauses before the next run
      */
-    public static void start(Scope scope, String threadName, Endpoint endpoint, Consumer<PgConnection> pass) {
-        scope.spawn(threadName, () -> repeat(scope, endpoint, pass));
+    public static void start(Scope scope, String threadName, Endpoint endpoint, Consumer<PgConnection> check) {
+        scope.spawn(threadName, () -> repeat(scope, endpoint, check));
     }
 
-    private static void repeat(Scope scope, Endpoint endpoint, Consumer<PgConnection> pass) {
+    private static void repeat(Scope scope, Endpoint endpoint, Consumer<PgConnection> check) {
         while (!Thread.currentThread().isInterrupted()) {
             try (PgConnection connection = scope.open(endpoint, APPLICATION_NAME)) {
                 while (!connection.isClosed()) {
-                    pass.accept(connection);
+                    check.accept(connection);
                 }
             } catch (DatabaseException failure) {
                 LOG.debug("could not watch the {}", endpoint.side(), failure);

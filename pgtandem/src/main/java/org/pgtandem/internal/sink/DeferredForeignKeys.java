@@ -20,7 +20,7 @@ final class DeferredForeignKeys {
 
     private static final Logger LOG = LoggerFactory.getLogger(DeferredForeignKeys.class);
 
-    private static final String UNCHECKED = """
+    private static final String UNVALIDATED = """
             SELECT oid FROM pg_constraint
             WHERE contype = 'f' AND NOT convalidated AND conparentid = 0 AND ? IN ('', conname::text)
               AND conrelid IN (SELECT to_regclass(unnest(?::text[])))
@@ -43,7 +43,7 @@ final class DeferredForeignKeys {
             FROM found
             """;
 
-    private static final String STILL_THERE = """
+    private static final String STILL_UNVALIDATED = """
             WITH earlier AS (DELETE FROM pgtandem.sink_keys WHERE topic = ? RETURNING *)
             SELECT k.oid FROM earlier JOIN pg_constraint k ON conrelid = relation AND (k.oid = key_oid OR conname = name)
             WHERE contype = 'f' AND NOT convalidated
@@ -66,28 +66,28 @@ final class DeferredForeignKeys {
      * Runs an ALTER TABLE without validating the foreign keys that it adds, or those that reference a superseded table.
      * Records them for later validation.
      */
-    void putOff(ForeignKeyValidation statement, JsonEvent ddl, Consumer<String> run) {
-        List<String> tables = ddl.texts("relations");
-        Optional<String> validated = statement.onlyValidated();
+    void runDeferringValidation(ForeignKeyValidation statement, JsonEvent ddl, Consumer<String> run) {
+        List<String> tables = ddl.textArray("relations");
+        Optional<String> validated = statement.soleValidatedConstraint();
         if (validated.isPresent()) {
-            remember(target.queryLongs(UNCHECKED, validated.get(), tables));
+            remember(target.queryLongs(UNVALIDATED, validated.get(), tables));
             return;
         }
-        target.query(SUSPEND, OwnerStatement::new, ddl.texts("superseded"), topic)
+        target.query(SUSPEND, OwnerStatement::new, ddl.textArray("superseded"), topic)
                 .forEach(suspension -> suspension.run(target));
-        follow();
-        Set<Long> earlier = Set.copyOf(target.queryLongs(UNCHECKED, "", tables));
-        run.accept(statement.withKeysUnchecked());
-        remember(target.queryLongs(UNCHECKED, "", tables).stream()
-                .filter(key -> !earlier.contains(key))
+        updateAfterDdl();
+        Set<Long> earlier = Set.copyOf(target.queryLongs(UNVALIDATED, "", tables));
+        run.accept(statement.withForeignKeysNotValid());
+        remember(target.queryLongs(UNVALIDATED, "", tables).stream()
+                .filter(foreignKey -> !earlier.contains(foreignKey))
                 .toList());
     }
 
     /**
      * Updates the recorded names and OIDs, and forgets foreign keys that were dropped or validated. Call it after DDL.
      */
-    void follow() {
-        remember(target.queryLongs(STILL_THERE, topic));
+    void updateAfterDdl() {
+        remember(target.queryLongs(STILL_UNVALIDATED, topic));
     }
 
     /**
@@ -105,12 +105,12 @@ final class DeferredForeignKeys {
                 LOG.warn("a foreign key stays NOT VALID until the next snapshot: {}", failure.explanation());
             }
         }
-        follow();
+        updateAfterDdl();
     }
 
-    private void remember(List<Long> keys) {
-        if (!keys.isEmpty()) {
-            target.update(REMEMBER, topic, keys);
+    private void remember(List<Long> foreignKeys) {
+        if (!foreignKeys.isEmpty()) {
+            target.update(REMEMBER, topic, foreignKeys);
         }
     }
 }

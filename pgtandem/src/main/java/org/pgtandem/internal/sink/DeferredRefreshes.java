@@ -38,14 +38,14 @@ final class DeferredRefreshes {
     }
 
     /** Records the view that a DDL event populated, if it needs a later refresh. Call it after DDL. */
-    void note(JsonEvent ddl, String text) {
+    void recordIfNeeded(JsonEvent ddl, String text) {
         if (ddl.text("command").matches("(CREATE|REFRESH) MATERIALIZED VIEW")) {
             target.update(
                     REMEMBER,
                     topic,
                     text,
-                    ddl.texts("relations"),
-                    !ddl.texts("superseded").isEmpty(),
+                    ddl.textArray("relations"),
+                    !ddl.textArray("superseded").isEmpty(),
                     topic);
         }
     }
@@ -59,9 +59,9 @@ final class DeferredRefreshes {
                 target.query(DUE, row -> Map.entry(new OwnerStatement(row), JsonEvent.parse(row.text(3))), topic)) {
             try {
                 target.inSavepoint(() -> view.getKey()
-                        .run(target, view.getValue().object("settings").asTexts()));
+                        .run(target, view.getValue().object("settings").asTextMap()));
             } catch (DatabaseException failure) {
-                if (!tablesRemain || failure.isPassing()) {
+                if (!tablesRemain || failure.isTransientOrDiskFull()) {
                     throw failure;
                 }
                 LOG.warn("a materialized view waits for the next snapshot: {}", failure.explanation());

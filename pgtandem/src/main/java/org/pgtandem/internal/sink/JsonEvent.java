@@ -10,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.catalog.TableName;
 
@@ -103,6 +104,15 @@ final class JsonEvent {
         return as(String.class, name, fields.get(name));
     }
 
+    /** Returns a text field that holds a number or an LSN, as the parser reads it. */
+    <T> T parsed(String name, Function<String, T> parser) {
+        try {
+            return parser.apply(text(name));
+        } catch (NumberFormatException | IndexOutOfBoundsException failure) {
+            throw wrongField(name);
+        }
+    }
+
     @Nullable
     String textOrNull(String name) {
         return fields.get(name) == null ? null : text(name);
@@ -117,16 +127,16 @@ final class JsonEvent {
         return fields.get(name) == null ? null : object(name);
     }
 
-    List<String> texts(String name) {
+    List<String> textArray(String name) {
         return list(String.class, name);
     }
 
-    List<JsonEvent> objects(String name) {
+    List<JsonEvent> objectArray(String name) {
         return list(JsonEvent.class, name);
     }
 
     /** Returns all fields in their order. Every value must be text. */
-    Map<String, String> asTexts() {
+    Map<String, String> asTextMap() {
         Map<String, String> texts = new LinkedHashMap<>();
         names().forEach(name -> texts.put(name, text(name)));
         return texts;
@@ -139,8 +149,12 @@ final class JsonEvent {
 
     private static <T> T as(Class<T> type, String name, @Nullable Object value) {
         if (value == null || !type.isInstance(value)) {
-            throw new Malformed("Its field \"" + name + "\" is missing, or of the wrong kind.");
+            throw wrongField(name);
         }
         return type.cast(value);
+    }
+
+    private static Malformed wrongField(String name) {
+        return new Malformed("Its field \"" + name + "\" is missing, or of the wrong kind.");
     }
 }

@@ -16,6 +16,6 @@ record OwnerStatement(String owner, String sql) {
     }
 
     void run(PgConnection target, Map<String, String> settings) {
-        new SecurityDefiner(target, SecurityDefiner.actorFor(target, owner).orElseThrow()).execute(sql, settings);
+        new SecurityDefiner(target, SecurityDefiner.effectiveRole(target, owner).orElseThrow()).execute(sql, settings);
     }
 }

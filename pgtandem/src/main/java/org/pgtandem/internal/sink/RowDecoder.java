@@ -20,7 +20,7 @@ import org.pgtandem.internal.source.decode.TupleBuilder;
  */
 record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
     RowChange change(JsonEvent event) {
-        Lsn commit = Lsn.parse(event.text("lsn"));
+        Lsn commit = event.parsed("lsn", Lsn::parse);
         return switch (event.op()) {
             case "delete" -> RowChange.of('D', oldRow(event), null, commit);
             case "update" ->
@@ -39,7 +39,7 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
 
     /** Decodes the new row, which must have every column except the TOAST values that the event lists as unchanged. */
     private Tuple newRow(JsonEvent event) {
-        List<String> unchanged = event.texts("unchanged");
+        List<String> unchanged = event.textArray("unchanged");
         return tuple(event.object("new"), (tuple, column) -> {
             if (!unchanged.contains(column)) {
                 throw new JsonEvent.Malformed("It has no value for column " + Sql.readable(column) + ".");
@@ -56,7 +56,7 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
             String value = values.textOrNull(columns.get(index));
             if (value != null) {
                 MoneyText type = money.get(columns.get(index));
-                texts[index] = (type == null ? value : type.inC(value)).getBytes(UTF_8);
+                texts[index] = (type == null ? value : type.toCLocale(value)).getBytes(UTF_8);
                 length += texts[index].length;
             }
         }

@@ -46,7 +46,7 @@ final class SchemaReplay {
     private final String id;
     private final Mapping mapping;
     private final DeferredForeignKeys deferredForeignKeys;
-    private final List<String> withChecksSetAside = new ArrayList<>();
+    private final List<String> tablesWithBypassedChecks = new ArrayList<>();
     private final JsonEvent ddl;
     private final String command;
 
@@ -63,36 +63,35 @@ final class SchemaReplay {
     /**
      * Replays the DDL.
      *
-     * @param waysOut the hint that says how the user can proceed if the DDL cannot be replayed
+     * @param hint the hint that says how the user can proceed if the DDL cannot be replayed
      */
-    void run(String waysOut) {
+    void run(String hint) {
         String script = ddl.textOrNull("script");
         if (script == null) {
             throw blocked(
                     "The stream does not have the statement's text. A stream with masks omits DDL text that has literals, unless it has --allow-clear-ddl.",
-                    waysOut);
+                    hint);
         }
-        String mapped =
-                mapping.ddl(script).orElseThrow(() -> blocked("The target's tables have other names.", waysOut));
+        String mapped = mapping.ddl(script).orElseThrow(() -> blocked("The target's tables have other names.", hint));
         SecurityDefiner role = new SecurityDefiner(
                 target,
-                SecurityDefiner.actorFor(target, ddl.text("role"))
+                SecurityDefiner.effectiveRole(target, ddl.text("role"))
                         .orElseThrow(() -> blocked(
                                 "The target has no role " + Sql.readable(ddl.text("role")) + ".",
-                                "Create it. Or: " + waysOut)));
+                                "Create it. Or: " + hint)));
         try {
-            listCarried();
+            recordReplicatedConstraints();
             emptySuperseded();
-            Collection<Table> before = tables(ddl.texts("relations"));
-            execute(role, translated(mapped, waysOut));
-            before.forEach(table -> correctDefaults(table, waysOut));
-            putChecksBack();
-            listCarried();
+            Collection<Table> before = tables(ddl.textArray("relations"));
+            execute(role, translated(mapped, hint));
+            before.forEach(table -> correctDefaults(table, hint));
+            restoreBypassedChecks();
+            recordReplicatedConstraints();
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
-            throw blocked(failure.explanation() + ".", "Remove the cause on the target. Or: " + waysOut);
+            throw blocked(failure.explanation() + ".", "Remove the cause on the target. Or: " + hint);
         }
     }
 
@@ -101,30 +100,30 @@ final class SchemaReplay {
      * default the user gave those columns.
      */
     void completeByHand() {
-        listCarried();
+        recordReplicatedConstraints();
         JsonEvent filled = ddl.object("filled");
         for (Table table : tables(List.copyOf(filled.names()))) {
             filled.object(table.name().sql())
-                    .asTexts()
-                    .forEach((column, value) -> fill(table, column, inC(table, column, value)));
+                    .asTextMap()
+                    .forEach((column, value) -> fill(table, column, inCLocale(table, column, value)));
         }
-        putChecksBack();
+        restoreBypassedChecks();
     }
 
-    private void listCarried() {
-        new ReplicatedConstraints(target, id).assumeFor(ddl.texts("relations"));
+    private void recordReplicatedConstraints() {
+        new ReplicatedConstraints(target, id).assumeReplicated(ddl.textArray("relations"));
     }
 
     private void update(Table table, TableStatement statement) {
         if (new ViolatedChecks(target, id)
-                .despite(table.name().sql(), () -> TableOwnerSandbox.execute(target, table, statement))) {
-            withChecksSetAside.add(table.name().sql());
+                .writeBypassingChecks(table.name().sql(), () -> TableOwnerSandbox.execute(target, table, statement))) {
+            tablesWithBypassedChecks.add(table.name().sql());
         }
     }
 
-    private void putChecksBack() {
-        if (!withChecksSetAside.isEmpty()) {
-            new BypassedConstraints(target, id).putBackWhereRowsAllow(withChecksSetAside);
+    private void restoreBypassedChecks() {
+        if (!tablesWithBypassedChecks.isEmpty()) {
+            new BypassedConstraints(target, id).restoreWhereRowsAllow(tablesWithBypassedChecks);
         }
     }
 
@@ -133,18 +132,18 @@ final class SchemaReplay {
         String differs =
                 " WHERE num_nulls(" + name + ") = 1 OR concat(" + name + ") COLLATE \"C\" <> " + Sql.literal(value);
         if (table.findColumn(column).isEmpty()
-                || !target.queryBoolean("SELECT true FROM " + table.rows() + differs + " LIMIT 1")) {
+                || !target.queryBoolean("SELECT true FROM " + table.fromItem() + differs + " LIMIT 1")) {
             return;
         }
-        TableStatement update = updated -> "UPDATE " + updated.rows() + " SET " + name + " = " + Sql.literal(value);
+        TableStatement update = updated -> "UPDATE " + updated.fromItem() + " SET " + name + " = " + Sql.literal(value);
         if (table.firesForReplicas()) {
-            throw blocked(observed(table), "Run this there: " + update.sqlFor(table));
+            throw blocked(triggerWouldFireDetail(table), "Run this there: " + update.sqlFor(table));
         }
         update(table, updated -> update.sqlFor(updated) + differs);
     }
 
     /** Returns a new column's value, with any money in it converted to the C locale that pgtandem's sessions use. */
-    private String inC(Table table, String column, String value) {
+    private String inCLocale(Table table, String column, String value) {
         return target
                 .queryLongs(
                         "SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid AND attname = ?::name",
@@ -152,12 +151,12 @@ final class SchemaReplay {
                         column)
                 .stream()
                 .flatMap(type -> MoneyText.of(target, type).stream())
-                .map(money -> money.inC(value))
+                .map(money -> money.toCLocale(value))
                 .findFirst()
                 .orElse(value);
     }
 
-    private static String observed(Table table) {
+    private static String triggerWouldFireDetail(Table table) {
         return "The rows of " + table.name()
                 + " need the source's values, and a trigger or rule would see that as an update.";
     }
@@ -167,7 +166,7 @@ final class SchemaReplay {
      * violate a new constraint or get different values than on the source.
      */
     private void emptySuperseded() {
-        Collection<Table> superseded = tables(ddl.texts("superseded"));
+        Collection<Table> superseded = tables(ddl.textArray("superseded"));
         if (!superseded.isEmpty()) {
             TruncateCommand.empty(target, List.copyOf(superseded));
         }
@@ -177,35 +176,36 @@ final class SchemaReplay {
      * Translates the script for the target's version. Events from pgtandem's first release lack the source's version,
      * so their scripts run unchanged.
      */
-    private String translated(String script, String waysOut) {
+    private String translated(String script, String hint) {
         String version = ddl.textOrNull("source_version");
         if (version == null) {
             return script;
         }
         StreamedScript streamed = new StreamedScript(target, Integer.parseInt(version), script, backslashEscapes());
         streamed.obstacle().ifPresent(cause -> {
-            throw blocked(cause, waysOut);
+            throw blocked(cause, hint);
         });
-        return streamed.translate(ddl.texts("relations"));
+        return streamed.translate(ddl.textArray("relations"));
     }
 
     private void execute(SecurityDefiner role, String script) {
         Map<String, String> settings =
-                new LinkedHashMap<>(ddl.object("settings").asTexts());
-        Dialect.keepAcceptedSettings(settings, target.major());
-        Consumer<String> run = text -> new CheckedDdl(
-                        target, id, command, ddl.texts("relations"), text, backslashEscapes())
-                .runPastChecks(changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
+                new LinkedHashMap<>(ddl.object("settings").asTextMap());
+        Dialect.removeUnsupportedSettings(settings, target.major());
+        Consumer<String> run =
+                text -> new CheckedDdl(target, id, command, ddl.textArray("relations"), text, backslashEscapes())
+                        .runBypassingChecks(
+                                changed -> role.execute(changed, settings), !command.matches("(CREATE|ALTER) TYPE"));
         if (command.equals("ALTER SEQUENCE")) {
             // The sequence's value on the target is only the last sample, so it may lie outside new bounds that the
             // source's value meets. In that case, restart the sequence. A new sample follows every DDL command.
             runOrElse(() -> run.accept(script), "22023", () -> run.accept(script + "\nRESTART"));
-        } else if (command.equals("ALTER TABLE") && !ddl.texts("superseded").isEmpty()) {
+        } else if (command.equals("ALTER TABLE") && !ddl.textArray("superseded").isEmpty()) {
             ForeignKeyValidation checks = new ForeignKeyValidation(script, backslashEscapes());
             runOrElse(
                     () -> run.accept(script),
                     DeferredForeignKeys.VIOLATION,
-                    () -> deferredForeignKeys.putOff(checks, ddl, run));
+                    () -> deferredForeignKeys.runDeferringValidation(checks, ddl, run));
         } else {
             run.accept(script);
         }
@@ -226,23 +226,23 @@ final class SchemaReplay {
      * Gives existing rows the source's values in added columns. A default such as {@code now()} evaluates differently
      * on the target than it did on the source.
      */
-    private void correctDefaults(Table table, String waysOut) {
+    private void correctDefaults(Table table, String hint) {
         if (!command.equals("ALTER TABLE") && !command.equals("ALTER TYPE")) {
             return;
         }
         JsonEvent filled = ddl.object("filled").objectOrNull(table.name().sql());
         int lastColumn = table.columns().stream().mapToInt(Column::number).max().orElse(0);
         List<String> assignments = new ArrayList<>();
-        for (Map.Entry<String, Optional<String>> own : target.query(
+        for (Map.Entry<String, Optional<String>> actual : target.query(
                 ADDED,
                 row -> Map.entry(row.text(1), Optional.ofNullable(row.textOrNull(2))),
                 table.oid(),
                 lastColumn)) {
             Optional<String> wanted = Optional.ofNullable(filled)
-                    .map(values -> values.textOrNull(own.getKey()))
-                    .map(value -> inC(table, own.getKey(), value));
-            if (!wanted.equals(own.getValue())) {
-                assignments.add(Sql.identifier(own.getKey()) + " = "
+                    .map(values -> values.textOrNull(actual.getKey()))
+                    .map(value -> inCLocale(table, actual.getKey(), value));
+            if (!wanted.equals(actual.getValue())) {
+                assignments.add(Sql.identifier(actual.getKey()) + " = "
                         + wanted.map(Sql::literal).orElse("NULL"));
             }
         }
@@ -250,9 +250,9 @@ final class SchemaReplay {
             return;
         }
         if (table.firesForReplicas()) {
-            throw blocked(observed(table), waysOut + " The values are: " + String.join(", ", assignments));
+            throw blocked(triggerWouldFireDetail(table), hint + " The values are: " + String.join(", ", assignments));
         }
-        update(table, updated -> "UPDATE " + updated.rows() + " SET " + String.join(", ", assignments));
+        update(table, updated -> "UPDATE " + updated.fromItem() + " SET " + String.join(", ", assignments));
     }
 
     private Collection<Table> tables(List<String> names) {

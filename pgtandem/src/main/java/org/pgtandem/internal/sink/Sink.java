@@ -32,13 +32,13 @@ public final class Sink implements AutoCloseable {
     private final String topic;
     private final SinkStore store;
     private final SinkApplier applier;
-    private SinkStore.Place stored;
-    private SinkStore.Place next;
+    private SinkStore.TopicPosition stored;
+    private SinkStore.TopicPosition next;
     private @Nullable String sourceTime;
 
     private Sink(PgConnection target, String topic, Set<Long> skippedDdl) {
-        requireFit(target);
-        seize(target, topic);
+        requireUsableTarget(target);
+        acquireLeaderLock(target, topic);
         SuspendedConstraints.actAsReplica(target);
         this.target = WriteConnections.tune(target);
         this.topic = topic;
@@ -76,9 +76,9 @@ public final class Sink implements AutoCloseable {
      *     applied
      */
     public void apply(List<TopicRecord> entries, boolean oneByOne) {
-        List<TopicRecord> fresh =
+        List<TopicRecord> unapplied =
                 entries.stream().filter(entry -> !isApplied(entry)).toList();
-        List<JsonEvent> lines = fresh.stream().map(this::parse).toList();
+        List<JsonEvent> lines = unapplied.stream().map(this::parse).toList();
         int lastEnd = IntStream.range(0, lines.size())
                 .filter(index -> canCommitAfter(lines.get(index)))
                 .max()
@@ -86,7 +86,7 @@ public final class Sink implements AutoCloseable {
         try {
             for (int index = 0; index < lines.size(); index++) {
                 JsonEvent event = lines.get(index);
-                apply(fresh.get(index), event);
+                apply(unapplied.get(index), event);
                 if (index == lastEnd || (event.op().equals("commit") && (oneByOne || applier.hasChangedSchema()))) {
                     commit();
                 }
@@ -115,16 +115,16 @@ public final class Sink implements AutoCloseable {
         requireNext(entry);
         try {
             applier.apply(entry, event);
+            sourceTime = event.op().equals("commit") ? event.text("time") : sourceTime;
         } catch (JsonEvent.Malformed malformed) {
             throw refusal(entry, malformed);
         }
-        next = new SinkStore.Place(entry.streamId(), entry.offset() + 1, entry.number() + 1);
-        sourceTime = event.op().equals("commit") ? event.text("time") : sourceTime;
+        next = new SinkStore.TopicPosition(entry.streamId(), entry.offset() + 1, entry.number() + 1);
     }
 
     private void commit() {
         applier.connection();
-        store.move(stored, next, sourceTime);
+        store.advance(stored, next, sourceTime);
         applier.commit();
         stored = next;
     }
@@ -175,7 +175,7 @@ public final class Sink implements AutoCloseable {
         }
     }
 
-    private static void requireFit(PgConnection target) {
+    private static void requireUsableTarget(PgConnection target) {
         if (!target.encoding().equals("UTF8")) {
             throw PgtandemException.refused(
                     "the target's encoding is " + target.encoding(),
@@ -191,10 +191,10 @@ public final class Sink implements AutoCloseable {
         }
     }
 
-    private static void seize(PgConnection target, String topic) {
+    private static void acquireLeaderLock(PgConnection target, String topic) {
         LeaderLock lock = new LeaderLock(target, "sink " + topic);
-        for (int round = 0; !lock.trySeize(); round++) {
-            if (round == 20) {
+        for (int attempt = 0; !lock.tryAcquireOrTerminateHolder(); attempt++) {
+            if (attempt == 20) {
                 throw Failures.transientFailure("another session on the target is still applying topic " + topic);
             }
             Waits.sleep(50);

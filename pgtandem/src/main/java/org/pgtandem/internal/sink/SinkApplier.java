@@ -28,7 +28,7 @@ final class SinkApplier {
      * The heap bytes at which a batch is written. The limit is small because all tasks of a Kafka Connect worker share
      * one heap.
      */
-    private static final long BATCH_WEIGHT = 8 << 20;
+    private static final long BATCH_HEAP_BYTES = 8 << 20;
 
     private static final String SET_SEQUENCE =
             "SELECT setval(seqrelid, ?, ?) FROM pg_sequence WHERE seqrelid = to_regclass(?) AND ? BETWEEN seqmin AND seqmax";
@@ -48,8 +48,8 @@ final class SinkApplier {
         this.topic = topic;
         this.mapping = mapping;
         this.skippedDdl = skippedDdl;
-        this.writer = new BatchWriter(target, ReplicatedConstraints.ofSink(topic), RunOptions.OnConflict.STOP);
-        this.batch = new BatchBuilder(writer, BATCH_WEIGHT);
+        this.writer = new BatchWriter(target, ReplicatedConstraints.idOfSink(topic), RunOptions.OnConflict.STOP);
+        this.batch = new BatchBuilder(writer, BATCH_HEAP_BYTES);
         this.sinkTables = new SinkTables(this::connection, topic, mapping);
         this.deferredForeignKeys = new DeferredForeignKeys(target, topic);
         this.deferredRefreshes = new DeferredRefreshes(target, topic);
@@ -101,16 +101,16 @@ final class SinkApplier {
 
     private void write(JsonEvent row) {
         if (!row.flag("superseded")) {
-            SinkTables.Opened table = sinkTables.writerFor(row);
+            SinkTables.OpenTable table = sinkTables.writerFor(row);
             RowChange change = new RowDecoder(table.mapping().layout().columns(), table.money()).change(row);
             batch.add(table.writer(), table.mapping().rows().apply(change));
         }
     }
 
     private void replay(TopicRecord entry, JsonEvent ddl) {
-        sinkTables.recallSettings();
-        SchemaReplay replay =
-                new SchemaReplay(connection(), ReplicatedConstraints.ofSink(topic), mapping, deferredForeignKeys, ddl);
+        sinkTables.restoreSourceSettings();
+        SchemaReplay replay = new SchemaReplay(
+                connection(), ReplicatedConstraints.idOfSink(topic), mapping, deferredForeignKeys, ddl);
         long number = entry.number();
         if (skippedDdl.contains(number)) {
             LOG.warn("skipped the {} in record {} of topic {}, as requested", ddl.text("command"), number, topic);
@@ -118,15 +118,15 @@ final class SinkApplier {
         } else {
             replay.run("Make the change by hand, and add " + topic + ":" + number + " to the setting skip.ddl.");
         }
-        deferredForeignKeys.follow();
-        deferredRefreshes.note(ddl, entry.line());
+        deferredForeignKeys.updateAfterDdl();
+        deferredRefreshes.recordIfNeeded(ddl, entry.line());
         sinkTables.forgetWriters();
         schemaChanged = true;
     }
 
     private void setSequence(JsonEvent sample) {
         TargetName name = mapping.targetName(new TableName(sample.text("schema"), sample.text("sequence")));
-        long value = Long.parseLong(sample.text("last_value"));
+        long value = sample.parsed("last_value", Long::parseLong);
         if (connection()
                 .queryLongs(SET_SEQUENCE, value, sample.flag("is_called"), name.sql(), value)
                 .isEmpty()) {
@@ -141,7 +141,7 @@ final class SinkApplier {
         if (commit.textOrNull("xid") == null) {
             PgConnection target = connection();
             if (!commit.flag("tables_remain")) {
-                new BypassedConstraints(target, ReplicatedConstraints.ofSink(topic)).putBackWhereRowsAllow();
+                new BypassedConstraints(target, ReplicatedConstraints.idOfSink(topic)).restoreWhereRowsAllow();
             }
             deferredForeignKeys.validate();
             deferredRefreshes.refresh(commit.flag("tables_remain"));

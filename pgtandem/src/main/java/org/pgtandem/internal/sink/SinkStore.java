@@ -17,7 +17,7 @@ public final class SinkStore {
      *
      * @param stream the id of the stream that wrote the earlier records; empty before the first record
      */
-    public record Place(String stream, long offset, long number) {}
+    public record TopicPosition(String stream, long offset, long number) {}
 
     private final PgConnection target;
     private final String topic;
@@ -31,20 +31,20 @@ public final class SinkStore {
      * Returns the stored position. If there is none, it stores and returns the start of the topic. Call it outside a
      * transaction.
      */
-    public Place load() {
+    public TopicPosition load() {
         target.inTransaction(() -> {
-            OwnSchema.OF_SINKS.createIfMissing(target);
+            OwnSchema.SINK_FORMAT.createIfMissing(target);
             target.update("INSERT INTO pgtandem.sinks (topic) VALUES (?) ON CONFLICT DO NOTHING", topic);
         });
         return target.query(
                         "SELECT stream, next_offset, next_number FROM pgtandem.sinks WHERE topic = ?",
-                        row -> new Place(row.text(1), row.number(2), row.number(3)),
+                        row -> new TopicPosition(row.text(1), row.number(2), row.number(3)),
                         topic)
                 .get(0);
     }
 
     /** Advances the stored position. Throws a transient failure if the stored position is no longer {@code from}. */
-    public void move(Place from, Place to, @Nullable String sourceTime) {
+    public void advance(TopicPosition from, TopicPosition to, @Nullable String sourceTime) {
         long moved = target.update("""
                 UPDATE pgtandem.sinks SET stream = ?, next_offset = ?, next_number = ?,
                                           source_time = coalesce(?::timestamptz, source_time)

@@ -40,12 +40,12 @@ final class SinkTables {
      *
      * @param money the columns that contain money, by name
      */
-    record Opened(TableMapping mapping, TableWriter writer, Map<String, MoneyText> money) {}
+    record OpenTable(TableMapping mapping, TableWriter writer, Map<String, MoneyText> money) {}
 
     private final Supplier<PgConnection> target;
     private final String topic;
     private final Mapping mapping;
-    private final Map<TableName, Opened> writers = new HashMap<>();
+    private final Map<TableName, OpenTable> writers = new HashMap<>();
     private final Set<TableName> neverWritten = new HashSet<>();
     private boolean scaleCompared;
 
@@ -58,13 +58,13 @@ final class SinkTables {
 
     void define(TableName source, String line) {
         TargetName table = mapping.targetName(source);
-        requireOwn(table);
+        requireNoOtherTopic(table);
         SinkStore store = new SinkStore(target.get(), topic);
         if (store.definition(table).isEmpty()) {
             neverWritten.add(source);
         }
         store.define(table, line);
-        listCarried(table);
+        recordReplicatedConstraints(table);
         writers.remove(source);
     }
 
@@ -72,12 +72,12 @@ final class SinkTables {
      * Restores the source's settings from the stored definitions, unless the session already has them. Call it before
      * DDL, which can write rows before any writer has been opened.
      */
-    void recallSettings() {
-        if (target.get().codeSettings().wanted().isEmpty()) {
+    void restoreSourceSettings() {
+        if (target.get().sourceSettings().sourceValues().isEmpty()) {
             new SinkStore(target.get(), topic)
                     .lastDefinitionWithSettings()
                     .map(JsonEvent::parse)
-                    .ifPresent(this::computeUnder);
+                    .ifPresent(this::useSourceSettings);
         }
     }
 
@@ -86,8 +86,8 @@ final class SinkTables {
         writers.clear();
     }
 
-    Opened writerFor(JsonEvent row) {
-        Opened writer = writers.computeIfAbsent(row.table(), this::open);
+    OpenTable writerFor(JsonEvent row) {
+        OpenTable writer = writers.computeIfAbsent(row.table(), this::open);
         if (neverWritten.remove(row.table()) && row.op().equals("snapshot")) {
             requireEmpty(writer.mapping().targetName());
         }
@@ -96,8 +96,8 @@ final class SinkTables {
 
     Table tableToEmpty(TableName source) {
         TargetName name = mapping.targetName(source);
-        requireOwn(name);
-        listCarried(name);
+        requireNoOtherTopic(name);
+        recordReplicatedConstraints(name);
         return table(name);
     }
 
@@ -105,7 +105,7 @@ final class SinkTables {
      * Blocks if another topic writes to this table. A truncation, such as the one before a snapshot, would delete that
      * topic's rows too.
      */
-    private void requireOwn(TargetName name) {
+    private void requireNoOtherTopic(TargetName name) {
         new SinkStore(target.get(), topic).otherTopicOf(name).ifPresent(other -> {
             throw PgtandemException.blocked(Problem.of(
                     "table " + name + " on the target is filled from topic " + other,
@@ -119,8 +119,9 @@ final class SinkTables {
      * Records a table's constraints as replicated. The sink cannot query the source, so it assumes that whatever a
      * table has when the topic first names it came from the source's schema.
      */
-    private void listCarried(TargetName name) {
-        new ReplicatedConstraints(target.get(), ReplicatedConstraints.ofSink(topic)).assumeFor(List.of(name.sql()));
+    private void recordReplicatedConstraints(TargetName name) {
+        new ReplicatedConstraints(target.get(), ReplicatedConstraints.idOfSink(topic))
+                .assumeReplicated(List.of(name.sql()));
     }
 
     private Table table(TargetName name) {
@@ -144,16 +145,16 @@ final class SinkTables {
         }
     }
 
-    private Opened open(TableName source) {
+    private OpenTable open(TableName source) {
         TargetName name = mapping.targetName(source);
         JsonEvent definition = new SinkStore(target.get(), topic)
                 .definition(name)
                 .map(JsonEvent::parse)
                 .orElseThrow(() -> new JsonEvent.Malformed("No definition of table " + source + " came before it."));
-        listCarried(name);
-        computeUnder(definition);
+        recordReplicatedConstraints(name);
+        useSourceSettings(definition);
         Table table = table(name);
-        List<JsonEvent> columns = definition.objects("columns");
+        List<JsonEvent> columns = definition.objectArray("columns");
         List<String> names = namesOf(columns.stream());
         TableLayout layout = new TableLayout(
                 source,
@@ -164,18 +165,18 @@ final class SinkTables {
                 "",
                 "");
         TableMapping mapped = mapping.table(layout, Filter.NONE);
-        return new Opened(mapped, TableWriter.open(target.get(), mapped), moneyColumns(table, definition));
+        return new OpenTable(mapped, TableWriter.open(target.get(), mapped), moneyColumns(table, definition));
     }
 
     /**
      * Switches the session to the source's settings from a definition. A table's writer keeps the settings that were in
      * force when it was opened.
      */
-    private void computeUnder(JsonEvent definition) {
+    private void useSourceSettings(JsonEvent definition) {
         if (definition.has("settings")) {
-            Map<String, String> settings = definition.object("settings").asTexts();
-            if (!settings.equals(target.get().codeSettings().wanted())) {
-                target.get().computeUnder(new AcceptedSettings(settings));
+            Map<String, String> settings = definition.object("settings").asTextMap();
+            if (!settings.equals(target.get().sourceSettings().sourceValues())) {
+                target.get().setSourceSettings(new AcceptedSettings(settings));
             }
         }
     }
@@ -219,11 +220,11 @@ final class SinkTables {
      * catalog shows that key to be deferrable or partly generated.
      */
     private static List<String> keyOf(JsonEvent definition, List<String> columns, Table table) {
-        List<String> identity = definition.texts("identity");
+        List<String> identity = definition.textArray("identity");
         if (identity.size() < columns.size()) {
             return identity;
         }
-        boolean usable = Set.copyOf(table.key()).equals(Set.copyOf(definition.texts("primary_key")));
+        boolean usable = Set.copyOf(table.key()).equals(Set.copyOf(definition.textArray("primary_key")));
         return usable ? table.key() : List.of();
     }
 

@@ -23,13 +23,13 @@ public final class BriefLocks {
      * fails if it meets a waiting lock request.
      */
     static void changeExclusively(PgConnection source, Table table, Runnable work) {
-        List<String> told = new ArrayList<>();
+        List<String> logged = new ArrayList<>();
         Waits.until(
                 () -> {
-                    List<String> readers = longReaders(source, table);
-                    readers.stream().filter(reader -> !told.contains(reader)).forEach(reader -> {
+                    List<String> readers = longLockHolders(source, table);
+                    readers.stream().filter(reader -> !logged.contains(reader)).forEach(reader -> {
                         LOG.info("waiting for {} on the source to finish with table {}", reader, table.name());
-                        told.add(reader);
+                        logged.add(reader);
                     });
                     return readers.isEmpty() && tryChange(source, table.name(), work);
                 },
@@ -40,7 +40,7 @@ public final class BriefLocks {
      * Describes, for a log line, the pg_dump sessions and the transactions older than a minute that hold a lock on a
      * table.
      */
-    static List<String> longReaders(PgConnection source, Table table) {
+    static List<String> longLockHolders(PgConnection source, Table table) {
         return source.queryStrings("""
                 SELECT DISTINCT format('pid %s (%s)', pid, concat_ws(', ', usename, nullif(application_name, '')))
                 FROM pg_locks JOIN pg_stat_activity USING (pid)

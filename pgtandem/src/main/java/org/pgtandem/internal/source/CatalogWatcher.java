@@ -56,15 +56,16 @@ public final class CatalogWatcher {
     /**
      * The result of {@link #read} for one table.
      *
-     * @param lastFilled the number of the last column that was added with a default and without a rewrite, or zero
+     * @param lastFastDefaultColumn the number of the last column that was added with a default and without a rewrite, or zero
      */
-    public record Reading(Observed table, long lastFilled) {
+    public record Reading(Observed table, long lastFastDefaultColumn) {
         /**
          * Returns whether a column was added after the given columns, with a default that gave the existing rows a
          * value. No event in the stream reports such values.
          */
-        public boolean hasFilledColumnAfter(Set<Integer> columnNumbers) {
-            return lastFilled > 0 && columnNumbers.stream().allMatch(number -> number < lastFilled);
+        public boolean hasFastDefaultColumnAfter(Set<Integer> columnNumbers) {
+            return lastFastDefaultColumn > 0
+                    && columnNumbers.stream().allMatch(number -> number < lastFastDefaultColumn);
         }
     }
 
@@ -142,7 +143,7 @@ public final class CatalogWatcher {
      *
      * @param unrecorded picks the relations without a record, among those of the kind that the caller looks for
      */
-    public static List<Relation> appeared(
+    public static List<Relation> findNewRelations(
             Relations relations, Selection selection, Overrides overrides, Predicate<Relation> unrecorded) {
         Set<Relation> included = selection.included(relations);
         Set<Relation> excluded = selection.excluded(relations);

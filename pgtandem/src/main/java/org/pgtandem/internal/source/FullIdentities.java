@@ -66,7 +66,7 @@ public final class FullIdentities {
     }
 
     /** Returns the original REPLICA IDENTITY clause of each table that any subscription has set to FULL, by OID. */
-    public static Map<Long, String> originals(PgConnection source) {
+    public static Map<Long, String> originalIdentities(PgConnection source) {
         Map<Long, String> originals = new HashMap<>();
         if (SourceFormat.FORMAT.exists(source)) {
             source.query(MARKED, row -> Map.entry(row.number(1), row.text(4)))
@@ -79,7 +79,7 @@ public final class FullIdentities {
      * Makes sure that publishing a table cannot make its UPDATEs and DELETEs fail. Sets REPLICA IDENTITY FULL if that
      * is needed and allowed, and throws if the table cannot be published safely.
      */
-    public void ensure(Table table, RunOptions.Keyless keyless) {
+    public void ensureUsableIdentity(Table table, RunOptions.Keyless keyless) {
         if (table.cannotBePublished()) {
             throw PgtandemException.blocked(Problem.of(
                     "table " + table.name() + " needs REPLICA IDENTITY FULL and has a virtual generated column",
@@ -88,7 +88,7 @@ public final class FullIdentities {
                             + "`."));
         }
         if (table.hasUsableIdentity()
-                && (table.identity() != 'f' || marksOf(table.oid()).isEmpty())) {
+                && (table.replicaIdentity() != 'f' || marksOf(table.oid()).isEmpty())) {
             return;
         }
         if (!table.hasUsableIdentity() && keyless == RunOptions.Keyless.REFUSE) {
@@ -97,14 +97,14 @@ public final class FullIdentities {
                     null,
                     "Give it a primary key, or run with --keyless full."));
         }
-        BriefLocks.changeExclusively(source, table, () -> claim(table.oid()));
+        BriefLocks.changeExclusively(source, table, () -> setFullAndMark(table.oid()));
     }
 
     /**
      * Sets a table that has no usable key to FULL. If another subscription has already done so, adds our own mark as
      * well. Call under {@link BriefLocks}.
      */
-    void claim(long oid) {
+    void setFullAndMark(long oid) {
         Optional<Table> keyless = Tables.read(source, oid).filter(table -> !table.hasUsableIdentity());
         if (keyless.isPresent()) {
             // Any existing mark is obsolete, because the user has chosen another identity since.
@@ -147,7 +147,7 @@ public final class FullIdentities {
         return done;
     }
 
-    boolean hasAny() {
+    boolean hasMarkedTables() {
         return SourceFormat.FORMAT.exists(source)
                 && source.queryBoolean("SELECT true FROM (" + MARKED + ") marked WHERE subscription = ? LIMIT 1", id);
     }
@@ -172,7 +172,7 @@ public final class FullIdentities {
         List<Mark> marks = marksOf(oid);
         marks.stream().filter(this::isOurs).forEach(mark -> unmark(oid, mark));
         return Tables.read(source, oid)
-                .filter(table -> table.identity() == 'f'
+                .filter(table -> table.replicaIdentity() == 'f'
                         && !marks.isEmpty()
                         && marks.stream().allMatch(this::isOurs))
                 .map(table -> restore(table, marks.get(0).original()));
@@ -185,7 +185,7 @@ public final class FullIdentities {
                 table.name().name());
         if (!publications.isEmpty() && (table.key().isEmpty() || original.equals("NOTHING"))) {
             return "left REPLICA IDENTITY FULL on " + table.name() + ", because its updates would fail in publication "
-                    + Lists.some(publications);
+                    + Lists.abbreviate(publications);
         }
         setIdentity(table, original);
         return "set REPLICA IDENTITY " + original + " on " + table.name();

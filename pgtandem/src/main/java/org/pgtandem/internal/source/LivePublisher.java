@@ -43,13 +43,13 @@ public final class LivePublisher {
                 .filter(entry -> !memberships.containsKey(entry.table().oid()))
                 .toList());
         // An existing entry may have another filter, under which an open writer's rows would be dropped.
-        publication.addAgain(tables.stream()
+        publication.replaceEntries(tables.stream()
                 .filter(entry -> memberships.containsKey(entry.table().oid()))
                 .toList());
         faults.accept(FaultPoint.TABLE_PUBLISHED);
         watchdog.awaitEnd(new OpenTransactions(source));
         faults.accept(FaultPoint.TRANSACTIONS_AWAITED);
-        publication.addAgain(tables);
+        publication.replaceEntries(tables);
         faults.accept(FaultPoint.TABLE_PUBLISHED_AGAIN);
     }
 
@@ -61,7 +61,7 @@ public final class LivePublisher {
     public Optional<Long> tryPublishUnderLock(Table table) {
         ensureIdentity(table);
         boolean published = BriefLocks.tryChange(source, () -> {
-            source.execute("SET LOCAL lock_timeout = '400ms'; LOCK TABLE " + table.rows()
+            source.execute("SET LOCAL lock_timeout = '400ms'; LOCK TABLE " + table.fromItem()
                     + " IN SHARE MODE; SET LOCAL lock_timeout = '20ms'");
             publication.addOrReplace(PublishedTable.whole(table));
         });
@@ -69,6 +69,7 @@ public final class LivePublisher {
     }
 
     private void ensureIdentity(Table table) {
-        new FullIdentities(source, spec.id()).ensure(table, spec.sourceOptions().keyless());
+        new FullIdentities(source, spec.id())
+                .ensureUsableIdentity(table, spec.sourceOptions().keyless());
     }
 }

@@ -35,7 +35,7 @@ public final class MissingDefaults {
                 ? Optional.empty()
                 : Optional.of(
                         Problem.of(
-                                "this release of the source sends wrong old rows for " + Lists.some(affected),
+                                "this release of the source sends wrong old rows for " + Lists.abbreviate(affected),
                                 "Each has no key, and a column that was added with a default. PostgreSQL 15.6 and 16.2 have the fix.",
                                 "Update the source, give the table a primary key, or run VACUUM FULL on it. Then `pgtandem resync` it, if it is replicated already."));
     }

@@ -70,7 +70,7 @@ public final class MoneyText {
             return Optional.empty();
         }
         return connection
-                .queryFirst(PARTS, row -> new Found(row.text(1), row.numbers(2)), type)
+                .queryFirst(PARTS, row -> new Found(row.text(1), row.numberArray(2)), type)
                 .flatMap(found -> {
                     List<Optional<MoneyText>> parts = found.parts().stream()
                             .map(part -> of(connection, part))
@@ -92,7 +92,7 @@ public final class MoneyText {
      * Rewrites the money values in a text to the C locale's format, whichever locale wrote them. The integers that the
      * server stores stay the same. A value without a digit is not valid money, and is left for the server to reject.
      */
-    public String inC(String text) {
+    public String toCLocale(String text) {
         return replace(text, money -> {
             if (money.chars().noneMatch(character -> character >= '0' && character <= '9')) {
                 return money;

@@ -32,12 +32,12 @@ public final class PhysicalStandbys {
                 """);
     }
 
-    public boolean areAwaited() {
+    public boolean hasSynchronizedSlots() {
         return source.queryBoolean("SELECT EXISTS (" + AWAITED + ")");
     }
 
     /** Returns the awaited slots that are missing or inactive. While there is one, the source sends us nothing. */
-    public List<String> stalling() {
+    public List<String> inactiveSynchronizedSlots() {
         return source.queryStrings("SELECT slot_name FROM (" + AWAITED + ") awaited WHERE slot_name NOT IN"
                 + " (SELECT slot_name::text FROM pg_replication_slots WHERE slot_type = 'physical' AND active)");
     }
@@ -46,8 +46,8 @@ public final class PhysicalStandbys {
      * Waits until the awaited standbys have received all WAL that is flushed now, just as the source waits before it
      * sends changes.
      */
-    public void awaitCommitted() {
-        if (areAwaited()) {
+    public void awaitFlushedWal() {
+        if (hasSynchronizedSlots()) {
             String end = source.queryString("SELECT pg_current_wal_flush_lsn()::text");
             Waits.until(
                     () -> !source.queryBoolean(
@@ -62,7 +62,7 @@ public final class PhysicalStandbys {
      * Returns the awaited slots whose standbys send no hot standby feedback. Without feedback, a standby cannot
      * synchronize our slot.
      */
-    public List<String> withoutFeedback() {
+    public List<String> slotsWithoutFeedback() {
         return source.queryStrings("SELECT s.slot_name FROM pg_replication_slots s JOIN (" + AWAITED
                 + ") awaited ON awaited.slot_name = s.slot_name WHERE active AND s.xmin IS NULL");
     }

@@ -141,7 +141,7 @@ public final class Provisioner {
      *     a new leader cannot terminate connections that did not exist when it took over
      */
     public <T> T withNewSlot(Scope scope, Endpoint endpoint, Runnable requireLeader, Function<SlotSnapshot, T> work) {
-        String name = CommandContext.readerName(spec.id());
+        String name = CommandContext.snapshotSessionName(spec.id());
         try (PgConnection replication = SlotReader.connectForCommands(scope, endpoint, name);
                 PgConnection reader = scope.open(endpoint, name)) {
             requireLeader.run();
@@ -164,15 +164,16 @@ public final class Provisioner {
 
     /** Creates the slot for a subscriber that copies no rows, and so needs no snapshot. */
     public void createSlotWithoutCopy(Scope scope, Endpoint endpoint) {
-        try (PgConnection replication =
-                SlotReader.connectForCommands(scope, endpoint, CommandContext.sessionPrefix(spec.id()) + "slot")) {
+        try (PgConnection replication = SlotReader.connectForCommands(
+                scope, endpoint, CommandContext.applicationNamePrefix(spec.id()) + "slot")) {
             slot.create(replication);
         }
     }
 
     private void ensureIdentities(List<Table> tables) {
         FullIdentities identities = new FullIdentities(source, spec.id());
-        tables.forEach(table -> identities.ensure(table, spec.sourceOptions().keyless()));
+        tables.forEach(table ->
+                identities.ensureUsableIdentity(table, spec.sourceOptions().keyless()));
     }
 
     private void createPublication(List<PublishedTable> tables) {

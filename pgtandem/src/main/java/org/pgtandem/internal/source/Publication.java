@@ -16,7 +16,7 @@ import org.pgtandem.internal.util.Lists;
 
 /** Manages a subscriber's publication on the source, which lists each leaf table individually. */
 public final class Publication {
-    private static final int TABLES_AT_ONCE = 100;
+    private static final int TABLES_PER_STATEMENT = 100;
 
     private final PgConnection source;
     private final String name;
@@ -34,7 +34,7 @@ public final class Publication {
      * Returns the names of the database's FOR ALL TABLES publications. They would also publish any table that we create
      * there.
      */
-    public static List<String> ofAllTables(PgConnection connection) {
+    public static List<String> forAllTablesNames(PgConnection connection) {
         return connection.queryStrings("SELECT pubname FROM pg_publication WHERE puballtables ORDER BY 1");
     }
 
@@ -48,24 +48,24 @@ public final class Publication {
 
     /** Adds tables to the publication. Each must already have a usable replica identity. */
     void add(List<PublishedTable> tables) {
-        change(tables, this::addition);
+        change(tables, this::addSql);
     }
 
     /**
      * Replaces the tables' entries. Each is dropped and added in one transaction, so the table is never unpublished.
      */
-    void addAgain(List<PublishedTable> tables) {
-        change(tables, some -> removal(some) + addition(some));
+    void replaceEntries(List<PublishedTable> tables) {
+        change(tables, some -> dropSql(some) + addSql(some));
     }
 
     /** Adds a table or replaces its entry. Call under {@link BriefLocks}. */
     void addOrReplace(PublishedTable table) {
         List<PublishedTable> entry = List.of(table);
-        source.execute((memberships().containsKey(table.table().oid()) ? removal(entry) : "") + addition(entry));
+        source.execute((memberships().containsKey(table.table().oid()) ? dropSql(entry) : "") + addSql(entry));
     }
 
     public void remove(List<Table> tables) {
-        change(tables.stream().map(PublishedTable::whole).toList(), this::removal);
+        change(tables.stream().map(PublishedTable::whole).toList(), this::dropSql);
     }
 
     /** Drops the publication, and returns whether it existed. */
@@ -111,7 +111,7 @@ public final class Publication {
      * Returns an entry's row filter, with its constants as the server parsed them, or {@code true} if it has no filter.
      * Empty if the entry is gone.
      */
-    public Optional<String> condition(long membership) {
+    public Optional<String> rowFilter(long membership) {
         return source.queryFirst(
                 "SELECT " + (source.major() >= 15 ? "coalesce(pg_get_expr(prqual, prrelid), 'true')" : "'true'")
                         + " FROM pg_publication_rel WHERE oid = ?::oid",
@@ -120,7 +120,7 @@ public final class Publication {
     }
 
     /** Returns the columns that a publication's row filter for a table refers to. Requires version 15 or later. */
-    public static List<String> columnsUsed(PgConnection source, String publication, Table table) {
+    public static List<String> rowFilterColumns(PgConnection source, String publication, Table table) {
         return source.queryStrings("""
                 SELECT attname FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
                 JOIN pg_attribute ON attrelid = prrelid AND prqual::text ~ (':varattno ' || attnum || ' ')
@@ -155,7 +155,7 @@ public final class Publication {
     }
 
     private void change(List<PublishedTable> tables, Function<List<PublishedTable>, String> script) {
-        for (List<PublishedTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
+        for (List<PublishedTable> some : Lists.split(tables, TABLES_PER_STATEMENT)) {
             if (!BriefLocks.tryChange(source, () -> source.execute(script.apply(some)))) {
                 some.forEach(entry -> BriefLocks.change(
                         source, entry.table().name(), () -> source.execute(script.apply(List.of(entry)))));
@@ -163,15 +163,15 @@ public final class Publication {
         }
     }
 
-    private String addition(List<PublishedTable> tables) {
-        return alteration("ADD", tables.stream().map(PublishedTable::sql));
+    private String addSql(List<PublishedTable> tables) {
+        return alterSql("ADD", tables.stream().map(PublishedTable::sql));
     }
 
-    private String removal(List<PublishedTable> tables) {
-        return alteration("DROP", tables.stream().map(entry -> entry.table().rows()));
+    private String dropSql(List<PublishedTable> tables) {
+        return alterSql("DROP", tables.stream().map(entry -> entry.table().fromItem()));
     }
 
-    private String alteration(String verb, Stream<String> tables) {
+    private String alterSql(String verb, Stream<String> tables) {
         return "ALTER PUBLICATION " + Sql.identifier(name) + " " + verb + " TABLE " + tables.collect(joining(", "))
                 + ";";
     }

@@ -18,7 +18,7 @@ public record PublishedTable(Table table, List<String> columns, String condition
 
     /** Returns the entry in the syntax of CREATE PUBLICATION and ALTER PUBLICATION. */
     public String sql() {
-        return table.rows() + restrictions();
+        return table.fromItem() + restrictions();
     }
 
     /**

@@ -50,22 +50,22 @@ public final class ReplicaIdentityRepair {
      * Sets REPLICA IDENTITY FULL on each unwritable table where that is possible and allowed, and otherwise removes the
      * table from the publication. A table that cannot be locked is left for the next call.
      */
-    public void mend() {
+    public void repair() {
         record Unwritable(long oid, boolean fullIsUseless) {}
         for (Unwritable found : source.query(query, row -> new Unwritable(row.number(1), row.flag(2)), publication)) {
             Tables.read(source, found.oid()).ifPresent(table -> {
                 boolean setsFull = !found.fullIsUseless()
                         && !table.hasUsableIdentity()
-                        && BriefLocks.longReaders(source, table).isEmpty()
+                        && BriefLocks.longLockHolders(source, table).isEmpty()
                         && keyless == RunOptions.Keyless.FULL;
-                if (!setsFull || !tryMend(table, () -> new FullIdentities(source, id).claim(table.oid()))) {
-                    tryMend(table, () -> unpublish(table));
+                if (!setsFull || !tryRepair(table, () -> new FullIdentities(source, id).setFullAndMark(table.oid()))) {
+                    tryRepair(table, () -> unpublish(table));
                 }
             });
         }
     }
 
-    private boolean tryMend(Table table, Runnable work) {
+    private boolean tryRepair(Table table, Runnable work) {
         return BriefLocks.tryChange(source, table.name(), () -> {
             // The session that held the lock may have repaired the table.
             if (source.queryLongs(query, publication).contains(table.oid())) {
@@ -79,7 +79,7 @@ public final class ReplicaIdentityRepair {
      * table again.
      */
     private void unpublish(Table table) {
-        source.execute("ALTER PUBLICATION " + Sql.identifier(publication) + " DROP TABLE " + table.rows());
+        source.execute("ALTER PUBLICATION " + Sql.identifier(publication) + " DROP TABLE " + table.fromItem());
         LOG.warn("removed table {} from our publication, because the source refused its updates", table.name());
     }
 }

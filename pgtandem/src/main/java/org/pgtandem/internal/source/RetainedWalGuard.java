@@ -26,7 +26,7 @@ final class RetainedWalGuard {
     private final SubscriberKind kind;
     private final long limitBytes;
     private final WalLimit limit;
-    private final AtomicReference<@Nullable Problem> givenUp = new AtomicReference<>();
+    private final AtomicReference<@Nullable Problem> slotDropReason = new AtomicReference<>();
     private Lsn walEnd = Lsn.ZERO;
     private Deadline idleFrom = Deadline.now();
     private boolean warned;
@@ -49,30 +49,30 @@ final class RetainedWalGuard {
         Optional<Slot.State> state = slot.state();
         // A missing slot is passed as zero bytes, so that the limit applies in full once the slot is created.
         if (limit.isExceededBy(state.map(Slot.State::retainedBytes).orElse(0L))) {
-            giveUp(slot, state.orElseThrow());
+            dropSlot(slot, state.orElseThrow());
         } else if (state.isPresent()) {
             warn(state.get());
-            moveRestartPoint(source, state.get());
+            advanceRestartLsn(source, state.get());
         }
     }
 
-    Optional<Problem> givenUp() {
-        return Optional.ofNullable(givenUp.get());
+    Optional<Problem> slotDropReason() {
+        return Optional.ofNullable(slotDropReason.get());
     }
 
-    void forgetGivenUp() {
-        givenUp.set(null);
+    void clearSlotDropReason() {
+        slotDropReason.set(null);
     }
 
-    private void giveUp(Slot slot, Slot.State state) {
+    private void dropSlot(Slot slot, Slot.State state) {
         slot.drop();
         Problem problem = Problem.of(
                 "gave up the replication slot to protect the source's disk",
-                "It held " + ByteCounts.describe(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
-                        + ByteCounts.describe(limitBytes) + ". The " + kind.destination() + " gets no more changes.",
+                "It held " + ByteCounts.format(state.retainedBytes()) + " of WAL, and --max-retained-wal is "
+                        + ByteCounts.format(limitBytes) + ". The " + kind.destination() + " gets no more changes.",
                 kind.gapHint());
         LOG.error("{}", problem);
-        givenUp.set(problem);
+        slotDropReason.set(problem);
     }
 
     private void warn(Slot.State state) {
@@ -88,7 +88,7 @@ final class RetainedWalGuard {
      * {@code restart_lsn} advances only to a running-transactions record, and the source ignores such records while it
      * sends a backlog. The source logs the next such record only after something has been written.
      */
-    private void moveRestartPoint(PgConnection source, Slot.State state) {
+    private void advanceRestartLsn(PgConnection source, Slot.State state) {
         long heldBehindConfirmed = state.retainedBytes()
                 - (state.current().value() - state.confirmed().value());
         if (!state.current().equals(walEnd)) {

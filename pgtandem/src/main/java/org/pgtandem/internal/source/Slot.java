@@ -21,7 +21,7 @@ public final class Slot {
      * @param limitBytes {@code max_slot_wal_keep_size}, or a negative number if there is no limit
      */
     public record State(Lsn confirmed, Lsn current, long retainedBytes, long limitBytes, boolean lost) {
-        private static final long MUCH_BYTES = 1L << 30;
+        private static final long WARNING_BYTES = 1L << 30;
 
         /**
          * Returns a warning if the slot retains more than a gigabyte, or more than half of the lower of the server's
@@ -32,14 +32,13 @@ public final class Slot {
                     .filter(bytes -> bytes > 0)
                     .min()
                     .orElse(Long.MAX_VALUE);
-            if (retainedBytes <= Math.min(MUCH_BYTES, limit / 2)) {
+            if (retainedBytes <= Math.min(WARNING_BYTES, limit / 2)) {
                 return Optional.empty();
             }
-            return Optional.of(
-                    "the source holds " + ByteCounts.describe(retainedBytes) + " of WAL for our slot"
-                            + (limit == Long.MAX_VALUE
-                                    ? ", and no limit keeps that from filling its disk"
-                                    : "; at " + ByteCounts.describe(limit) + " the slot is lost"));
+            return Optional.of("the source holds " + ByteCounts.format(retainedBytes) + " of WAL for our slot"
+                    + (limit == Long.MAX_VALUE
+                            ? ", and no limit keeps that from filling its disk"
+                            : "; at " + ByteCounts.format(limit) + " the slot is lost"));
         }
     }
 
@@ -52,7 +51,7 @@ public final class Slot {
     public record Created(Lsn consistentPoint, String snapshot) {
         /** Begins a transaction that sees exactly what committed before the consistent point. */
         public void importInto(PgConnection reader) {
-            reader.execute(Snapshot.BEGIN + Snapshot.importing(snapshot));
+            reader.execute(Snapshot.BEGIN + Snapshot.importStatement(snapshot));
         }
     }
 
@@ -86,7 +85,7 @@ public final class Slot {
 
     private static Created create(PgConnection replication, String slot, String options) {
         return replication
-                .queryOnce(
+                .queryUnprepared(
                         "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput " + options,
                         row -> new Created(Lsn.parse(row.text(2)), row.text(3)))
                 .get(0);
@@ -108,7 +107,7 @@ public final class Slot {
      * Terminates the sessions that still hold the slot or a temporary copy of it, and waits until they are gone. A run
      * that has died or is stuck can leave such sessions.
      */
-    public void release() {
+    public void terminateHolders() {
         Waits.until(
                 () -> source.queryStrings(
                                 "SELECT pg_terminate_backend(active_pid)::text FROM pg_replication_slots WHERE slot_name ~ ('^' || ? || '(_head_[0-9]+)?$') AND active AND database = current_database()",
@@ -122,7 +121,7 @@ public final class Slot {
      * server, the slot of this name belongs to the original database and must stay.
      */
     boolean drop() {
-        release();
+        terminateHolders();
         return !source.queryStrings(
                         "SELECT slot_name, pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
                         name)

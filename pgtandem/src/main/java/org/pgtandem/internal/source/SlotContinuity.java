@@ -27,7 +27,7 @@ public final class SlotContinuity {
      *     other order could make the slot appear to be ahead
      */
     public static Optional<Problem> problem(PgConnection source, SourceSpec spec, Supplier<Lsn> position) {
-        return gap(source, spec, position).or(() -> synchronousStandby(source));
+        return gap(source, spec, position).or(() -> synchronousStandbyProblem(source));
     }
 
     /** Returns those of the {@link #problem}s that mean changes are lost, so that only a new slot helps. */
@@ -100,7 +100,7 @@ public final class SlotContinuity {
      * Returns a problem if the source's WAL ends before the position that we have read, which shows that its history
      * has changed. This check works only until the source has written past that position again.
      */
-    public static Optional<Problem> behind(PgConnection source, SourceSpec spec, Lsn read) {
+    public static Optional<Problem> walEndsBefore(PgConnection source, SourceSpec spec, Lsn read) {
         Lsn end = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
         return read.isAfter(end)
                 ? Optional.of(changedHistory(spec, "Its WAL ends before " + read + ", up to which we have read"))
@@ -129,7 +129,7 @@ public final class SlotContinuity {
      * Returns a problem if {@code synchronous_standby_names} matches our connections. The application's commits would
      * then wait for us, and would count as safe although we are not a real standby.
      */
-    public static Optional<Problem> synchronousStandby(PgConnection source) {
+    public static Optional<Problem> synchronousStandbyProblem(PgConnection source) {
         String setting = source.queryString("SELECT current_setting('synchronous_standby_names')");
         boolean namesUs = STANDBY.matcher(setting)
                 .results()

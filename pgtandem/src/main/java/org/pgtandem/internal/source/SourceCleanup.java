@@ -21,22 +21,22 @@ public final class SourceCleanup {
      * Terminates a subscriber's other sessions in this database. A killed run can leave sessions that are still
      * building an index or waiting for a lock.
      */
-    public static void endSessions(PgConnection connection, String id) {
-        endSessions(connection, id, false);
+    public static void terminateSessions(PgConnection connection, String id) {
+        terminateSessions(connection, id, false);
     }
 
     /**
      * Terminates a subscriber's other sessions in this database.
      *
-     * @param sparesParker whether to leave the sessions that park changes, because they belong to this run
+     * @param exceptParking whether to leave the sessions that park changes, because they belong to this run
      */
-    public static void endSessions(PgConnection connection, String id, boolean sparesParker) {
+    public static void terminateSessions(PgConnection connection, String id, boolean exceptParking) {
 
         connection.queryStrings(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE starts_with(application_name, ?) AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid() AND NOT (? AND starts_with(application_name, ?))",
-                CommandContext.sessionPrefix(id),
-                sparesParker,
-                CommandContext.parkingPrefix(id));
+                CommandContext.applicationNamePrefix(id),
+                exceptParking,
+                CommandContext.parkingNamePrefix(id));
     }
 
     /** Returns a psql script that does the work of {@link #removeFromSource}, for a source that we cannot reach. */
@@ -45,7 +45,7 @@ public final class SourceCleanup {
                 .replace("@OBJECT@", Sql.literal(SourceSpec.objectNameOf(id)))
                 .replace("@ID@", Sql.literal(id))
                 .replace("@MARKED@", FullIdentities.MARKED.strip())
-                .replace("@UNREGISTER@", SourceRegistry.leaveBlock(id))
+                .replace("@UNREGISTER@", SourceRegistry.unregisterBlock(id))
                 .replace("@DROP_TRIGGERS@", CaptureTriggers.dropScript())
                 .replace("@DROP_FORMAT@", SourceFormat.FORMAT.dropBlock());
     }
@@ -56,7 +56,7 @@ public final class SourceCleanup {
      */
     public static List<String> removeFromSource(PgConnection source, String id, Consumer<FaultPoint> faults) {
         List<String> done = new ArrayList<>(stopPublishing(source, id, faults));
-        done.addAll(new SourceRegistry(source, id).leave());
+        done.addAll(new SourceRegistry(source, id).unregister());
         faults.accept(FaultPoint.SOURCE_CLEANED);
         return done;
     }
@@ -68,8 +68,8 @@ public final class SourceCleanup {
      */
     public static void removeFromBusySource(PgConnection source, String id) {
         stopPublishing(source, id, point -> {});
-        if (!new FullIdentities(source, id).hasAny()) {
-            new SourceRegistry(source, id).leave();
+        if (!new FullIdentities(source, id).hasMarkedTables()) {
+            new SourceRegistry(source, id).unregister();
         }
     }
 
@@ -79,7 +79,7 @@ public final class SourceCleanup {
             done.add("dropped replication slot " + SourceSpec.objectNameOf(id));
         }
         faults.accept(FaultPoint.SLOT_DROPPED);
-        if (DdlCapture.leave(source, id)) {
+        if (DdlCapture.unregister(source, id)) {
             done.add("dropped our event triggers");
         }
         // The publication is dropped before the identities are restored, because a published table without an identity

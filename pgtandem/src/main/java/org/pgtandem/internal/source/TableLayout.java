@@ -82,7 +82,7 @@ public record TableLayout(
     }
 
     /** The columns whose values we write. */
-    public List<String> written() {
+    public List<String> writtenColumns() {
         return columns.stream().filter(column -> !generated.contains(column)).toList();
     }
 
@@ -90,20 +90,20 @@ public record TableLayout(
      * Returns the indexes, within a change, of the columns that identify a row: the key columns, or all written columns
      * if there is no key.
      */
-    public int[] identifyingPlaces() {
-        return places(key.isEmpty() ? written() : key);
+    public int[] identifyingIndexes() {
+        return indexesOf(key.isEmpty() ? writtenColumns() : key);
     }
 
-    public int[] places(List<String> names) {
+    public int[] indexesOf(List<String> names) {
         Set<String> wanted = Set.copyOf(names);
         return IntStream.range(0, columns.size())
-                .filter(place -> wanted.contains(columns.get(place)))
+                .filter(index -> wanted.contains(columns.get(index)))
                 .toArray();
     }
 
     /** Returns the written columns as a column list for COPY and INSERT, or an empty string if the table has none. */
     public String columnList() {
-        List<String> written = written();
+        List<String> written = writtenColumns();
         return written.isEmpty() ? "" : " (" + Sql.identifiers(written) + ")";
     }
 }

@@ -37,8 +37,8 @@ import org.slf4j.LoggerFactory;
  */
 public final class Watchdog {
     private static final Logger LOG = LoggerFactory.getLogger(Watchdog.class);
-    private static final long ALERT_PAUSE_MILLIS = BlockerTerminator.INTERVAL_MILLIS;
-    private static final long CALM_PAUSE_MILLIS = 500;
+    private static final long FAST_POLL_MILLIS = BlockerTerminator.INTERVAL_MILLIS;
+    private static final long NORMAL_POLL_MILLIS = 500;
     private static final long SLOT_CHECK_MILLIS = 1000;
 
     /** The pause between two checks for tables that have lost their key grows with the time that a check takes. */
@@ -52,8 +52,8 @@ public final class Watchdog {
     private final Signal wake = new Signal();
     private final LockWaitLog waits = new LockWaitLog();
     private final Map<OpenTransactions, List<String>> awaited = new ConcurrentHashMap<>();
-    private final AtomicInteger alertCalls = new AtomicInteger();
-    private volatile boolean alert;
+    private final AtomicInteger fastPollingCalls = new AtomicInteger();
+    private volatile boolean fastPolling;
     private List<String> standbyWaits = List.of();
     private Deadline nextSlotCheck = Deadline.now();
     private Deadline nextRepair = Deadline.now();
@@ -82,19 +82,19 @@ public final class Watchdog {
      * Sets whether we may be holding locks on the source. While that is so, the watchdog checks for blocked sessions at
      * a shorter interval.
      */
-    public void setAlert(boolean alert) {
-        this.alert = alert;
-        wake.give();
+    public void setFastPolling(boolean fastPolling) {
+        this.fastPolling = fastPolling;
+        wake.signal();
     }
 
-    /** Runs work with the shorter check interval in force, whatever is passed to {@link #setAlert} meanwhile. */
-    public void whileAlert(Runnable work) {
-        alertCalls.incrementAndGet();
-        wake.give();
+    /** Runs work with the shorter check interval in force, whatever is passed to {@link #setFastPolling} meanwhile. */
+    public void withFastPolling(Runnable work) {
+        fastPollingCalls.incrementAndGet();
+        wake.signal();
         try {
             work.run();
         } finally {
-            alertCalls.decrementAndGet();
+            fastPollingCalls.decrementAndGet();
         }
     }
 
@@ -103,17 +103,17 @@ public final class Watchdog {
         return waits.current();
     }
 
-    /** Returns why the slot was dropped at the WAL limit, until {@link #forgetGivenUp} is called. */
-    public Optional<Problem> givenUp() {
-        return retainedWal.givenUp();
+    /** Returns why the slot was dropped at the WAL limit, until {@link #clearSlotDropReason} is called. */
+    public Optional<Problem> slotDropReason() {
+        return retainedWal.slotDropReason();
     }
 
     /**
      * Clears the record of the dropped slot. Call once the problem is stored, and before a new slot is created, to
      * which the problem does not apply.
      */
-    public void forgetGivenUp() {
-        retainedWal.forgetGivenUp();
+    public void clearSlotDropReason() {
+        retainedWal.clearSlotDropReason();
     }
 
     /** Waits for transactions to end, and includes them in {@link #currentWaits} meanwhile. */
@@ -133,15 +133,16 @@ public final class Watchdog {
     }
 
     private void checkOnce(PgConnection source) {
-        BlockerTerminator.endBlockers(source, CommandContext.readerName(id))
+        BlockerTerminator.terminateBlockers(source, CommandContext.snapshotSessionName(id))
                 .forEach(pid ->
                         LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
-        waits.saw(Stream.concat(Stream.of(LockWaitLog.sample(source, id), standbyWaits), awaited.values().stream())
-                .flatMap(List::stream)
-                .toList());
+        waits.recordSample(
+                Stream.concat(Stream.of(LockWaitLog.sample(source, id), standbyWaits), awaited.values().stream())
+                        .flatMap(List::stream)
+                        .toList());
         checkSlotIfDue(source);
         repairIdentitiesIfDue(source);
-        wake.await(alert || alertCalls.get() > 0 ? ALERT_PAUSE_MILLIS : CALM_PAUSE_MILLIS);
+        wake.await(fastPolling || fastPollingCalls.get() > 0 ? FAST_POLL_MILLIS : NORMAL_POLL_MILLIS);
     }
 
     private void checkSlotIfDue(PgConnection source) {
@@ -149,7 +150,7 @@ public final class Watchdog {
             nextSlotCheck = Deadline.afterMillis(SLOT_CHECK_MILLIS);
             retainedWal.check(source);
             standbyWaits = new PhysicalStandbys(source)
-                    .stalling().stream()
+                    .inactiveSynchronizedSlots().stream()
                             .map(name -> "a standby on slot " + name
                                     + ", which synchronized_standby_slots on the source names")
                             .toList();
@@ -159,7 +160,7 @@ public final class Watchdog {
     private void repairIdentitiesIfDue(PgConnection source) {
         if (nextRepair.hasPassed()) {
             long began = System.nanoTime();
-            new ReplicaIdentityRepair(source, id, keyless).mend();
+            new ReplicaIdentityRepair(source, id, keyless).repair();
             long pause = SHORTEST_REPAIR_PAUSE_NANOS + 20 * (System.nanoTime() - began);
             nextRepair = Deadline.after(Duration.ofNanos(Math.min(LONGEST_REPAIR_PAUSE_NANOS, pause)));
         }

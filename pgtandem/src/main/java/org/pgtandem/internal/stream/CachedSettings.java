@@ -11,17 +11,17 @@ import org.pgtandem.internal.util.Deadline;
  * Caches the source database's own settings, and reads them again every few seconds. Only the stream's thread uses it.
  */
 final class CachedSettings {
-    private static final Duration BETWEEN_CHECKS = Duration.ofSeconds(2);
+    private static final Duration REFRESH_INTERVAL = Duration.ofSeconds(2);
 
     private final ControlConnection control;
     private EffectiveSettings settings;
     private Map<String, String> values;
-    private Deadline nextCheck = Deadline.after(BETWEEN_CHECKS);
+    private Deadline nextCheck = Deadline.after(REFRESH_INTERVAL);
 
     CachedSettings(ControlConnection control) {
         this.control = control;
-        this.settings = control.ask(EffectiveSettings::read);
-        this.values = builtInAmong(settings);
+        this.settings = control.query(EffectiveSettings::read);
+        this.values = withoutCustomSettings(settings);
     }
 
     /** Returns the settings, sorted by name. Custom settings are left out, because they can hold secrets. */
@@ -35,13 +35,13 @@ final class CachedSettings {
             return false;
         }
         Map<String, String> before = values;
-        settings = control.ask(settings::refreshed);
-        values = builtInAmong(settings);
-        nextCheck = Deadline.after(BETWEEN_CHECKS);
+        settings = control.query(settings::refreshed);
+        values = withoutCustomSettings(settings);
+        nextCheck = Deadline.after(REFRESH_INTERVAL);
         return !values.equals(before);
     }
 
-    private static Map<String, String> builtInAmong(EffectiveSettings settings) {
+    private static Map<String, String> withoutCustomSettings(EffectiveSettings settings) {
         Map<String, String> builtIn = new TreeMap<>(settings.values());
         builtIn.keySet().removeIf(name -> name.contains("."));
         return Collections.unmodifiableMap(builtIn);

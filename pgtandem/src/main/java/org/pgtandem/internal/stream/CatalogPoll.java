@@ -33,75 +33,80 @@ import org.slf4j.LoggerFactory;
 final class CatalogPoll {
     private static final Logger LOG = LoggerFactory.getLogger(CatalogPoll.class);
 
-    private final TableHistory book;
-    private final StreamTable.Standing ofNewTables;
+    private final TableHistory history;
+    private final StreamTable.State newTableState;
     private final int sourceMajor;
-    private final Lsn began;
-    private final Set<Long> wanted;
-    private final Map<Long, Reading> seen;
-    private final Map<Long, Table> fresh;
+    private final Lsn startLsn;
+    private final Set<Long> polledOids;
+    private final Map<Long, Reading> readings;
+    private final Map<Long, Table> newTables;
     private final Map<TableName, SequenceValue> sequences;
 
-    CatalogPoll(PgConnection source, StoredStream stream, TableHistory book, StreamTable.Standing ofNewTables) {
-        this.ofNewTables = ofNewTables;
-        this.book = book;
+    CatalogPoll(PgConnection source, StoredStream stream, TableHistory history, StreamTable.State newTableState) {
+        this.newTableState = newTableState;
+        this.history = history;
         this.sourceMajor = source.major();
-        this.began = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
+        this.startLsn = Lsn.parse(source.queryString("SELECT pg_current_wal_insert_lsn()::text"));
         Relations relations = Relations.withOnlyAdopted(
-                source, book.all().stream().map(StreamTable::oid).toList());
+                source, history.all().stream().map(StreamTable::oid).toList());
         Selection selection = stream.sourceOptions().selection();
         // A table that is recorded as dropped is not in this set, so it can appear again.
-        Set<Long> recorded = book.all().stream().map(StreamTable::oid).collect(toSet());
-        wanted = new HashSet<>(recorded);
-        CatalogWatcher.appeared(
+        Set<Long> recorded = history.all().stream().map(StreamTable::oid).collect(toSet());
+        polledOids = new HashSet<>(recorded);
+        CatalogWatcher.findNewRelations(
                         relations,
                         selection,
                         Overrides.NONE,
                         table -> table.isLeafTable() && !recorded.contains(table.oid()))
-                .forEach(table -> wanted.add(table.oid()));
-        seen = CatalogWatcher.read(source, stream, wanted);
-        fresh = Tables.read(
-                source, wanted.stream().filter(oid -> book.find(oid).isEmpty()).toList());
-        sequences = SequenceSample.read(source, Sequences.belongingTo(source, selection.exactly(relations, wanted)));
+                .forEach(table -> polledOids.add(table.oid()));
+        readings = CatalogWatcher.read(source, stream, polledOids);
+        newTables = Tables.read(
+                source,
+                polledOids.stream().filter(oid -> history.find(oid).isEmpty()).toList());
+        sequences = SequenceSample.read(
+                source, Sequences.replicatedWith(source, selection.chooseExactly(relations, polledOids)));
     }
 
     Map<TableName, SequenceValue> sequences() {
         return sequences;
     }
 
-    boolean findsDifferences() {
-        return !differences(began).isEmpty();
+    boolean hasDifferences() {
+        return !differences(startLsn).isEmpty();
     }
 
     /**
      * Stores the differences in the table history. Call this once the stream has passed everything that was committed
      * at the time of the reading.
      */
-    void record(Lsn since) {
+    void saveDifferences(Lsn since) {
         List<StreamTable> entries = differences(since);
         for (StreamTable entry : entries) {
             if (entry.needsSnapshot()
-                    && book.find(entry.oid()).filter(StreamTable::needsSnapshot).isEmpty()) {
+                    && history.find(entry.oid())
+                            .filter(StreamTable::needsSnapshot)
+                            .isEmpty()) {
                 LOG.info(
                         "table {} is new or has changed in a way that the WAL does not show; its rows will be sent",
                         entry.layout().name());
-            } else if (entry.standing() == StreamTable.Standing.DROPPED) {
+            } else if (entry.state() == StreamTable.State.DROPPED) {
                 LOG.warn(
                         "table {} was dropped, and the stream has no event for that",
                         entry.layout().name());
             }
         }
-        book.save(entries);
+        history.save(entries);
     }
 
     private List<StreamTable> differences(Lsn since) {
         List<StreamTable> entries = new ArrayList<>();
-        for (long oid : wanted) {
-            Optional<StreamTable> known = book.find(oid);
+        for (long oid : polledOids) {
+            Optional<StreamTable> known = history.find(oid);
             if (known.isEmpty()) {
-                Optional.ofNullable(fresh.get(oid))
-                        .ifPresent(table -> entries.add(StreamTable.of(table, sourceMajor, since, ofNewTables, 0, 0)));
-            } else if (!known.get().since().isAfter(began.next())) {
+                Optional.ofNullable(newTables.get(oid))
+                        .ifPresent(
+                                table -> entries.add(StreamTable.of(table, sourceMajor, since, newTableState, 0, 0)));
+            } else if (!known.get().since().isAfter(startLsn.next())) {
                 // An entry from DDL that committed during or after the reading is newer than the reading, and is left
                 // alone.
                 difference(known.get(), since).ifPresent(entries::add);
@@ -111,27 +116,27 @@ final class CatalogPoll {
     }
 
     private Optional<StreamTable> difference(StreamTable known, Lsn since) {
-        Reading now = seen.get(known.oid());
-        if (known.standing() == StreamTable.Standing.DROPPED) {
+        Reading reading = readings.get(known.oid());
+        if (known.state() == StreamTable.State.DROPPED) {
             // With a synchronous standby, a commit reaches the stream before it is visible to other sessions. So an
             // earlier poll may have missed a new table, and recorded it as dropped.
-            return Optional.ofNullable(now).map(unused -> known.with(since, ofNewTables, 0));
+            return Optional.ofNullable(reading).map(unused -> known.with(since, newTableState, 0));
         }
-        if (now == null) {
-            return Optional.of(known.with(since, StreamTable.Standing.DROPPED, 0));
+        if (reading == null) {
+            return Optional.of(known.with(since, StreamTable.State.DROPPED, 0));
         }
-        Set<Change> changes = CatalogWatcher.compare(known.membership(), known.storage(), now.table());
+        Set<Change> changes = CatalogWatcher.compare(known.membership(), known.storage(), reading.table());
         boolean mayLackChanges = changes.contains(Change.ENTRY_CHANGED) || changes.contains(Change.UNPUBLISHED);
         if (mayLackChanges && (known.membership() != 0 || !known.needsSnapshot())) {
-            return Optional.of(known.with(since, known.outdated(), 0));
+            return Optional.of(known.with(since, known.outdatedState(), 0));
         }
         if (known.needsSnapshot() || !changes.contains(Change.STORAGE_CHANGED)) {
             return Optional.empty();
         }
         boolean hasNewValues = changes.contains(Change.REWRITTEN)
-                || now.hasFilledColumnAfter(known.layout().columnNumbers());
-        StreamTable.Standing standing = hasNewValues ? StreamTable.Standing.STALE : known.standing();
-        return Optional.of(
-                known.with(since, standing, known.membership()).with(now.table().storage()));
+                || reading.hasFastDefaultColumnAfter(known.layout().columnNumbers());
+        StreamTable.State state = hasNewValues ? StreamTable.State.STALE : known.state();
+        return Optional.of(known.with(since, state, known.membership())
+                .with(reading.table().storage()));
     }
 }

@@ -8,8 +8,6 @@ import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.runtime.CommandContext;
-import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.PhysicalStandbys;
 import org.pgtandem.internal.source.store.StoredStream;
@@ -47,7 +45,7 @@ final class ControlConnection {
 
     /** Returns an endpoint that connects only to the server on which this process holds the leader lock. */
     Endpoint endpoint() {
-        return ask(this::endpointOf);
+        return query(this::endpointOf);
     }
 
     /** Like {@link #endpoint()}, for work that is already running on the control connection. */
@@ -69,7 +67,7 @@ final class ControlConnection {
     }
 
     void run(Consumer<PgConnection> work) {
-        ask(connection -> {
+        query(connection -> {
             work.accept(connection);
             return true;
         });
@@ -79,16 +77,16 @@ final class ControlConnection {
      * Runs work that changes the stream's state, and waits until the physical standbys have the change. The plugin must
      * not get ahead of the state that a failover would leave.
      */
-    void store(Consumer<PgConnection> work) {
+    void runAndAwaitStandbys(Consumer<PgConnection> work) {
         run(connection -> {
             work.accept(connection);
             if (!stream.temporary()) {
-                new PhysicalStandbys(connection).awaitCommitted();
+                new PhysicalStandbys(connection).awaitFlushedWal();
             }
         });
     }
 
-    <T> T ask(Function<PgConnection, T> work) {
+    <T> T query(Function<PgConnection, T> work) {
         if (stream.temporary()) {
             // Do not retry: another process may remove a temporary stream as soon as its lock is free.
             return work.apply(connection());
@@ -108,15 +106,15 @@ final class ControlConnection {
             }
             stream.requireSource(source);
             StreamStore store = new StreamStore(source);
-            supervisor.awaitLeadershipQuietly(store.leaderLock(stream.name()), () -> requireNoSuccessor(store));
+            supervisor.awaitLeadershipQuietly(store.leaderLock(stream.name()), () -> requireNotTakenOver(store));
         }
         return source;
     }
 
-    private void requireNoSuccessor(StreamStore store) {
+    private void requireNotTakenOver(StreamStore store) {
         String name = stream.name();
         if (store.find(name)
-                .filter(now -> now.id().equals(stream.id()) && now.starts() == stream.starts())
+                .filter(current -> current.id().equals(stream.id()) && current.startCount() == stream.startCount())
                 .isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
                     "stream " + Sql.literal(name)

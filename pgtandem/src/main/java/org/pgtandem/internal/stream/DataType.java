@@ -17,7 +17,7 @@ record DataType(
         int modifier,
         String name,
         String catalogName,
-        Optional<ColumnType> beneath,
+        Optional<ColumnType> domainBase,
         Optional<ColumnType> element,
         Optional<List<String>> labels,
         char delimiter,
@@ -26,7 +26,7 @@ record DataType(
     static final DataType TEXT = plain(25, -1, "text", "text", false);
 
     /** OIDs below this value are assigned when PostgreSQL is built. */
-    static final long FIRST_USERS_OID = 10_000;
+    static final long FIRST_USER_OID = 10_000;
 
     static DataType plain(long oid, int modifier, String name, String catalogName, boolean mayHoldMoney) {
         return new DataType(
@@ -43,18 +43,18 @@ record DataType(
 
     @Override
     public boolean isBuiltIn() {
-        return oid < FIRST_USERS_OID;
+        return oid < FIRST_USER_OID;
     }
 
     @Override
     public ColumnType base() {
-        return beneath.map(ColumnType::base).orElse(this);
+        return domainBase.map(ColumnType::base).orElse(this);
     }
 
     @Override
     public Object parse(String text) {
-        if (beneath.isPresent()) {
-            return beneath.get().parse(text);
+        if (domainBase.isPresent()) {
+            return domainBase.get().parse(text);
         }
         if (element.isPresent()) {
             return ArrayText.parse(text, delimiter, element.get()::parse);
@@ -64,7 +64,7 @@ record DataType(
 
     @Override
     public List<?> split(String text) {
-        return beneath.isPresent() ? beneath.get().split(text) : ArrayText.parse(text, delimiter, each -> each);
+        return domainBase.isPresent() ? domainBase.get().split(text) : ArrayText.parse(text, delimiter, each -> each);
     }
 
     @Override

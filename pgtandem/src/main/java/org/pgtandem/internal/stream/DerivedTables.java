@@ -16,7 +16,7 @@ import org.pgtandem.internal.pg.catalog.NamePattern;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.ddl.DdlEventBuilder;
 import org.pgtandem.internal.source.ddl.TableSources;
-import org.pgtandem.internal.stream.StreamTable.Standing;
+import org.pgtandem.internal.stream.StreamTable.State;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -45,7 +45,7 @@ final class DerivedTables {
      * Finds which of the given names may be a function that reads tables: a user-defined function, a function that runs
      * a query, or a function that no longer exists.
      */
-    private static final String READERS = """
+    private static final String FUNCTIONS_THAT_MAY_READ = """
             SELECT name FROM unnest(?::name[]) name
             WHERE name ~ '_to_xml|^(ts_stat|ts_rewrite|dblink|crosstab|connectby|xpath_table|get_raw_page)'
                 OR EXISTS (SELECT FROM pg_proc JOIN pg_language l ON l.oid = prolang
@@ -65,43 +65,43 @@ final class DerivedTables {
             LIMIT 1
             """;
 
-    private record Member(long oid, boolean isParent) {}
+    private record Member(long oid, boolean isPartitioned) {}
 
     private final ControlConnection control;
-    private final TableHistory book;
+    private final TableHistory history;
     private final MaskTracker tracker;
     private final Masks masks;
     private final List<NamePattern> allowedClear;
-    private final List<Table> waiting = new ArrayList<>();
+    private final List<Table> undecidedTables = new ArrayList<>();
 
-    DerivedTables(ControlConnection control, TableHistory book, MaskTracker tracker, List<String> allowedClear) {
+    DerivedTables(ControlConnection control, TableHistory history, MaskTracker tracker, List<String> allowedClear) {
         this.control = control;
-        this.book = book;
+        this.history = history;
         this.tracker = tracker;
         this.masks = tracker.masks();
         this.allowedClear = allowedClear.stream().map(NamePattern::new).toList();
     }
 
     /** Returns the state for a table that appears without DDL that shows how it was created. */
-    static Standing ofUnknownOrigin(Masks masks) {
-        return masks.isEmpty() ? Standing.STALE : Standing.UNCHECKED;
+    static State stateForUnknownOrigin(Masks masks) {
+        return masks.isEmpty() ? State.STALE : State.UNCHECKED;
     }
 
     /**
      * Returns the state in which a table that this command adds to the stream must wait, or empty if it may be
      * delivered. The masks must have been updated for the table.
      */
-    Optional<Standing> restriction(DdlEventBuilder eventBuilder, Table table, boolean created) {
+    Optional<State> restrictedState(DdlEventBuilder eventBuilder, Table table, boolean created) {
         if (masks.isEmpty() || isDecided(table)) {
             return Optional.empty();
         }
-        if (!created || (eventBuilder.sources().isEmpty() && !eventBuilder.fillsFromQuery())) {
-            return Optional.of(Standing.UNCHECKED);
+        if (!created || (eventBuilder.sources().isEmpty() && !eventBuilder.createsTableFromQuery())) {
+            return Optional.of(State.UNCHECKED);
         }
         // LIKE preserves the column names, so a pattern such as *.email is enough to cover the new table.
-        boolean safe = (!eventBuilder.fillsFromQuery() && isCovered(table))
-                || eventBuilder.sources().filter(this::areClear).isPresent();
-        return safe ? Optional.empty() : Optional.of(Standing.UNDECIDED);
+        boolean safe = (!eventBuilder.createsTableFromQuery() && isCovered(table))
+                || eventBuilder.sources().filter(this::areUnmasked).isPresent();
+        return safe ? Optional.empty() : Optional.of(State.UNDECIDED);
     }
 
     /**
@@ -116,11 +116,11 @@ final class DerivedTables {
         }
         tracker.learnFromCatalog(table.oid());
         boolean safe = isDecided(table)
-                || (known.standing() == Standing.UNCHECKED
-                        && lackingMasks(table).isEmpty()
+                || (known.state() == State.UNCHECKED
+                        && columnsLackingMasks(table).isEmpty()
                         && !wasFilledAtCreation(table, reader));
         if (!safe) {
-            waiting.add(table);
+            undecidedTables.add(table);
         }
         return safe;
     }
@@ -130,21 +130,23 @@ final class DerivedTables {
      * flushed.
      */
     void requireDecisions() {
-        if (waiting.isEmpty()) {
+        if (undecidedTables.isEmpty()) {
             return;
         }
-        Table first = waiting.get(0);
-        List<String> lacking = lackingMasks(first);
+        Table first = undecidedTables.get(0);
+        List<String> lacking = columnsLackingMasks(first);
         String example = (lacking.isEmpty()
                         ? List.of("COLUMN")
                         : lacking.stream().map(Sql::readable).toList())
                 .stream().map(column -> "--mask " + first.name() + "." + column).collect(joining(" "));
         throw PgtandemException.blocked(Problem.of(
                 "these new tables may hold masked values, and wait for a decision: "
-                        + Lists.some(waiting.stream().map(Table::name).toList()),
+                        + Lists.abbreviate(
+                                undecidedTables.stream().map(Table::name).toList()),
                 "Each was, or may have been, made from a masked table. None of their rows has been sent. The columns of "
                         + first.name() + " are "
-                        + Lists.some(names(first).stream().map(Sql::readable).toList()) + ".",
+                        + Lists.abbreviate(
+                                columnNames(first).stream().map(Sql::readable).toList()) + ".",
                 "Start again with a mask for each column that needs one, as in " + example + ". Or add --allow-clear "
                         + first.name() + " to send its other columns as they are, or drop the table."
                         + " A Kafka connector has the settings mask and allow.clear."));
@@ -156,25 +158,25 @@ final class DerivedTables {
      */
     private boolean isDecided(Table table) {
         return allowedClear.stream().anyMatch(pattern -> pattern.matchesInAnySchema(table.name()))
-                || (isCovered(table) && (!table.parents().isEmpty() || masks.wereGivenFor(table)));
+                || (isCovered(table) && (!table.parents().isEmpty() || masks.hasExplicitMasksFor(table)));
     }
 
     private boolean isCovered(Table table) {
-        return masks.hasColumnIn(table.oid()) && lackingMasks(table).isEmpty();
+        return masks.masksAnyColumnOf(table.oid()) && columnsLackingMasks(table).isEmpty();
     }
 
     /** Returns the table's unmasked columns that have the same name as a masked column. */
-    private List<String> lackingMasks(Table table) {
-        return names(table).stream()
-                .filter(column -> masks.isNameOfMasked(column) && !masks.covers(table.oid(), column))
+    private List<String> columnsLackingMasks(Table table) {
+        return columnNames(table).stream()
+                .filter(column -> masks.isMaskedColumnName(column) && !masks.covers(table.oid(), column))
                 .toList();
     }
 
-    private boolean areClear(TableSources sources) {
+    private boolean areUnmasked(TableSources sources) {
         return sources.relations().stream()
-                        .allMatch(name -> isClear(name, sources.subqueries().contains(name)))
+                        .allMatch(name -> isUnmasked(name, sources.subqueries().contains(name)))
                 && (sources.calls().isEmpty()
-                        || control.ask(source -> source.queryStrings(READERS, sources.calls()))
+                        || control.query(source -> source.queryStrings(FUNCTIONS_THAT_MAY_READ, sources.calls()))
                                 .isEmpty());
     }
 
@@ -182,19 +184,19 @@ final class DerivedTables {
      * Returns whether every relation with this name, in any schema, now or at the stream's position, is a table that we
      * send unmasked. A view never qualifies, because its definition may have been replaced since.
      */
-    private boolean isClear(String name, boolean mayBeSubquery) {
-        Set<Member> members = new HashSet<>(control.ask(
+    private boolean isUnmasked(String name, boolean mayBeSubquery) {
+        Set<Member> members = new HashSet<>(control.query(
                 source -> source.query(RELATIONS, row -> new Member(row.number(1), row.flag(2)), name)));
-        book.all().stream()
+        history.all().stream()
                 .filter(table -> table.layout().name().name().equals(name))
                 .forEach(table -> members.add(new Member(table.oid(), false)));
-        return (mayBeSubquery || !members.isEmpty()) && members.stream().allMatch(this::isClear);
+        return (mayBeSubquery || !members.isEmpty()) && members.stream().allMatch(this::isUnmasked);
     }
 
-    private boolean isClear(Member member) {
-        return !masks.hasColumnIn(member.oid())
-                && (member.isParent()
-                        || book.find(member.oid())
+    private boolean isUnmasked(Member member) {
+        return !masks.masksAnyColumnOf(member.oid())
+                && (member.isPartitioned()
+                        || history.find(member.oid())
                                 .filter(table -> !table.mayHoldMaskedValues())
                                 .isPresent());
     }
@@ -205,7 +207,7 @@ final class DerivedTables {
                 table.oid());
     }
 
-    private static List<String> names(Table table) {
+    private static List<String> columnNames(Table table) {
         return table.columns().stream().map(Column::name).toList();
     }
 }

@@ -28,7 +28,7 @@ final class DescribedTable implements TableDefinition {
             implements ColumnDefinition {}
 
     private final TargetName name;
-    private final RowTransform rows;
+    private final RowTransform transform;
     private final List<ColumnDefinition> columns;
     private final List<Integer> primaryKey;
     private final List<Integer> identity;
@@ -36,12 +36,12 @@ final class DescribedTable implements TableDefinition {
     private final boolean fullIdentity;
     private final Map<String, String> settings;
     private final Optional<MoneyFormat> moneyFormat;
-    private final Map<String, Integer> places = new HashMap<>();
+    private final Map<String, Integer> columnIndexes = new HashMap<>();
     private final BitSet inIdentity = new BitSet();
 
     DescribedTable(
             TargetName name,
-            RowTransform rows,
+            RowTransform transform,
             List<Field> fields,
             List<Integer> primaryKey,
             List<Integer> identity,
@@ -56,10 +56,10 @@ final class DescribedTable implements TableDefinition {
         this.identity = List.copyOf(identity);
         this.identityInIndexOrder = List.copyOf(identityInIndexOrder);
         this.fullIdentity = fullIdentity;
-        this.rows = rows;
+        this.transform = transform;
         this.moneyFormat = Optional.of(moneyFormat)
                 .filter(unused -> fields.stream().anyMatch(field -> field.type().mayHoldMoney()));
-        fields.forEach(field -> places.put(field.name(), places.size()));
+        fields.forEach(field -> columnIndexes.put(field.name(), columnIndexes.size()));
         identity.forEach(inIdentity::set);
     }
 
@@ -113,12 +113,12 @@ final class DescribedTable implements TableDefinition {
         return name.toString();
     }
 
-    int placeOf(String column) {
-        Integer place = places.get(column);
-        if (place == null) {
+    int indexOf(String column) {
+        Integer index = columnIndexes.get(column);
+        if (index == null) {
             throw new IllegalArgumentException("table " + name + " has no column " + Sql.readable(column));
         }
-        return place;
+        return index;
     }
 
     boolean isInIdentity(int column) {
@@ -126,12 +126,12 @@ final class DescribedTable implements TableDefinition {
     }
 
     /** Returns the event for a change from the stream. */
-    Events.Changed changed(Transaction transaction, RowChange received, boolean superseded) {
-        RowChange change = rows.apply(received);
-        return new Events.Changed(
+    Events.RowEvent changeEvent(Transaction transaction, RowChange received, boolean superseded) {
+        RowChange change = transform.apply(received);
+        return new Events.RowEvent(
                 kindOf(change),
                 transaction,
-                new WalPosition(change.place()),
+                new WalPosition(change.lsnOrXid()),
                 this,
                 values(change.before(), false),
                 values(change.after(), true),
@@ -139,14 +139,14 @@ final class DescribedTable implements TableDefinition {
     }
 
     /** Returns the event for a row of a snapshot. */
-    Events.Changed copied(Transaction transaction, WalPosition position, Tuple row) {
-        return new Events.Changed(
+    Events.RowEvent snapshotEvent(Transaction transaction, WalPosition position, Tuple row) {
+        return new Events.RowEvent(
                 Change.Kind.SNAPSHOT,
                 transaction,
                 position,
                 this,
                 Optional.empty(),
-                values(rows.apply(row), true),
+                values(transform.apply(row), true),
                 false);
     }
 

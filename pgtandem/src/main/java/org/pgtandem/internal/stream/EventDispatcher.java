@@ -27,42 +27,42 @@ import org.pgtandem.output.Truncation;
  */
 final class EventDispatcher implements ChangeHandler {
     /** Callbacks through which the caller does its own work between transactions. */
-    interface Gaps {
+    interface Listener {
         /** Called when everything that commits before this position has been delivered. */
-        void before(Lsn next);
+        void deliveredUpTo(Lsn next);
 
         /** Called after a commit has advanced the position. */
-        void after();
+        void afterCommit();
 
         /** Called before each DDL event is delivered. */
         void schemaChanged();
     }
 
     private final PluginInvoker invoker;
-    private final TableHistory book;
+    private final TableHistory history;
     private final TableDescriber tableDescriber;
     private final SchemaChanges schemaChanges;
-    private final Gaps gaps;
+    private final Listener listener;
     private Lsn position;
     private LastCommit lastCommit;
-    private Events.@Nullable Begun open;
-    private boolean announced;
-    private boolean repeated;
+    private Events.@Nullable BeginEvent openTransaction;
+    private boolean beginSent;
+    private boolean alreadyDelivered;
     private long callsHandled;
     private long callsSeen;
 
     EventDispatcher(
             PluginInvoker invoker,
-            TableHistory book,
+            TableHistory history,
             TableDescriber tableDescriber,
             SchemaChanges schemaChanges,
-            Gaps gaps,
-            PluginInvoker.Place start) {
+            Listener listener,
+            PluginInvoker.ResumePoint start) {
         this.invoker = invoker;
-        this.book = book;
+        this.history = history;
         this.tableDescriber = tableDescriber;
         this.schemaChanges = schemaChanges;
-        this.gaps = gaps;
+        this.listener = listener;
         this.position = start.position();
         this.lastCommit = start.lastCommit();
     }
@@ -75,8 +75,8 @@ final class EventDispatcher implements ChangeHandler {
     /**
      * Returns the position, with the last transaction that has begun. That transaction may be only partly delivered.
      */
-    PluginInvoker.Place place() {
-        return new PluginInvoker.Place(position, lastCommit);
+    PluginInvoker.ResumePoint resumePoint() {
+        return new PluginInvoker.ResumePoint(position, lastCommit);
     }
 
     /** Moves the position to that of a snapshot which has just been delivered. */
@@ -85,18 +85,18 @@ final class EventDispatcher implements ChangeHandler {
     }
 
     boolean isBetweenTransactions() {
-        return open == null;
+        return openTransaction == null;
     }
 
     @Override
     public void begin(int xid, Lsn commit, Instant time) {
-        repeated = position.isAfter(commit);
+        alreadyDelivered = position.isAfter(commit);
         callsSeen = 0;
-        if (!repeated && open == null) {
-            gaps.before(commit);
-            open = new Events.Begun(Integer.toUnsignedLong(xid), Events.position(commit), time, false);
+        if (!alreadyDelivered && openTransaction == null) {
+            listener.deliveredUpTo(commit);
+            openTransaction = new Events.BeginEvent(Integer.toUnsignedLong(xid), Events.position(commit), time, false);
             lastCommit = LastCommit.of(commit, commit.next(), time);
-            announced = false;
+            beginSent = false;
             callsHandled = 0;
         }
     }
@@ -113,36 +113,38 @@ final class EventDispatcher implements ChangeHandler {
 
     @Override
     public void type(long oid, TableName name) {
-        tableDescriber.types().noteName(oid, name);
+        tableDescriber.types().recordName(oid, name);
     }
 
     @Override
     public void row(RelationMessage relation, RowChange change) {
-        if (!isFresh()) {
+        if (!countCallIfNew()) {
             return;
         }
-        Transaction transaction = requireNonNull(open);
+        Transaction transaction = requireNonNull(openTransaction);
         if (relation.isDdlLog()) {
             sendAll(schemaChanges.row(transaction, change));
-        } else if (!book.awaitsFirstSnapshot(relation.oid())) {
-            send(tableDescriber.of(relation).changed(transaction, change, book.needsSnapshot(relation.oid())));
+        } else if (!history.awaitsFirstSnapshot(relation.oid())) {
+            send(tableDescriber
+                    .describe(relation)
+                    .changeEvent(transaction, change, history.needsSnapshot(relation.oid())));
             invoker.counters().addChanges(1);
         }
     }
 
     @Override
     public void truncate(Truncate truncate) {
-        if (!isFresh()) {
+        if (!countCallIfNew()) {
             return;
         }
         List<TableDefinition> tables = truncate.tables().stream()
-                .filter(table -> !table.isDdlLog() && !book.awaitsFirstSnapshot(table.oid()))
-                .<TableDefinition>map(tableDescriber::of)
+                .filter(table -> !table.isDdlLog() && !history.awaitsFirstSnapshot(table.oid()))
+                .<TableDefinition>map(tableDescriber::describe)
                 .toList();
         if (!tables.isEmpty()) {
-            Truncation event = new Events.Truncated(
-                    requireNonNull(open),
-                    Events.position(truncate.place()),
+            Truncation event = new Events.TruncateEvent(
+                    requireNonNull(openTransaction),
+                    Events.position(truncate.lsn()),
                     tables,
                     truncate.cascades(),
                     truncate.restartsIdentity());
@@ -152,50 +154,50 @@ final class EventDispatcher implements ChangeHandler {
 
     @Override
     public void message(EmittedMessage message) {
-        if (message.transactional() ? !isFresh() : !message.place().isAfter(position)) {
+        if (message.transactional() ? !countCallIfNew() : !message.lsn().isAfter(position)) {
             return;
         }
 
-        LogicalMessage event = new Events.Said(
-                Optional.<Transaction>ofNullable(open).filter(unused -> message.transactional()),
-                Events.position(message.place()),
+        LogicalMessage event = new Events.MessageEvent(
+                Optional.<Transaction>ofNullable(openTransaction).filter(unused -> message.transactional()),
+                Events.position(message.lsn()),
                 message.prefix(),
                 message.content());
         if (message.transactional()) {
             send(plugin -> plugin.message(event));
         } else {
-            gaps.before(message.place());
+            listener.deliveredUpTo(message.lsn());
             invoker.send(plugin -> plugin.message(event));
-            position = message.place();
+            position = message.lsn();
         }
     }
 
     @Override
     public void commit(Lsn end, Instant time) {
-        if (repeated) {
+        if (alreadyDelivered) {
             return;
         }
-        Transaction transaction = requireNonNull(open);
+        Transaction transaction = requireNonNull(openTransaction);
         sendAll(schemaChanges.finish(transaction));
-        if (announced) {
-            invoker.send(new Events.Committed(transaction, Events.position(end), false, false));
+        if (beginSent) {
+            invoker.send(new Events.CommitEvent(transaction, Events.position(end), false, false));
         }
-        open = null;
+        openTransaction = null;
         position = end;
-        gaps.after();
+        listener.afterCommit();
     }
 
     @Override
     public void advance(Lsn next, Instant time) {
-        if (open == null && next.isAfter(position)) {
-            gaps.before(next);
+        if (openTransaction == null && next.isAfter(position)) {
+            listener.deliveredUpTo(next);
             position = next;
         }
     }
 
     /** Counts a call within the open transaction. Returns false if the same call was handled before a reconnection. */
-    private boolean isFresh() {
-        if (repeated || ++callsSeen <= callsHandled) {
+    private boolean countCallIfNew() {
+        if (alreadyDelivered || ++callsSeen <= callsHandled) {
             return false;
         }
         callsHandled = callsSeen;
@@ -204,7 +206,7 @@ final class EventDispatcher implements ChangeHandler {
 
     private void sendAll(List<SchemaChange> events) {
         for (SchemaChange event : events) {
-            gaps.schemaChanged();
+            listener.schemaChanged();
             send(plugin -> plugin.ddl(event));
         }
     }
@@ -214,9 +216,9 @@ final class EventDispatcher implements ChangeHandler {
      * transaction.
      */
     private void send(PluginInvoker.Call event) {
-        if (!announced) {
-            announced = true;
-            invoker.send(requireNonNull(open));
+        if (!beginSent) {
+            beginSent = true;
+            invoker.send(requireNonNull(openTransaction));
         }
         invoker.send(event);
     }

@@ -33,23 +33,23 @@ final class Events {
         return new WalPosition(lsn.value());
     }
 
-    record Begun(long xid, WalPosition position, Instant time, boolean isSnapshot)
+    record BeginEvent(long xid, WalPosition position, Instant time, boolean isSnapshot)
             implements Transaction, PluginInvoker.Call {
         @Override
-        public void on(OutputPlugin plugin) throws IOException {
+        public void invoke(OutputPlugin plugin) throws IOException {
             plugin.begin(this);
         }
     }
 
-    record Committed(Transaction transaction, WalPosition end, boolean snapshotContinues, boolean tablesRemain)
+    record CommitEvent(Transaction transaction, WalPosition end, boolean snapshotContinues, boolean tablesRemain)
             implements Commit, PluginInvoker.Call {
         @Override
-        public void on(OutputPlugin plugin) throws IOException {
+        public void invoke(OutputPlugin plugin) throws IOException {
             plugin.commit(this);
         }
     }
 
-    record Changed(
+    record RowEvent(
             Change.Kind kind,
             Transaction transaction,
             WalPosition position,
@@ -59,12 +59,12 @@ final class Events {
             boolean isSuperseded)
             implements Change, PluginInvoker.Call {
         @Override
-        public void on(OutputPlugin plugin) throws IOException {
+        public void invoke(OutputPlugin plugin) throws IOException {
             plugin.row(this);
         }
     }
 
-    record Truncated(
+    record TruncateEvent(
             Transaction transaction,
             WalPosition position,
             List<TableDefinition> tables,
@@ -72,7 +72,7 @@ final class Events {
             boolean restartsIdentity)
             implements Truncation {}
 
-    record Altered(
+    record DdlEvent(
             Transaction transaction,
             String command,
             Optional<String> statement,
@@ -86,10 +86,10 @@ final class Events {
             List<String> superseded)
             implements SchemaChange {}
 
-    record Sampled(String schema, String name, long lastValue, boolean isCalled, WalPosition position)
+    record SequenceEvent(String schema, String name, long lastValue, boolean isCalled, WalPosition position)
             implements SequenceState {}
 
-    record Said(Optional<Transaction> transaction, WalPosition position, String prefix, ByteBuffer bytes)
+    record MessageEvent(Optional<Transaction> transaction, WalPosition position, String prefix, ByteBuffer bytes)
             implements LogicalMessage {
         @Override
         public byte[] content() {

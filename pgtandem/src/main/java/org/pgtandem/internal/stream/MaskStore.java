@@ -33,14 +33,14 @@ final class MaskStore {
     static MaskTracker open(ControlConnection control) {
         String id = control.stream().id();
         Masks masks = new Masks(
-                control.ask(source -> read(source, id)),
+                control.query(source -> read(source, id)),
                 mask -> control.run(source -> write(source, id, mask)),
                 () -> hashKey(control));
-        return new MaskTracker(masks, control::ask);
+        return new MaskTracker(masks, control::query);
     }
 
     private static byte[] hashKey(ControlConnection control) {
-        return control.ask(StreamFormat.hashKey(control.stream().id())::read)
+        return control.query(StreamFormat.hashKey(control.stream().id())::read)
                 .map(HexFormat.of()::parseHex)
                 .orElseThrow(() -> PgtandemException.blocked(Problem.of(
                         "the source has lost the key of this stream's hash masks",
@@ -56,9 +56,9 @@ final class MaskStore {
                         row.text(2),
                         Mask.Method.valueOf(row.text(3)),
                         row.text(4),
-                        new HashSet<>(row.texts(5)),
-                        new HashSet<>(row.numbers(6)),
-                        new HashSet<>(row.texts(7))),
+                        new HashSet<>(row.textArray(5)),
+                        new HashSet<>(row.numberArray(6)),
+                        new HashSet<>(row.textArray(7))),
                 id);
     }
 
@@ -86,9 +86,9 @@ final class MaskStore {
     private static void add(PgConnection source, String id, Mask given) {
         TrackedMask mask = TrackedMask.of(given);
         Optional<TrackedMask> stored =
-                read(source, id).stream().filter(mask::hasKeyOf).findFirst();
+                read(source, id).stream().filter(mask::hasSameIdAs).findFirst();
         if (stored.isEmpty()) {
-            StreamPreflight.tablesOf(source, new Relations(source), given).forEach(mask::track);
+            StreamPreflight.tablesMaskedBy(source, new Relations(source), given).forEach(mask::track);
             source.atomically(() -> {
                 if (given.method() == Mask.Method.HASH
                         && read(source, id).stream().noneMatch(other -> other.method() == Mask.Method.HASH)) {

@@ -27,14 +27,14 @@ final class MoneyLocale {
 
     private final ControlConnection control;
     private final CachedSettings settings;
-    private MoneyFormat latest;
+    private MoneyFormat latestFormat;
     private MoneyFormat format;
 
     MoneyLocale(ControlConnection control, CachedSettings settings) {
         this.control = control;
         this.settings = settings;
-        this.latest = formatOf(locale());
-        this.format = latest;
+        this.latestFormat = formatOf(locale());
+        this.format = latestFormat;
     }
 
     /** Returns the format of the values that are being read now. */
@@ -44,13 +44,13 @@ final class MoneyLocale {
 
     /** Returns whether the settings now give a different format. If so, the slot must be read on a new connection. */
     boolean hasChanged() {
-        latest = formatOf(locale());
-        return !latest.equals(format);
+        latestFormat = formatOf(locale());
+        return !latestFormat.equals(format);
     }
 
     /** Switches to the latest format. Call this before a connection starts to read the slot. */
     void applyToSlotReader(PgConnection replication) {
-        format = latest;
+        format = latestFormat;
         applyTo(replication);
     }
 
@@ -65,8 +65,8 @@ final class MoneyLocale {
     Optional<String> fromC(long type, String text) {
         // A composite type's fields may have moved since the value was written, so only text that looks like money is
         // replaced.
-        return placesIn(type)
-                .map(places -> places.replace(text, money -> money.matches(MONEY_IN_C) ? print(money) : money));
+        return moneyTextOf(type)
+                .map(moneyText -> moneyText.replace(text, money -> money.matches(MONEY_IN_C) ? print(money) : money));
     }
 
     /**
@@ -74,18 +74,19 @@ final class MoneyLocale {
      * the database's settings.
      */
     UnaryOperator<byte[]> toC(long type) {
-        Optional<MoneyText> places = format.equals(MoneyFormat.C) ? Optional.empty() : placesIn(type);
-        return places.<UnaryOperator<byte[]>>map(found -> value ->
-                        found.inC(new String(value, StandardCharsets.UTF_8)).getBytes(StandardCharsets.UTF_8))
+        Optional<MoneyText> moneyText = format.equals(MoneyFormat.C) ? Optional.empty() : moneyTextOf(type);
+        return moneyText
+                .<UnaryOperator<byte[]>>map(found -> value -> found.toCLocale(new String(value, StandardCharsets.UTF_8))
+                        .getBytes(StandardCharsets.UTF_8))
                 .orElse(UnaryOperator.identity());
     }
 
-    private Optional<MoneyText> placesIn(long type) {
-        return control.ask(source -> MoneyText.of(source, type));
+    private Optional<MoneyText> moneyTextOf(long type) {
+        return control.query(source -> MoneyText.of(source, type));
     }
 
     private String print(String money) {
-        return under(
+        return queryUnderLocale(
                         format.locale(),
                         "SELECT " + Sql.literal(format.amount(money).toPlainString()) + "::numeric::money::text")
                 .get(0);
@@ -97,7 +98,7 @@ final class MoneyLocale {
 
     private MoneyFormat formatOf(String locale) {
         try {
-            List<String> sample = under(locale, SAMPLE);
+            List<String> sample = queryUnderLocale(locale, SAMPLE);
             return sample.get(1).equals(SAMPLE_IN_C)
                     ? MoneyFormat.C
                     : new MoneyFormat(locale, Integer.parseInt(sample.get(0)));
@@ -116,12 +117,12 @@ final class MoneyLocale {
     }
 
     /** Runs a query under the given {@code lc_monetary}, and returns the first column of each row. */
-    private List<String> under(String locale, String query) {
-        return control.ask(source -> {
+    private List<String> queryUnderLocale(String locale, String query) {
+        return control.query(source -> {
             List<String> values = new ArrayList<>();
             source.inTransaction(() -> {
                 source.execute("SET LOCAL lc_monetary = " + Sql.literal(locale));
-                values.addAll(source.queryOnce(query, row -> row.text(1)));
+                values.addAll(source.queryUnprepared(query, row -> row.text(1)));
             });
             return values;
         });

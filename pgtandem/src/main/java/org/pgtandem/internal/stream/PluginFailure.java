@@ -15,7 +15,7 @@ final class PluginFailure extends RuntimeException {
         super(plugin, cause);
     }
 
-    PgtandemException forCaller() {
+    PgtandemException toPgtandemException() {
         Throwable cause = requireNonNull(getCause());
         if (cause instanceof PgtandemException ours) {
             return ours;

@@ -21,17 +21,17 @@ import org.pgtandem.output.PluginContext;
  * decides when a flush is due, and tracks which flushed bytes the output's consumer has read.
  */
 final class PluginInvoker {
-    private static final long LONGEST_WAIT_NANOS = 1_000_000_000;
+    private static final long MAX_WAIT_NANOS = 1_000_000_000;
 
     /** A call of one of the plugin's methods. */
     interface Call {
-        void on(OutputPlugin plugin) throws IOException;
+        void invoke(OutputPlugin plugin) throws IOException;
     }
 
     /** A position, with the last commit before it, which identifies the WAL history that the position belongs to. */
-    record Place(Lsn position, LastCommit lastCommit) {
-        static Place startingAt(Lsn position) {
-            return new Place(position, LastCommit.none(position));
+    record ResumePoint(Lsn position, LastCommit lastCommit) {
+        static ResumePoint startingAt(Lsn position) {
+            return new ResumePoint(position, LastCommit.none(position));
         }
     }
 
@@ -39,10 +39,10 @@ final class PluginInvoker {
     private record Flushed(Lsn position, long bytes) {}
 
     private final Destination plugin;
-    private final Deque<Flushed> untaken = new ArrayDeque<>();
+    private final Deque<Flushed> unreadFlushes = new ArrayDeque<>();
     private final long delayNanos;
     private final RunCounters counters = new RunCounters();
-    private long bytesTaken;
+    private long bytesRead;
     private boolean unflushed;
     private long firstUnflushedAt;
     private long flushedAt = System.nanoTime();
@@ -52,15 +52,15 @@ final class PluginInvoker {
         this.delayNanos = plugin.flushDelay().toNanos();
     }
 
-    static String token(String id, Place place) {
-        return new PositionToken(id, place.position(), place.lastCommit(), false).toString();
+    static String token(String id, ResumePoint point) {
+        return new PositionToken(id, point.position(), point.lastCommit(), false).toString();
     }
 
     /** Parses a position token. Returns empty if the token is damaged or belongs to another stream. */
-    static Optional<Place> placeIn(String token, String id) {
+    static Optional<ResumePoint> parseToken(String token, String id) {
         return PositionToken.parse(token)
                 .filter(parsed -> parsed.streamId().equals(id))
-                .map(parsed -> new Place(parsed.position(), parsed.lastCommit()));
+                .map(parsed -> new ResumePoint(parsed.position(), parsed.lastCommit()));
     }
 
     Optional<String> start(PluginContext context) {
@@ -70,7 +70,7 @@ final class PluginInvoker {
                 .toList();
         if (!unknown.isEmpty()) {
             throw PgtandemException.refused(
-                    "format " + plugin.name() + " has no option " + Lists.some(unknown),
+                    "format " + plugin.name() + " has no option " + Lists.abbreviate(unknown),
                     null,
                     plugin.optionNames().isEmpty()
                             ? "It takes none."
@@ -102,38 +102,38 @@ final class PluginInvoker {
     boolean isFlushDue(boolean idle) {
         long now = System.nanoTime();
         return unflushed
-                ? now - firstUnflushedAt >= (idle ? delayNanos : delayNanos + LONGEST_WAIT_NANOS)
-                : now - flushedAt >= LONGEST_WAIT_NANOS;
+                ? now - firstUnflushedAt >= (idle ? delayNanos : delayNanos + MAX_WAIT_NANOS)
+                : now - flushedAt >= MAX_WAIT_NANOS;
     }
 
-    void flush(String id, Place place) {
-        call(flushed -> flushed.flush(token(id, place)));
+    void flush(String id, ResumePoint point) {
+        call(flushed -> flushed.flush(token(id, point)));
         unflushed = false;
         flushedAt = System.nanoTime();
-        if (!untaken.isEmpty() && untaken.getLast().bytes() == plugin.bytesSent()) {
-            untaken.removeLast();
+        if (!unreadFlushes.isEmpty() && unreadFlushes.getLast().bytes() == plugin.bytesSent()) {
+            unreadFlushes.removeLast();
         }
-        untaken.add(new Flushed(place.position(), plugin.bytesSent()));
+        unreadFlushes.add(new Flushed(point.position(), plugin.bytesSent()));
     }
 
     /**
      * Returns the last flushed position whose bytes the output's consumer has read, or empty if there is no new one
      * since the previous call.
      */
-    Optional<Lsn> newlyTaken() {
-        if (!untaken.isEmpty() && untaken.getLast().bytes() > bytesTaken) {
-            call(unused -> bytesTaken = Math.max(bytesTaken, plugin.bytesTaken()));
+    Optional<Lsn> pollReadPosition() {
+        if (!unreadFlushes.isEmpty() && unreadFlushes.getLast().bytes() > bytesRead) {
+            call(unused -> bytesRead = Math.max(bytesRead, plugin.bytesRead()));
         }
-        Optional<Lsn> taken = Optional.empty();
-        while (!untaken.isEmpty() && untaken.getFirst().bytes() <= bytesTaken) {
-            taken = Optional.of(untaken.removeFirst().position());
+        Optional<Lsn> readPosition = Optional.empty();
+        while (!unreadFlushes.isEmpty() && unreadFlushes.getFirst().bytes() <= bytesRead) {
+            readPosition = Optional.of(unreadFlushes.removeFirst().position());
         }
-        return taken;
+        return readPosition;
     }
 
-    /** Returns how many flushed bytes the consumer had not read at the last {@link #newlyTaken}. */
-    long bytesUntaken() {
-        return untaken.isEmpty() ? 0 : untaken.getLast().bytes() - bytesTaken;
+    /** Returns how many flushed bytes the consumer had not read at the last {@link #pollReadPosition}. */
+    long bytesUnread() {
+        return unreadFlushes.isEmpty() ? 0 : unreadFlushes.getLast().bytes() - bytesRead;
     }
 
     void close() {
@@ -142,7 +142,7 @@ final class PluginInvoker {
 
     private void call(Call call) {
         try {
-            call.on(plugin);
+            call.invoke(plugin);
         } catch (IOException | RuntimeException failure) {
             throw new PluginFailure(plugin.name(), failure);
         }

@@ -34,10 +34,10 @@ import org.slf4j.LoggerFactory;
 final class SchemaChanges {
     private static final Logger LOG = LoggerFactory.getLogger(SchemaChanges.class);
 
-    private record Filled(Map<String, Map<String, String>> values, Optional<MoneyFormat> moneyFormat) {}
+    private record FilledValues(Map<String, Map<String, String>> values, Optional<MoneyFormat> moneyFormat) {}
 
     private final ControlConnection control;
-    private final TableHistory book;
+    private final TableHistory history;
     private final Mapping mapping;
     private final MaskTracker masks;
     private final DerivedTables derivedTables;
@@ -49,7 +49,7 @@ final class SchemaChanges {
 
     SchemaChanges(
             ControlConnection control,
-            TableHistory book,
+            TableHistory history,
             Mapping mapping,
             MaskTracker masks,
             DerivedTables derivedTables,
@@ -58,11 +58,11 @@ final class SchemaChanges {
         this.derivedTables = derivedTables;
         this.mapping = mapping;
         this.control = control;
-        this.book = book;
+        this.history = history;
         this.masks = masks;
         this.tableDescriber = tableDescriber;
         this.counters = counters;
-        this.sourceMajor = control.ask(PgConnection::major);
+        this.sourceMajor = control.query(PgConnection::major);
     }
 
     List<SchemaChange> row(Transaction transaction, RowChange change) {
@@ -72,17 +72,17 @@ final class SchemaChanges {
         if (log == null) {
             log = new DdlLog(control.stream().id(), (int) transaction.xid(), change.commit());
         }
-        return follow(transaction, log.accept(change.identifying()));
+        return process(transaction, log.accept(change.keyTuple()));
     }
 
     /** Returns the transaction's remaining DDL events. Call this at each commit. */
     List<SchemaChange> finish(Transaction transaction) {
         DdlLog ended = log;
         log = null;
-        return ended == null ? List.of() : follow(transaction, ended.finish());
+        return ended == null ? List.of() : process(transaction, ended.finish());
     }
 
-    private List<SchemaChange> follow(Transaction transaction, List<DdlCommand> commands) {
+    private List<SchemaChange> process(Transaction transaction, List<DdlCommand> commands) {
         List<SchemaChange> events = new ArrayList<>();
         for (DdlCommand command : commands) {
             // Only the mapped command may reach the output or the log. The original command is used only to update the
@@ -93,14 +93,15 @@ final class SchemaChanges {
                     .failure()
                     .ifPresent(cause ->
                             LOG.warn("our trigger on the source could not record a {}: {}", eventBuilder.tag(), cause));
-            boolean told =
-                    !eventBuilder.concernsOnlyOthers(oid -> book.find(oid).isPresent());
-            Filled filled =
-                    told ? filledValues(mapped.command(), eventBuilder) : new Filled(Map.of(), Optional.empty());
-            record(command);
-            if (told) {
+            boolean delivered = !eventBuilder.concernsOnlyUnselectedTables(
+                    oid -> history.find(oid).isPresent());
+            FilledValues filled = delivered
+                    ? filledValues(mapped.command(), eventBuilder)
+                    : new FilledValues(Map.of(), Optional.empty());
+            updateHistoryAndMasks(command);
+            if (delivered) {
                 counters.addDdl(transaction.time(), mapped.command().summary());
-                events.add(new Events.Altered(
+                events.add(new Events.DdlEvent(
                         transaction,
                         eventBuilder.tag(),
                         eventBuilder.statement(),
@@ -111,19 +112,19 @@ final class SchemaChanges {
                         eventBuilder.relationNames(),
                         filled.values(),
                         filled.moneyFormat(),
-                        superseded(eventBuilder)));
+                        supersededTables(eventBuilder)));
             }
         }
         return events;
     }
 
-    private Filled filledValues(DdlCommand command, DdlEventBuilder eventBuilder) {
+    private FilledValues filledValues(DdlCommand command, DdlEventBuilder eventBuilder) {
         Map<String, Map<String, String>> filled = new HashMap<>();
         Optional<MoneyFormat> moneyFormat = Optional.empty();
         for (RelationInfo after : command.relations().values()) {
-            Map<String, String> values = new HashMap<>(book.find(after.oid())
+            Map<String, String> values = new HashMap<>(history.find(after.oid())
                     .filter(before -> !before.mayHoldMaskedValues())
-                    .map(before -> eventBuilder.filledValues(before.layout(), after))
+                    .map(before -> eventBuilder.fastDefaultValues(before.layout(), after))
                     .orElse(Map.of()));
             for (Column column : after.table().map(Table::columns).orElse(List.of())) {
                 Optional<String> money = Optional.ofNullable(values.get(column.name()))
@@ -137,14 +138,14 @@ final class SchemaChanges {
                 filled.put(after.name().sql(), Map.copyOf(values));
             }
         }
-        return new Filled(Map.copyOf(filled), moneyFormat);
+        return new FilledValues(Map.copyOf(filled), moneyFormat);
     }
 
-    private List<String> superseded(DdlEventBuilder eventBuilder) {
+    private List<String> supersededTables(DdlEventBuilder eventBuilder) {
         Set<Long> involved = eventBuilder.involvedRelations();
         Stream<StreamTable> tables = eventBuilder.mayReadAnyTable()
-                ? book.all().stream()
-                : involved.stream().flatMap(oid -> book.find(oid).stream());
+                ? history.all().stream()
+                : involved.stream().flatMap(oid -> history.find(oid).stream());
         return tables.filter(StreamTable::needsSnapshot)
                 .map(table -> table.layout().name().toString())
                 .sorted()
@@ -155,7 +156,7 @@ final class SchemaChanges {
      * Updates the masks and the table history for a command. The entries start one byte after the commit LSN, because a
      * position at the start of the commit record does not include the transaction.
      */
-    private void record(DdlCommand command) {
+    private void updateHistoryAndMasks(DdlCommand command) {
         DdlEventBuilder eventBuilder = new DdlEventBuilder(command);
         Lsn since = command.commit().next();
         List<StreamTable> entries = new ArrayList<>();
@@ -167,32 +168,32 @@ final class SchemaChanges {
         }
         eventBuilder
                 .droppedRelations()
-                .forEach(oid -> book.find(oid)
-                        .ifPresent(table -> entries.add(table.with(since, StreamTable.Standing.DROPPED, 0))));
-        book.save(entries);
-        tableDescriber.forget();
+                .forEach(oid -> history.find(oid)
+                        .ifPresent(table -> entries.add(table.with(since, StreamTable.State.DROPPED, 0))));
+        history.save(entries);
+        tableDescriber.invalidateUserTypes();
     }
 
     private Optional<StreamTable> entryFor(DdlEventBuilder eventBuilder, RelationInfo after, Table table, Lsn since) {
-        Optional<StreamTable> known = book.find(after.oid());
+        Optional<StreamTable> known = history.find(after.oid());
         if (known.isEmpty()) {
             boolean published = after.created() && after.membership() != 0;
-            boolean whole = (published || (after.created() && table.unlogged())) && !after.createdWithRows();
+            boolean hasAllRows = (published || (after.created() && table.unlogged())) && !after.createdWithRows();
             return Optional.of(table)
                     .filter(unused -> after.selected())
                     .map(unused -> derivedTables
-                            .restriction(eventBuilder, table, after.created())
-                            .orElse(whole ? StreamTable.Standing.CURRENT : StreamTable.Standing.STALE))
-                    .map(standing ->
-                            StreamTable.of(table, sourceMajor, since, standing, published ? after.membership() : 0, 0));
+                            .restrictedState(eventBuilder, table, after.created())
+                            .orElse(hasAllRows ? StreamTable.State.CURRENT : StreamTable.State.STALE))
+                    .map(state ->
+                            StreamTable.of(table, sourceMajor, since, state, published ? after.membership() : 0, 0));
         }
         StreamTable before = known.get();
-        boolean sameEntry = before.membership() == after.membership();
+        boolean sameMembership = before.membership() == after.membership();
         boolean missesRows = !table.unlogged()
-                && (!sameEntry
+                && (!sameMembership
                         || after.membership() == 0
-                        || eventBuilder.madeValues(before.layout(), after)
-                        || eventBuilder.changedValuesText());
+                        || eventBuilder.generatedValues(before.layout(), after)
+                        || eventBuilder.changesValueText());
         if (table.unlogged() && before.membership() != 0) {
             LOG.warn("table {} is unlogged now, so its changes no longer stream", table.name());
         }
@@ -200,8 +201,8 @@ final class SchemaChanges {
                 table,
                 sourceMajor,
                 since,
-                missesRows ? before.outdated() : before.standing(),
-                sameEntry ? after.membership() : 0,
+                missesRows ? before.outdatedState() : before.state(),
+                sameMembership ? after.membership() : 0,
                 before.copiedRows()));
     }
 }

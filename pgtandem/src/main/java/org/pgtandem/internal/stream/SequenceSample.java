@@ -19,7 +19,7 @@ import org.pgtandem.internal.util.Lists;
  * sample.
  */
 final class SequenceSample {
-    private static final int AT_ONCE = 200;
+    private static final int BATCH_SIZE = 200;
 
     private SequenceSample() {}
 
@@ -29,10 +29,10 @@ final class SequenceSample {
                 "SELECT oid FROM unnest(?::oid[]) oid WHERE has_table_privilege(oid, 'SELECT') ORDER BY 1",
                 names.keySet());
         Map<TableName, SequenceValue> values = new LinkedHashMap<>();
-        for (List<Long> some : Lists.split(readable, AT_ONCE)) {
+        for (List<Long> batch : Lists.split(readable, BATCH_SIZE)) {
             try {
                 source.runAndRollBack(() -> new SequenceReader()
-                        .read(source, some)
+                        .read(source, batch)
                         .values()
                         .forEach((oid, value) -> values.put(requireNonNull(names.get(oid)), value)));
             } catch (DatabaseException failure) {

@@ -44,15 +44,15 @@ final class SnapshotLoad {
     private static final int PART_BYTES = 1 << 20;
 
     private final ControlConnection control;
-    private final TableHistory book;
+    private final TableHistory history;
     private final TableDescriber tableDescriber;
     private final DerivedTables derivedTables;
     private final PluginInvoker invoker;
     private final PgConnection reader;
     private final Lsn position;
     private final boolean mayRepeat;
-    private final Map<Long, StreamTable> outcomes = new HashMap<>();
-    private @Nullable Transaction open;
+    private final Map<Long, StreamTable> updatedEntries = new HashMap<>();
+    private @Nullable Transaction openTransaction;
     private Instant time = Instant.EPOCH;
     private long partBytes;
 
@@ -63,14 +63,14 @@ final class SnapshotLoad {
      */
     SnapshotLoad(
             ControlConnection control,
-            TableHistory book,
+            TableHistory history,
             TableDescriber tableDescriber,
             DerivedTables derivedTables,
             PluginInvoker invoker,
-            StreamSnapshots.Taken snapshot,
+            StreamSnapshots.ImportedSnapshot snapshot,
             boolean mayRepeat) {
         this.control = control;
-        this.book = book;
+        this.history = history;
         this.tableDescriber = tableDescriber;
         this.derivedTables = derivedTables;
         this.invoker = invoker;
@@ -80,37 +80,37 @@ final class SnapshotLoad {
     }
 
     void run() {
-        control.store(source ->
+        control.runAndAwaitStandbys(source ->
                 new StreamStore(source).markSnapshotBegun(control.stream().id()));
         try (reader) {
             tableDescriber.money().applyTo(reader);
             time = Instant.EPOCH.plus(
                     reader.queryLong("SELECT (extract(epoch FROM now()) * 1000000)::int8"), ChronoUnit.MICROS);
             Map<Long, Long> memberships = new Publication(reader, control.stream()).memberships();
-            for (StreamTable table : book.needingSnapshot()) {
+            for (StreamTable table : history.needingSnapshot()) {
                 load(table, memberships.getOrDefault(table.oid(), 0L));
             }
         } catch (DatabaseException failure) {
-            if (!failure.isPassing() || Thread.currentThread().isInterrupted()) {
+            if (!failure.isTransientOrDiskFull() || Thread.currentThread().isInterrupted()) {
                 throw failure;
             }
             LOG.warn("a snapshot was interrupted, and the rest will come from another: {}", failure.explanation());
         }
         endPart(false);
-        book.save(outcomes.values());
+        history.save(updatedEntries.values());
     }
 
     private void load(StreamTable known, long membership) {
         Optional<Table> table = Tables.read(reader, known.oid());
         if (table.isEmpty()) {
-            outcomes.put(known.oid(), known.with(position, StreamTable.Standing.DROPPED, 0));
+            updatedEntries.put(known.oid(), known.with(position, StreamTable.State.DROPPED, 0));
         } else if (membership != known.membership()
                 || (membership == 0 && !table.get().unlogged())) {
-            outcomes.put(known.oid(), known.with(position, known.standing(), 0));
+            updatedEntries.put(known.oid(), known.with(position, known.state(), 0));
         } else {
             reader.execute("SAVEPOINT one_table");
             StreamTable loaded =
-                    StreamTable.of(table.get(), reader.major(), position, StreamTable.Standing.STALE, membership, 0);
+                    StreamTable.of(table.get(), reader.major(), position, StreamTable.State.STALE, membership, 0);
             lockAndSelect(table.get(), loaded.layout())
                     .filter(unused -> derivedTables.maySend(known, table.get(), reader))
                     .ifPresent(query -> copy(known, table.get(), loaded, query));
@@ -124,15 +124,15 @@ final class SnapshotLoad {
      * not available, if a column was dropped or changed its type, or if the table was rewritten and would read as
      * empty.
      */
-    private Optional<String> lockAndSelect(Table then, TableLayout layout) {
-        if (!TableLocks.tryLock(reader, then.oid())) {
+    private Optional<String> lockAndSelect(Table atSnapshot, TableLayout layout) {
+        if (!TableLocks.tryLock(reader, atSnapshot.oid())) {
             return Optional.empty();
         }
-        Optional<Table> now = control.ask(source -> Tables.read(source, then.oid()))
-                .filter(table -> table.storage().file() == then.storage().file());
+        Optional<Table> now = control.query(source -> Tables.read(source, atSnapshot.oid()))
+                .filter(table -> table.storage().file() == atSnapshot.storage().file());
         Map<Integer, Column> current = now.map(Table::columns).orElse(List.of()).stream()
                 .collect(Collectors.toMap(Column::number, column -> column));
-        Map<String, Column> earlier = then.columnsByName();
+        Map<String, Column> earlier = atSnapshot.columnsByName();
         List<String> names = new ArrayList<>();
         for (String name : layout.columns()) {
             Column column = current.get(requireNonNull(earlier.get(name)).number());
@@ -142,27 +142,27 @@ final class SnapshotLoad {
             }
             names.add(column.name());
         }
-        now.ifPresent(table -> control.run(source -> PlannerCalls.requireNone(source, table)));
+        now.ifPresent(table -> control.run(source -> PlannerCalls.requireSafeToQuery(source, table)));
         now.ifPresent(table -> PlannerCalls.expandFunctions(reader, table));
-        return now.map(table -> "COPY (SELECT " + Sql.identifiers(names) + " FROM " + table.rows() + ") TO STDOUT");
+        return now.map(table -> "COPY (SELECT " + Sql.identifiers(names) + " FROM " + table.fromItem() + ") TO STDOUT");
     }
 
     private void copy(StreamTable known, Table table, StreamTable loaded, String query) {
-        DescribedTable definition = tableDescriber.of(table, loaded);
+        DescribedTable definition = tableDescriber.describe(table, loaded);
         CopyOut rows = reader.call(() -> reader.driver().getCopyAPI().copyOut(query));
-        outcomes.put(table.oid(), loaded);
-        if (known.standing() != StreamTable.Standing.AWAITED || mayRepeat) {
-            Truncation discard =
-                    new Events.Truncated(part(), Events.position(position), List.of(definition), false, false);
+        updatedEntries.put(table.oid(), loaded);
+        if (known.state() != StreamTable.State.AWAITED || mayRepeat) {
+            Truncation discard = new Events.TruncateEvent(
+                    currentPart(), Events.position(position), List.of(definition), false, false);
             invoker.send(plugin -> plugin.truncate(discard));
         }
         long count = 0;
-        for (byte[] line = next(rows); line != null; line = next(rows)) {
+        for (byte[] line = readLine(rows); line != null; line = readLine(rows)) {
             if (!HeapLimits.rowFits(line.length)) {
                 throw HeapLimits.rowTooLarge("table " + table.name(), line.length);
             }
-            Change row = definition.copied(
-                    part(),
+            Change row = definition.snapshotEvent(
+                    currentPart(),
                     Events.position(position),
                     TupleBuilder.fromCopy(line, definition.columns().size()));
             invoker.send(plugin -> plugin.row(row));
@@ -170,14 +170,13 @@ final class SnapshotLoad {
             partBytes += line.length;
             count++;
         }
-        outcomes.put(
+        updatedEntries.put(
                 table.oid(),
-                StreamTable.of(
-                        table, reader.major(), position, StreamTable.Standing.CURRENT, loaded.membership(), count));
+                StreamTable.of(table, reader.major(), position, StreamTable.State.CURRENT, loaded.membership(), count));
         LOG.debug("sent {} rows of table {}", count, table.name());
     }
 
-    private byte @Nullable [] next(CopyOut rows) {
+    private byte @Nullable [] readLine(CopyOut rows) {
         if (Thread.currentThread().isInterrupted()) {
             throw new CancellationException("stopping");
         }
@@ -188,28 +187,29 @@ final class SnapshotLoad {
      * Returns the transaction for the next event. A snapshot is split into several transactions, so that an output file
      * can end between them.
      */
-    private Transaction part() {
+    private Transaction currentPart() {
         if (partBytes >= PART_BYTES) {
             endPart(true);
         }
-        if (open == null) {
-            Transaction begun = new Events.Begun(0, Events.position(position), time, true);
+        if (openTransaction == null) {
+            Transaction begun = new Events.BeginEvent(0, Events.position(position), time, true);
             invoker.send(plugin -> plugin.begin(begun));
-            open = begun;
+            openTransaction = begun;
         }
-        return open;
+        return openTransaction;
     }
 
     private void endPart(boolean continues) {
-        Transaction ended = open;
+        Transaction ended = openTransaction;
         if (ended != null) {
             boolean tablesRemain = !continues
-                    && book.needingSnapshot().stream()
-                            .anyMatch(table ->
-                                    outcomes.getOrDefault(table.oid(), table).needsSnapshot());
-            invoker.send(new Events.Committed(ended, ended.position(), continues, tablesRemain));
+                    && history.needingSnapshot().stream()
+                            .anyMatch(table -> updatedEntries
+                                    .getOrDefault(table.oid(), table)
+                                    .needsSnapshot());
+            invoker.send(new Events.CommitEvent(ended, ended.position(), continues, tablesRemain));
         }
-        open = null;
+        openTransaction = null;
         partBytes = 0;
     }
 }

@@ -30,11 +30,11 @@ public final class StreamCommands {
     /**
      * Removes the temporary streams whose processes were killed, and returns a line for each thing that was removed.
      */
-    static List<String> sweepTemporaryOnes(PgConnection source) {
+    static List<String> removeAbandonedTemporaryStreams(PgConnection source) {
         StreamStore store = new StreamStore(source);
         List<String> done = new ArrayList<>();
-        for (StoredStream stream : store.temporaryOnes()) {
-            if (store.leaderLock(stream.name()).tryTake()
+        for (StoredStream stream : store.temporaryStreams()) {
+            if (store.leaderLock(stream.name()).tryAcquire()
                     && store.find(stream.name()).isPresent()) {
                 LOG.info("removing a temporary stream whose process was killed");
                 done.addAll(remove(source, stream));
@@ -46,7 +46,7 @@ public final class StreamCommands {
     /** Removes a stream from the source. Its row is deleted last, so that an interrupted drop can be repeated. */
     static List<String> remove(PgConnection source, StoredStream stream) {
         StreamStore store = new StreamStore(source);
-        SourceCleanup.endSessions(source, stream.id());
+        SourceCleanup.terminateSessions(source, stream.id());
         store.markDropping(stream.id());
         List<String> done = SourceCleanup.removeFromSource(source, stream.id(), point -> {});
         store.delete(stream.id());
@@ -59,7 +59,9 @@ public final class StreamCommands {
      * subscription of the same name was dropped, because the command may be a repeat of that drop.
      */
     public boolean existsUnambiguously() {
-        return store.find(name).filter(stream -> !stream.hadNamesake()).isPresent();
+        return store.find(name)
+                .filter(stream -> !stream.sameNameSubscriptionDropped())
+                .isPresent();
     }
 
     public Status status() {
@@ -69,18 +71,20 @@ public final class StreamCommands {
                                 "the source has no stream named " + Sql.literal(name),
                                 null,
                                 "Check --source and --name, or create it with `pgtandem stream`. For a subscription, give --target."));
-        return StreamStatus.read(source, stream, store.leaderLock(name).holder().isPresent());
+        return StreamStatus.read(
+                source, stream, store.leaderLock(name).holderPid().isPresent());
     }
 
     public List<String> drop() {
         LeaderLock leaderLock = store.leaderLock(name);
-        if (!leaderLock.takeSoon()) {
+        if (!leaderLock.tryAcquireWithRetries()) {
             throw PgtandemException.refused(
                     "stream " + Sql.literal(name) + " is running",
-                    "Its session on the source has pid " + leaderLock.holder().orElse(0L) + ".",
+                    "Its session on the source has pid "
+                            + leaderLock.holderPid().orElse(0L) + ".",
                     "Stop `pgtandem stream` and its waiting processes first.");
         }
-        List<String> done = sweepTemporaryOnes(source);
+        List<String> done = removeAbandonedTemporaryStreams(source);
         store.find(name).ifPresent(stream -> done.addAll(remove(source, stream)));
         return done;
     }

@@ -36,7 +36,7 @@ import org.slf4j.LoggerFactory;
  * connections and waits for its readers to confirm, so otherwise we would wait to reconnect while the source waited for
  * us.
  */
-final class StreamLoop implements EventDispatcher.Gaps {
+final class StreamLoop implements EventDispatcher.Listener {
     private static final Logger LOG = LoggerFactory.getLogger(StreamLoop.class);
     private static final long TICK_MILLIS = 50;
 
@@ -44,17 +44,17 @@ final class StreamLoop implements EventDispatcher.Gaps {
      * When the stream ends, how long to wait for a consumer that reads nothing from the output. Unread events are sent
      * again at the next start.
      */
-    private static final Duration PATIENCE_WITH_OUTPUT = Duration.ofSeconds(30);
+    private static final Duration CONSUMER_IDLE_TIMEOUT = Duration.ofSeconds(30);
 
     /** How long to wait for the consumer in total after a request to stop, which must be met within a few seconds. */
-    private static final Duration PATIENCE_WHEN_STOPPING = Duration.ofSeconds(2);
+    private static final Duration CONSUMER_STOP_TIMEOUT = Duration.ofSeconds(2);
 
     /**
      * Where the loop starts, and with which options.
      *
      * @param mayRepeat whether the plugin may hold rows of an interrupted first snapshot
      */
-    record Terms(PluginInvoker.Place start, StreamOptions options, boolean mayRepeat) {}
+    record Parameters(PluginInvoker.ResumePoint start, StreamOptions options, boolean mayRepeat) {}
 
     /** Thrown between transactions to end the loop, leaving the rest of a delivery unread. */
     private static final class Finished extends RuntimeException {
@@ -64,10 +64,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
     private final Supervisor supervisor;
     private final ControlConnection control;
     private final PluginInvoker invoker;
-    private final Terms terms;
+    private final Parameters parameters;
     private final StoredStream stream;
     private final Watchdog watchdog;
-    private final TableHistory book;
+    private final TableHistory history;
     private final CachedSettings settings;
     private final TableDescriber tableDescriber;
     private final DerivedTables derivedTables;
@@ -75,42 +75,46 @@ final class StreamLoop implements EventDispatcher.Gaps {
     private final StreamMaintenance maintenance;
     private ChangeQueue queue;
     private Lsn confirmed;
-    private boolean readerCut;
+    private boolean readerCancelled;
     private volatile boolean loading;
 
     StreamLoop(
-            Supervisor supervisor, ControlConnection control, PluginInvoker invoker, Watchdog watchdog, Terms terms) {
+            Supervisor supervisor,
+            ControlConnection control,
+            PluginInvoker invoker,
+            Watchdog watchdog,
+            Parameters parameters) {
         this.supervisor = supervisor;
         this.control = control;
         this.invoker = invoker;
         this.watchdog = watchdog;
-        this.terms = terms;
+        this.parameters = parameters;
         this.stream = control.stream();
-        this.confirmed = terms.start().position();
+        this.confirmed = parameters.start().position();
         this.queue = new ChangeQueue(confirmed);
-        this.book = new TableHistory(control, confirmed);
+        this.history = new TableHistory(control, confirmed);
         MaskTracker masks = MaskStore.open(control);
-        Mapping mapping = Mapping.IDENTITY.withMasks(masks, terms.options().allowsClearDdl());
+        Mapping mapping = Mapping.IDENTITY.withMasks(masks, parameters.options().allowsClearDdl());
         this.settings = new CachedSettings(control);
-        this.tableDescriber = new TableDescriber(control, book, mapping, settings);
+        this.tableDescriber = new TableDescriber(control, history, mapping, settings);
         this.derivedTables =
-                new DerivedTables(control, book, masks, terms.options().allowedClear());
+                new DerivedTables(control, history, masks, parameters.options().allowedClear());
         this.dispatcher = new EventDispatcher(
                 invoker,
-                book,
+                history,
                 tableDescriber,
-                new SchemaChanges(control, book, mapping, masks, derivedTables, tableDescriber, invoker.counters()),
+                new SchemaChanges(control, history, mapping, masks, derivedTables, tableDescriber, invoker.counters()),
                 this,
-                terms.start());
+                parameters.start());
         this.maintenance = new StreamMaintenance(
                 control,
-                book,
+                history,
                 mapping,
                 masks,
                 invoker,
-                new StreamSnapshots(supervisor.scope(), control, book),
-                this::prepareToWait,
-                this::load);
+                new StreamSnapshots(supervisor.scope(), control, history),
+                this::prepareForSnapshot,
+                this::sendSnapshot);
     }
 
     /**
@@ -126,24 +130,24 @@ final class StreamLoop implements EventDispatcher.Gaps {
         // Read in slices only between transactions, because the end of a slice cannot be confirmed while a transaction
         // is partly delivered.
         withReader((session, reader) -> read(session, reader, dispatcher.isBetweenTransactions()));
-        withReader(this::moveSlot);
+        withReader(this::advanceSlot);
     }
 
     /** Runs the work, and retries it with a new reader after each transient failure. */
     private void withReader(BiConsumer<Scope, SlotReader> work) {
-        supervisor.forgetFailures();
-        supervisor.repeat(() -> tryWithReader(work), Waits::sleep);
+        supervisor.resetFailures();
+        supervisor.repeatUntilSuccess(() -> tryWithReader(work), Waits::sleep);
     }
 
     /** Runs the work once with a new reader. Returns false after a transient failure. */
     private boolean tryWithReader(BiConsumer<Scope, SlotReader> work) {
         Lsn before = confirmed;
-        supervisor.noteSessionStart();
+        supervisor.recordSessionStart();
         try (Scope session = supervisor.scope().child()) {
             Endpoint server = prepareSlot(session);
-            readerCut = false;
+            readerCancelled = false;
             control.onLoss(() -> {
-                readerCut = true;
+                readerCancelled = true;
                 session.cancel();
             });
             work.accept(session, SlotReader.forOutput(session, server, stream));
@@ -153,16 +157,16 @@ final class StreamLoop implements EventDispatcher.Gaps {
                 throw failure;
             }
             if (confirmed.isAfter(before)) {
-                supervisor.forgetFailures();
+                supervisor.resetFailures();
             }
-            supervisor.noteFailure(Failures.describe("read the slot", failure), false, failure);
+            supervisor.logFailure(Failures.describe("read the slot", failure), false, failure);
             return false;
         }
     }
 
     private void requireReader(Scope session) {
         session.throwFailure();
-        if (readerCut) {
+        if (readerCancelled) {
             throw Failures.transientFailure("the connection to the source was lost");
         }
     }
@@ -171,18 +175,18 @@ final class StreamLoop implements EventDispatcher.Gaps {
      * Like {@link #run}, for a temporary slot. There is no retry, because the slot is dropped with its reader's
      * connection.
      */
-    void runOn(Scope session, SlotReader reader) {
+    void runTemporary(Scope session, SlotReader reader) {
         read(session, reader, false);
     }
 
     @Override
-    public void before(Lsn next) {
-        maintenance.before(next);
+    public void deliveredUpTo(Lsn next) {
+        maintenance.sendSnapshotIfReached(next);
     }
 
     @Override
-    public void after() {
-        between(false);
+    public void afterCommit() {
+        betweenTransactions(false);
     }
 
     @Override
@@ -204,10 +208,10 @@ final class StreamLoop implements EventDispatcher.Gaps {
                     if (arrived.urgent()) {
                         flush();
                     }
-                    between(next.calls().isEmpty() && !arrived.backlog());
+                    betweenTransactions(next.calls().isEmpty() && !arrived.backlog());
                 }
                 if (next.calls().isEmpty()) {
-                    confirmTaken();
+                    confirmReadPosition();
                     requireReader(session);
                     next = current.take(TICK_MILLIS);
                 }
@@ -215,39 +219,39 @@ final class StreamLoop implements EventDispatcher.Gaps {
             }
         } catch (Finished finished) {
             flush();
-            if (!terms.options().temporary()) {
-                awaitOutputsReader();
+            if (!parameters.options().temporary()) {
+                awaitConsumer();
             }
         }
     }
 
-    private void awaitOutputsReader() {
-        Deadline forProgress = Deadline.after(PATIENCE_WITH_OUTPUT);
-        Deadline forStopping = Deadline.after(PATIENCE_WHEN_STOPPING);
-        for (long left = invoker.bytesUntaken(); left > 0; left = invoker.bytesUntaken()) {
-            if (forProgress.hasPassed() || forStopping.hasPassed()) {
+    private void awaitConsumer() {
+        Deadline idleDeadline = Deadline.after(CONSUMER_IDLE_TIMEOUT);
+        Deadline stopDeadline = Deadline.after(CONSUMER_STOP_TIMEOUT);
+        for (long left = invoker.bytesUnread(); left > 0; left = invoker.bytesUnread()) {
+            if (idleDeadline.hasPassed() || stopDeadline.hasPassed()) {
                 LOG.warn("the output's last {} bytes have not been read, so their events will come again", left);
                 return;
             }
             Waits.sleep(5);
-            confirmTaken();
-            if (invoker.bytesUntaken() < left) {
-                forProgress = Deadline.after(PATIENCE_WITH_OUTPUT);
+            confirmReadPosition();
+            if (invoker.bytesUnread() < left) {
+                idleDeadline = Deadline.after(CONSUMER_IDLE_TIMEOUT);
             }
             if (!supervisor.isStopping()) {
-                forStopping = Deadline.after(PATIENCE_WHEN_STOPPING);
+                stopDeadline = Deadline.after(CONSUMER_STOP_TIMEOUT);
             }
         }
     }
 
-    private void between(boolean idle) {
-        maintenance.after(dispatcher.position());
+    private void betweenTransactions(boolean idle) {
+        maintenance.advance(dispatcher.position());
         loading = false;
-        if (supervisor.isStopping() || (terms.options().source().once() && maintenance.hasCaughtUp())) {
+        if (supervisor.isStopping() || (parameters.options().source().once() && maintenance.hasCaughtUp())) {
             throw new Finished();
         }
         if (settings.refresh()) {
-            tableDescriber.forgetAll();
+            tableDescriber.invalidateAll();
             if (tableDescriber.money().hasChanged()) {
                 flush();
                 throw Failures.transientFailure("the source's lc_monetary has changed");
@@ -258,14 +262,15 @@ final class StreamLoop implements EventDispatcher.Gaps {
         }
     }
 
-    private void prepareToWait() {
+    private void prepareForSnapshot() {
         flush();
         loading = true;
     }
 
-    private void load(StreamSnapshots.Taken snapshot) {
-        prepareToWait();
-        watchdog.whileAlert(new SnapshotLoad(control, book, tableDescriber, derivedTables, invoker, snapshot, terms.mayRepeat())::run);
+    private void sendSnapshot(StreamSnapshots.ImportedSnapshot snapshot) {
+        prepareForSnapshot();
+        watchdog.withFastPolling(new SnapshotLoad(
+                control, history, tableDescriber, derivedTables, invoker, snapshot, parameters.mayRepeat())::run);
         loading = false;
         dispatcher.moveTo(snapshot.position());
         flush();
@@ -274,12 +279,12 @@ final class StreamLoop implements EventDispatcher.Gaps {
 
     private void flush() {
         control.requireLeadership();
-        invoker.flush(stream.id(), dispatcher.place());
-        confirmTaken();
+        invoker.flush(stream.id(), dispatcher.resumePoint());
+        confirmReadPosition();
     }
 
-    private void confirmTaken() {
-        invoker.newlyTaken().ifPresent(position -> {
+    private void confirmReadPosition() {
+        invoker.pollReadPosition().ifPresent(position -> {
             confirmed = position;
             queue.confirm(position);
         });
@@ -290,14 +295,14 @@ final class StreamLoop implements EventDispatcher.Gaps {
      * may still hold. Returns an endpoint pinned to the server that was checked.
      */
     private Endpoint prepareSlot(Scope session) {
-        return control.ask(source -> {
+        return control.query(source -> {
             Endpoint server = control.endpointOf(source);
-            PluginInvoker.Place place = dispatcher.place();
+            PluginInvoker.ResumePoint point = dispatcher.resumePoint();
             SlotContinuity.problem(source, stream, () -> confirmed)
                     .or(() -> {
-                        new Slot(source, stream).release();
+                        new Slot(source, stream).terminateHolders();
                         return new TimelineCheck(session, server, source, stream)
-                                .changedUpTo(place.lastCommit(), place.position());
+                                .findDivergence(point.lastCommit(), point.position());
                     })
                     .ifPresent(problem -> {
                         throw PgtandemException.blocked(problem);
@@ -310,12 +315,12 @@ final class StreamLoop implements EventDispatcher.Gaps {
      * Advances the slot to the confirmed position. A reader reports its position as soon as it starts, so one is
      * started for that alone.
      */
-    private void moveSlot(Scope session, SlotReader reader) {
+    private void advanceSlot(Scope session, SlotReader reader) {
         session.spawn("read", () -> reader.run(new ChangeQueue(confirmed), false, false, () -> false));
         Waits.until(
                 () -> {
                     requireReader(session);
-                    return control.ask(source -> new Slot(source, stream).state())
+                    return control.query(source -> new Slot(source, stream).state())
                             .filter(state -> confirmed.isAfter(state.confirmed()))
                             .isEmpty();
                 },

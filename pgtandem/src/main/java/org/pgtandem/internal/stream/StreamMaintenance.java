@@ -29,7 +29,7 @@ import org.slf4j.LoggerFactory;
  */
 final class StreamMaintenance {
     private static final Logger LOG = LoggerFactory.getLogger(StreamMaintenance.class);
-    private static final long SHORTEST_PAUSE_NANOS = 2_000_000_000L;
+    private static final long MIN_PAUSE_NANOS = 2_000_000_000L;
     private static final long RETRY_PAUSE_NANOS = 200_000_000;
 
     /**
@@ -38,50 +38,50 @@ final class StreamMaintenance {
      */
     private static final int PAUSE_FACTOR = 50;
 
-    private record Due(CatalogPoll poll, Lsn position) {}
+    private record PendingPoll(CatalogPoll poll, Lsn position) {}
 
     private final ControlConnection control;
-    private final TableHistory book;
+    private final TableHistory history;
     private final Mapping mapping;
     private final MaskTracker masks;
     private final PluginInvoker invoker;
     private final StreamSnapshots snapshots;
-    private final Runnable beforeWaiting;
-    private final Consumer<StreamSnapshots.Taken> load;
+    private final Runnable beforeSnapshot;
+    private final Consumer<StreamSnapshots.ImportedSnapshot> sendSnapshot;
     private Map<TableName, SequenceValue> sentSequences = Map.of();
-    private @Nullable Due due;
-    private StreamSnapshots.@Nullable Taken snapshot;
+    private @Nullable PendingPoll pendingPoll;
+    private StreamSnapshots.@Nullable ImportedSnapshot pendingSnapshot;
     private Deadline nextPoll = Deadline.now();
     private long pauseNanos;
-    private boolean surveyed;
+    private boolean hasPolled;
 
     /**
      * Prepares the first cycle.
      *
-     * @param beforeWaiting called before a snapshot is taken, which may take long
+     * @param beforeSnapshot called before a snapshot is taken, which may take long
      */
     StreamMaintenance(
             ControlConnection control,
-            TableHistory book,
+            TableHistory history,
             Mapping mapping,
             MaskTracker masks,
             PluginInvoker invoker,
             StreamSnapshots snapshots,
-            Runnable beforeWaiting,
-            Consumer<StreamSnapshots.Taken> load) {
-        this.beforeWaiting = beforeWaiting;
+            Runnable beforeSnapshot,
+            Consumer<StreamSnapshots.ImportedSnapshot> sendSnapshot) {
+        this.beforeSnapshot = beforeSnapshot;
         this.control = control;
-        this.book = book;
+        this.history = history;
         this.mapping = mapping;
         this.masks = masks;
         this.invoker = invoker;
         this.snapshots = snapshots;
-        this.load = load;
+        this.sendSnapshot = sendSnapshot;
     }
 
     /** Returns whether the plugin has received everything that was committed before the stream started. */
     boolean hasCaughtUp() {
-        return surveyed && snapshot == null && book.needingSnapshot().isEmpty();
+        return hasPolled && pendingSnapshot == null && history.needingSnapshot().isEmpty();
     }
 
     /**
@@ -96,59 +96,60 @@ final class StreamMaintenance {
      * Sends the pending snapshot if the stream has reached its position. A transaction whose commit record starts
      * exactly at that position is not in the snapshot, so it must be delivered afterwards.
      */
-    void before(Lsn next) {
-        StreamSnapshots.Taken reached = snapshot;
+    void sendSnapshotIfReached(Lsn next) {
+        StreamSnapshots.ImportedSnapshot reached = pendingSnapshot;
         if (reached != null && !reached.position().isAfter(next)) {
-            snapshot = null;
-            load.accept(reached);
+            pendingSnapshot = null;
+            sendSnapshot.accept(reached);
         }
     }
 
-    void after(Lsn position) {
-        if (due == null && snapshot == null && nextPoll.hasPassed()) {
-            due = survey(position);
+    void advance(Lsn position) {
+        if (pendingPoll == null && pendingSnapshot == null && nextPoll.hasPassed()) {
+            pendingPoll = pollCatalog(position);
         }
-        Due reached = due;
+        PendingPoll reached = pendingPoll;
         if (reached == null || reached.position().isAfter(position)) {
             return;
         }
-        due = null;
-        surveyed = true;
-        reached.poll().record(position.next());
+        pendingPoll = null;
+        hasPolled = true;
+        reached.poll().saveDifferences(position.next());
         sendSequences(reached.poll().sequences(), position);
-        boolean needed = !book.needingSnapshot().isEmpty();
-        if (needed) {
-            beforeWaiting.run();
-            snapshot = snapshots.take(position).orElse(null);
+        boolean needsSnapshot = !history.needingSnapshot().isEmpty();
+        if (needsSnapshot) {
+            beforeSnapshot.run();
+            pendingSnapshot = snapshots.take(position).orElse(null);
             control.run(Marker::write);
         }
         nextPoll = Deadline.after(Duration.ofNanos(
-                needed ? Math.max(RETRY_PAUSE_NANOS, pauseNanos / 10) : Math.max(SHORTEST_PAUSE_NANOS, pauseNanos)));
+                needsSnapshot ? Math.max(RETRY_PAUSE_NANOS, pauseNanos / 10) : Math.max(MIN_PAUSE_NANOS, pauseNanos)));
     }
 
-    private Due survey(Lsn position) {
+    private PendingPoll pollCatalog(Lsn position) {
         StoredStream stream = control.stream();
         long began = System.nanoTime();
-        return control.ask(source -> {
-            CatalogPoll poll = new CatalogPoll(source, stream, book, DerivedTables.ofUnknownOrigin(masks.masks()));
+        return control.query(source -> {
+            CatalogPoll poll =
+                    new CatalogPoll(source, stream, history, DerivedTables.stateForUnknownOrigin(masks.masks()));
             pauseNanos = PAUSE_FACTOR * (System.nanoTime() - began);
-            boolean hasNews = !surveyed
-                    || !book.needingSnapshot().isEmpty()
+            boolean needsMarker = !hasPolled
+                    || !history.needingSnapshot().isEmpty()
                     || !poll.sequences().equals(sentSequences)
-                    || poll.findsDifferences();
-            Lsn marker = hasNews ? Marker.write(source) : position;
+                    || poll.hasDifferences();
+            Lsn marker = needsMarker ? Marker.write(source) : position;
             SlotContinuity.problem(source, stream, () -> position).ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
             requireTriggers(source, stream);
-            return new Due(poll, marker);
+            return new PendingPoll(poll, marker);
         });
     }
 
     private static void requireTriggers(PgConnection source, StoredStream stream) {
         if (stream.sourceOptions().capturesDdl()) {
             DdlCapture capture = new DdlCapture(source, stream);
-            if (capture.mustEnd()) {
+            if (capture.mustStopCapturing()) {
                 throw PgtandemException.blocked(Problem.of(
                         DdlCapture.NO_LOG_TABLE.message(),
                         DdlCapture.NO_LOG_TABLE.detail().orElseThrow(),
@@ -168,9 +169,13 @@ final class StreamMaintenance {
         Set<TableName> masked = values.equals(sentSequences) ? Set.of() : masks.maskedSequences();
         values.forEach((name, value) -> {
             if (!value.equals(sentSequences.get(name)) && !masked.contains(name)) {
-                TargetName shown = mapping.targetName(name);
-                invoker.send(plugin -> plugin.sequence(new Events.Sampled(
-                        shown.schema(), shown.name(), value.last(), value.called(), Events.position(position))));
+                TargetName mappedName = mapping.targetName(name);
+                invoker.send(plugin -> plugin.sequence(new Events.SequenceEvent(
+                        mappedName.schema(),
+                        mappedName.name(),
+                        value.last(),
+                        value.called(),
+                        Events.position(position))));
             }
         });
         sentSequences = values;

@@ -95,14 +95,16 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     }
 
     @Override
-    public boolean canStopInGoodOrder() {
+    public boolean canStopGracefully() {
         StreamLoop running = loop;
         return running != null && running.canStopInGoodOrder();
     }
 
     @Override
-    public PgtandemException describe(Throwable failure) {
-        return failure instanceof PluginFailure ofPlugin ? ofPlugin.forCaller() : Failures.failed("stream", failure);
+    public PgtandemException toException(Throwable failure) {
+        return failure instanceof PluginFailure ofPlugin
+                ? ofPlugin.toPgtandemException()
+                : Failures.wrap("stream", failure);
     }
 
     /**
@@ -119,7 +121,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     @Override
     public void afterRelease(Optional<PgtandemException> failure) {
         if (options.temporary() ? pluginStarted : startNumber > 0 && failure.isPresent()) {
-            tidy(failure);
+            removeOrSaveError(failure);
         }
     }
 
@@ -135,9 +137,9 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
                 () -> scope.open(endpoint, "pgtandem stream"),
                 connection -> new StreamStore(connection).leaderLock(name));
         StreamStore store = new StreamStore(source);
-        StreamCommands.sweepTemporaryOnes(source);
+        StreamCommands.removeAbandonedTemporaryStreams(source);
         Optional<StoredStream> found = store.find(name);
-        found.ifPresentOrElse(stream -> StreamPreflight.requireAgreement(stream, options), this::check);
+        found.ifPresentOrElse(stream -> StreamPreflight.requireSameOptions(stream, options), this::runPreflight);
         pluginStarted = true;
         Optional<String> stored = invoker.start(new StreamContext(
                 name,
@@ -146,22 +148,22 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
                 found.filter(StoredStream::isRunning).isEmpty(),
                 options.pluginOptions(),
                 destination.output()));
-        Optional<PluginInvoker.Place> position =
-                stored.map(token -> found.flatMap(stream -> PluginInvoker.placeIn(token, stream.id()))
-                        .orElseThrow(this::foreignPosition));
+        Optional<PluginInvoker.ResumePoint> position =
+                stored.map(token -> found.flatMap(stream -> PluginInvoker.parseToken(token, stream.id()))
+                        .orElseThrow(this::positionOfAnotherStream));
         StoredStream stream = found.orElseGet(() -> create(source));
 
         MaskStore.add(source, stream.id(), options.masks());
-        startNumber = stream.starts() + 1;
+        startNumber = stream.startCount() + 1;
         SourceOptions storedOptions = stream.sourceOptions();
         DdlCapture capture = new DdlCapture(source, stream);
-        if (capture.mustEnd()) {
-            capture.end();
+        if (capture.mustStopCapturing()) {
+            capture.stopCapturing();
             storedOptions = storedOptions.withTriggersIf(false);
         }
-        store.noteStart(stream.id(), storedOptions.updatedBy(options.source()));
-        SourceCleanup.endSessions(source, stream.id());
-        flow(
+        store.recordStart(stream.id(), storedOptions.updatedBy(options.source()));
+        SourceCleanup.terminateSessions(source, stream.id());
+        runLoop(
                 source,
                 position,
                 stored.flatMap(PositionToken::parse)
@@ -172,46 +174,46 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     /**
      * Sets the stream up if necessary, and runs its loop.
      *
-     * @param keepsParts whether the output may still hold events from after its last flush
+     * @param mayHoldUnflushed whether the output may still hold events from after its last flush
      */
-    private void flow(PgConnection source, Optional<PluginInvoker.Place> stored, boolean keepsParts) {
+    private void runLoop(PgConnection source, Optional<PluginInvoker.ResumePoint> stored, boolean mayHoldUnflushed) {
         StreamStore store = new StreamStore(source);
-        StoredStream intended = store.find(name).orElseThrow();
-        Watchdog watchdog = new Watchdog(intended);
+        StoredStream recorded = store.find(name).orElseThrow();
+        Watchdog watchdog = new Watchdog(recorded);
         watchdog.start(scope, endpoint);
         try (Scope first = scope.child()) {
-            SlotReader reader = SlotReader.forOutput(first, endpoint, intended);
-            PluginInvoker.Place start = intended.isRunning()
-                    ? stored.orElseGet(() -> PluginInvoker.Place.startingAt(slotPosition(source, intended)))
-                    : PluginInvoker.Place.startingAt(setUp(first, source, intended, reader));
+            SlotReader reader = SlotReader.forOutput(first, endpoint, recorded);
+            PluginInvoker.ResumePoint start = recorded.isRunning()
+                    ? stored.orElseGet(() -> PluginInvoker.ResumePoint.startingAt(slotPosition(source, recorded)))
+                    : PluginInvoker.ResumePoint.startingAt(setUp(first, source, recorded, reader));
             ControlConnection control = new ControlConnection(
                     supervisor, endpoint, source, store.find(name).orElseThrow());
-            StreamLoop flowing = new StreamLoop(
+            StreamLoop newLoop = new StreamLoop(
                     supervisor,
                     control,
                     invoker,
                     watchdog,
-                    new StreamLoop.Terms(start, options, keepsParts && intended.snapshotBegun()));
-            loop = flowing;
+                    new StreamLoop.Parameters(start, options, mayHoldUnflushed && recorded.snapshotBegun()));
+            loop = newLoop;
             LOG.info("streaming from {}, from {}", endpoint, start.position());
             if (options.temporary()) {
-                flowing.runOn(first, reader);
+                newLoop.runTemporary(first, reader);
             } else {
                 first.cancel();
-                flowing.run();
+                newLoop.run();
             }
         }
     }
 
-    private Lsn setUp(Scope first, PgConnection source, StoredStream intended, SlotReader reader) {
-        try (PgConnection underSnapshot = first.open(endpoint, CommandContext.readerName(intended.id()))) {
-            return new StreamSetup(source, intended).run(reader.connection(), underSnapshot, invoker);
+    private Lsn setUp(Scope first, PgConnection source, StoredStream recorded, SlotReader reader) {
+        try (PgConnection underSnapshot = first.open(endpoint, CommandContext.snapshotSessionName(recorded.id()))) {
+            return new StreamSetup(source, recorded).run(reader.connection(), underSnapshot, invoker);
         }
     }
 
     private static Lsn slotPosition(PgConnection source, StoredStream stream) {
         Slot slot = new Slot(source, stream);
-        slot.release();
+        slot.terminateHolders();
         Optional<Slot.State> state = slot.state();
         return state.orElseThrow(() -> PgtandemException.blocked(
                         SlotContinuity.gapInSlot(stream, state, Lsn.ZERO).orElseThrow()))
@@ -226,10 +228,10 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
         }
     }
 
-    private void check() {
+    private void runPreflight() {
         try (Scope checking = scope.child()) {
             CheckReport report = new StreamPreflight(endpoint, name, options).run(checking);
-            Preflight.refuse(report.obstacles());
+            Preflight.refuseIfAny(report.obstacles());
             report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
         }
     }
@@ -248,19 +250,19 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
                         id -> MaskStore.add(source, id, options.masks()));
     }
 
-    private PgtandemException foreignPosition() {
+    private PgtandemException positionOfAnotherStream() {
         return PgtandemException.refused(
                 "the output has a position that does not belong to stream " + Sql.literal(name) + " on this source",
                 "It was written by another stream, or by one that has been dropped. Resuming from it would leave a gap.",
                 "Check --source and --name, or start with an empty output.");
     }
 
-    private void tidy(Optional<PgtandemException> failure) {
+    private void removeOrSaveError(Optional<PgtandemException> failure) {
         try (PgConnection source = PgConnection.open(endpoint, "pgtandem stream")) {
             StreamStore store = new StreamStore(source);
             if (options.temporary()) {
                 // Our connection has closed, so another process may be removing the stream as abandoned.
-                store.leaderLock(name).takeSoon();
+                store.leaderLock(name).tryAcquireWithRetries();
                 store.find(name).ifPresent(stream -> StreamCommands.remove(source, stream));
             } else if (!supervisor.isStopping()) {
                 failure.ifPresent(cause -> store.saveError(name, startNumber, cause.problem()));

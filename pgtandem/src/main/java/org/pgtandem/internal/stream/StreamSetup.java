@@ -36,16 +36,16 @@ final class StreamSetup {
     Lsn run(PgConnection replication, PgConnection reader, PluginInvoker invoker) {
         Provisioner provisioner = new Provisioner(source, stream, "an output plugin", point -> {});
         provisioner.register();
-        provisioner.publish(() -> selected(source).stream()
+        provisioner.publish(() -> selectedTables(source).stream()
                 .filter(table -> !table.unlogged())
                 .map(PublishedTable::whole)
                 .toList());
         SlotSnapshot start = provisioner.createSlot(replication, reader, stream.temporary());
-        List<StreamTable> tables = tablesUnder(start);
+        List<StreamTable> tables = tablesAsOf(start);
         String version = start.publicationVersion();
         new StreamStore(source).deleteTables(stream.id(), "true");
         TableHistory.write(source, stream.id(), tables);
-        invoker.flush(stream.id(), PluginInvoker.Place.startingAt(start.consistentPoint()));
+        invoker.flush(stream.id(), PluginInvoker.ResumePoint.startingAt(start.consistentPoint()));
         new StreamStore(source).markRunning(stream.id(), version);
         LOG.info("created slot {} for {} tables", stream.objectName(), tables.size());
         return start.consistentPoint();
@@ -55,11 +55,11 @@ final class StreamSetup {
      * Returns the selected tables as of the slot's snapshot. A table that was created too late to be published needs a
      * snapshot, even if the stream has no initial snapshot.
      */
-    private List<StreamTable> tablesUnder(SlotSnapshot snapshot) {
+    private List<StreamTable> tablesAsOf(SlotSnapshot snapshot) {
         PgConnection reader = snapshot.reader();
         Lsn start = snapshot.consistentPoint();
         Map<Long, Long> memberships = snapshot.memberships();
-        return selected(reader).stream()
+        return selectedTables(reader).stream()
                 .map(table -> {
                     long membership = memberships.getOrDefault(table.oid(), 0L);
                     boolean awaited = stream.snapshot() || (membership == 0 && !table.unlogged());
@@ -67,14 +67,14 @@ final class StreamSetup {
                             table,
                             reader.major(),
                             start,
-                            awaited ? StreamTable.Standing.AWAITED : StreamTable.Standing.CURRENT,
+                            awaited ? StreamTable.State.AWAITED : StreamTable.State.CURRENT,
                             membership,
                             0);
                 })
                 .toList();
     }
 
-    private Collection<Table> selected(PgConnection connection) {
+    private Collection<Table> selectedTables(PgConnection connection) {
         return Tables.read(
                         connection,
                         stream.sourceOptions()

@@ -25,66 +25,66 @@ import org.slf4j.LoggerFactory;
  */
 final class StreamSnapshots {
     private static final Logger LOG = LoggerFactory.getLogger(StreamSnapshots.class);
-    private static final int LONGEST_PATIENCE_SECONDS = 64;
+    private static final int MAX_LOCK_TIMEOUT_SECONDS = 64;
 
     /**
      * A snapshot, and its position in the stream.
      *
      * @param reader a connection that has imported the snapshot
      */
-    record Taken(Lsn position, PgConnection reader) {}
+    record ImportedSnapshot(Lsn position, PgConnection reader) {}
 
     private final Scope scope;
     private final ControlConnection control;
-    private final TableHistory book;
-    private int patienceSeconds = 1;
+    private final TableHistory history;
+    private int lockTimeoutSeconds = 1;
     private Optional<String> awaitedXid = Optional.empty();
 
-    StreamSnapshots(Scope scope, ControlConnection control, TableHistory book) {
+    StreamSnapshots(Scope scope, ControlConnection control, TableHistory history) {
         this.scope = scope;
         this.control = control;
-        this.book = book;
+        this.history = history;
     }
 
     /** Publishes the tables that need a snapshot, and takes one. Returns empty if the caller should try again later. */
-    Optional<Taken> take(Lsn position) {
-        book.needingSnapshot().stream()
+    Optional<ImportedSnapshot> take(Lsn position) {
+        history.needingSnapshot().stream()
                 .filter(table -> table.membership() == 0)
                 .forEach(table -> publish(table, position.next()));
-        boolean flowing = book.all().stream().anyMatch(table -> table.standing() != StreamTable.Standing.AWAITED);
-        if (flowing && !haveOldTransactionsEnded()) {
+        boolean delivering = history.all().stream().anyMatch(table -> table.state() != StreamTable.State.AWAITED);
+        if (delivering && !haveOldTransactionsEnded()) {
             return Optional.empty();
         }
         String id = control.stream().id();
         try (PgConnection replication =
-                SlotReader.connectForCommands(scope, control.endpoint(), CommandContext.readerName(id))) {
-            replication.execute("SET lock_timeout = '" + (flowing ? patienceSeconds : 0) + "s'");
+                SlotReader.connectForCommands(scope, control.endpoint(), CommandContext.snapshotSessionName(id))) {
+            replication.execute("SET lock_timeout = '" + (delivering ? lockTimeoutSeconds : 0) + "s'");
             Slot.Created created = Slot.createTemporary(
                     replication,
                     control.stream().objectName() + "_" + replication.driver().getBackendPID());
-            PgConnection reader = scope.open(control.endpoint(), CommandContext.readerName(id));
+            PgConnection reader = scope.open(control.endpoint(), CommandContext.snapshotSessionName(id));
             try {
                 created.importInto(reader);
             } catch (RuntimeException failure) {
                 reader.close();
                 throw failure;
             }
-            patienceSeconds = 1;
-            return Optional.of(new Taken(created.consistentPoint(), reader));
+            lockTimeoutSeconds = 1;
+            return Optional.of(new ImportedSnapshot(created.consistentPoint(), reader));
         } catch (DatabaseException failure) {
-            if (!failure.isPassing()) {
+            if (!failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             LOG.info("a snapshot has to wait: {}", failure.explanation());
-            patienceSeconds = Math.min(LONGEST_PATIENCE_SECONDS, 2 * patienceSeconds);
+            lockTimeoutSeconds = Math.min(MAX_LOCK_TIMEOUT_SECONDS, 2 * lockTimeoutSeconds);
             return Optional.empty();
         }
     }
 
     private boolean haveOldTransactionsEnded() {
         String xid = awaitedXid.orElseGet(
-                () -> control.ask(source -> source.queryString("SELECT pg_current_xact_id()::text")));
-        boolean ended = control.ask(
+                () -> control.query(source -> source.queryString("SELECT pg_current_xact_id()::text")));
+        boolean ended = control.query(
                 source -> source.queryBoolean("SELECT pg_snapshot_xmin(pg_current_snapshot()) > ?::xid8", xid));
         if (!ended && awaitedXid.isEmpty()) {
             LOG.info("a snapshot waits for the transactions that are open on the source");
@@ -93,10 +93,10 @@ final class StreamSnapshots {
         return ended;
     }
 
-    private void publish(StreamTable followed, Lsn since) {
-        Optional<Long> membership = control.ask(source -> Tables.read(source, followed.oid())
+    private void publish(StreamTable known, Lsn since) {
+        Optional<Long> membership = control.query(source -> Tables.read(source, known.oid())
                 .filter(table -> !table.unlogged())
                 .flatMap(table -> new LivePublisher(source, control.stream()).tryPublishUnderLock(table)));
-        membership.ifPresent(entry -> book.save(List.of(followed.with(since, followed.standing(), entry))));
+        membership.ifPresent(entry -> history.save(List.of(known.with(since, known.state(), entry))));
     }
 }

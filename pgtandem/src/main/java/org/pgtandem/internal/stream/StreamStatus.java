@@ -30,7 +30,7 @@ record StreamStatus(
         List<String> warnings,
         List<TableStatus> tables)
         implements Status {
-    private record OneTable(String name, TableStatus.State state, long copiedRows, long sizeBytes)
+    private record StreamTableStatus(String name, TableStatus.State state, long copiedRows, long sizeBytes)
             implements TableStatus {
         @Override
         public double copiedFraction() {
@@ -52,11 +52,11 @@ record StreamStatus(
         List<TableStatus> tables = tables(source, stream, running);
         boolean copying =
                 !stream.isRunning() || tables.stream().anyMatch(table -> table.state() != TableStatus.State.READY);
-        Status.State whileUp = copying ? Status.State.COPYING : Status.State.STREAMING;
-        Status.State whileWell = running ? whileUp : Status.State.STOPPED;
+        Status.State stateIfRunning = copying ? Status.State.COPYING : Status.State.STREAMING;
+        Status.State stateIfHealthy = running ? stateIfRunning : Status.State.STOPPED;
         return new StreamStatus(
                 stream.name(),
-                broken.isPresent() ? Status.State.BLOCKED : whileWell,
+                broken.isPresent() ? Status.State.BLOCKED : stateIfHealthy,
                 slot.map(state -> state.confirmed().toString()),
                 slot.stream()
                         .mapToLong(state ->
@@ -82,14 +82,14 @@ record StreamStatus(
     }
 
     private static List<TableStatus> tables(PgConnection source, StoredStream stream, boolean running) {
-        List<StreamTable> followed = TableHistory.read(source, stream.id()).stream()
-                .filter(table -> table.standing() != StreamTable.Standing.DROPPED)
+        List<StreamTable> entries = TableHistory.read(source, stream.id()).stream()
+                .filter(table -> table.state() != StreamTable.State.DROPPED)
                 .toList();
         Map<Long, TableSizes.Size> sizes =
-                TableSizes.read(source, followed.stream().map(StreamTable::oid).toList());
+                TableSizes.read(source, entries.stream().map(StreamTable::oid).toList());
         TableStatus.State unready = running ? TableStatus.State.COPYING : TableStatus.State.QUEUED;
-        return followed.stream()
-                .<TableStatus>map(table -> new OneTable(
+        return entries.stream()
+                .<TableStatus>map(table -> new StreamTableStatus(
                         table.layout().name().toString(),
                         table.needsSnapshot() ? unready : TableStatus.State.READY,
                         table.copiedRows(),

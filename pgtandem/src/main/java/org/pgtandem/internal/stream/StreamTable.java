@@ -15,20 +15,20 @@ import org.pgtandem.internal.source.TableLayout;
  * @param since the first position at which this entry is valid
  * @param membership the OID of the table's entry in our publication. Zero if it has none, or if we cannot be sure that
  *     the entry has covered all its changes
- * @param numbers the attnum of each column in the layout, in the layout's order
+ * @param attnums the attnum of each column in the layout, in the layout's order
  */
 record StreamTable(
         long oid,
         Lsn since,
-        Standing standing,
+        State state,
         long membership,
         Table.Storage storage,
         TableLayout layout,
-        List<Long> numbers,
+        List<Long> attnums,
         List<String> alwaysIdentity,
         long copiedRows) {
     /** How the rows that the plugin has received compare with the table. */
-    enum Standing {
+    enum State {
         /**
          * The table's first snapshot is still to come. Its changes are not delivered, because the snapshot will contain
          * them.
@@ -47,13 +47,12 @@ record StreamTable(
         DROPPED
     }
 
-    static StreamTable of(
-            Table table, int sourceMajor, Lsn since, Standing standing, long membership, long copiedRows) {
+    static StreamTable of(Table table, int sourceMajor, Lsn since, State state, long membership, long copiedRows) {
         TableLayout layout = TableLayout.of(table, sourceMajor, List.of());
         return new StreamTable(
                 table.oid(),
                 since,
-                standing,
+                state,
                 membership,
                 table.storage(),
                 layout,
@@ -68,34 +67,34 @@ record StreamTable(
                 copiedRows);
     }
 
-    Map<Integer, String> numberedColumns() {
-        return IntStream.range(0, numbers.size())
+    Map<Integer, String> columnNamesByAttnum() {
+        return IntStream.range(0, attnums.size())
                 .boxed()
-                .collect(Collectors.toMap(place -> numbers.get(place).intValue(), layout.columns()::get));
+                .collect(Collectors.toMap(index -> attnums.get(index).intValue(), layout.columns()::get));
     }
 
     boolean needsSnapshot() {
-        return awaitsFirstSnapshot() || standing == Standing.STALE;
+        return awaitsFirstSnapshot() || state == State.STALE;
     }
 
     boolean awaitsFirstSnapshot() {
-        return standing == Standing.AWAITED || mayHoldMaskedValues();
+        return state == State.AWAITED || mayHoldMaskedValues();
     }
 
     boolean mayHoldMaskedValues() {
-        return standing == Standing.UNDECIDED || standing == Standing.UNCHECKED;
+        return state == State.UNDECIDED || state == State.UNCHECKED;
     }
 
     /** Returns the state that the table gets when the delivered rows may no longer match it. */
-    Standing outdated() {
-        return awaitsFirstSnapshot() ? standing : Standing.STALE;
+    State outdatedState() {
+        return awaitsFirstSnapshot() ? state : State.STALE;
     }
 
-    StreamTable with(Lsn from, Standing now, long entry) {
-        return new StreamTable(oid, from, now, entry, storage, layout, numbers, alwaysIdentity, copiedRows);
+    StreamTable with(Lsn from, State updated, long newMembership) {
+        return new StreamTable(oid, from, updated, newMembership, storage, layout, attnums, alwaysIdentity, copiedRows);
     }
 
-    StreamTable with(Table.Storage now) {
-        return new StreamTable(oid, since, standing, membership, now, layout, numbers, alwaysIdentity, copiedRows);
+    StreamTable with(Table.Storage updated) {
+        return new StreamTable(oid, since, state, membership, updated, layout, attnums, alwaysIdentity, copiedRows);
     }
 }

@@ -57,22 +57,22 @@ final class TableDescriber {
     private record Cached(RelationMessage relation, DescribedTable definition) {}
 
     private final ControlConnection control;
-    private final TableHistory book;
+    private final TableHistory history;
     private final Mapping mapping;
     private final TypeCatalog types;
     private final CachedSettings settings;
     private final MoneyLocale money;
-    private final boolean carriesGenerated;
+    private final boolean streamsGeneratedColumns;
     private final Map<Long, Cached> cache = new HashMap<>();
 
-    TableDescriber(ControlConnection control, TableHistory book, Mapping mapping, CachedSettings settings) {
+    TableDescriber(ControlConnection control, TableHistory history, Mapping mapping, CachedSettings settings) {
         this.settings = settings;
         this.money = new MoneyLocale(control, settings);
         this.control = control;
-        this.book = book;
+        this.history = history;
         this.mapping = mapping;
         this.types = new TypeCatalog(control);
-        this.carriesGenerated = control.ask(PgConnection::major) >= 18;
+        this.streamsGeneratedColumns = control.query(PgConnection::major) >= 18;
     }
 
     TypeCatalog types() {
@@ -87,119 +87,134 @@ final class TableDescriber {
      * Discards the cached user-defined types, and the tables that use them. Call this after DDL, which can change a
      * type without the source sending new relation messages.
      */
-    void forget() {
-        types.forget();
+    void invalidateUserTypes() {
+        types.invalidateUserTypes();
         cache.values()
                 .removeIf(cached -> cached.definition().columns().stream()
                         .anyMatch(column -> !column.type().isBuiltIn()));
     }
 
     /** Discards all cached tables. Call this when the settings have changed. */
-    void forgetAll() {
+    void invalidateAll() {
         cache.clear();
     }
 
     @SuppressWarnings("ReferenceEquality") // The decoder reuses the object until the source sends a new one.
-    DescribedTable of(RelationMessage relation) {
+    DescribedTable describe(RelationMessage relation) {
         Cached cached = cache.get(relation.oid());
         if (cached == null || cached.relation() != relation) {
             cached = new Cached(
                     relation,
-                    describe(relation.oid(), relation.named(), relation.identityPlaces(), book.find(relation.oid())));
+                    describe(
+                            relation.oid(),
+                            relation.decode(),
+                            relation.identityIndexes(),
+                            history.find(relation.oid())));
             cache.put(relation.oid(), cached);
         }
         return cached.definition();
     }
 
     /** Describes a table that was read under a snapshot. */
-    DescribedTable of(Table table, StreamTable known) {
+    DescribedTable describe(Table table, StreamTable known) {
         TableLayout layout = known.layout();
         Map<String, Column> columns = table.columnsByName();
         List<RelationMessage.Field> fields = layout.columns().stream()
                 .map(name -> requireNonNull(columns.get(name)))
                 .map(column -> new RelationMessage.Field(column.name(), column.typeOid(), column.modifier()))
                 .toList();
-        int[] identity = layout.places(table.identity() == 'f' ? layout.columns() : table.key());
+        int[] identity = layout.indexesOf(table.replicaIdentity() == 'f' ? layout.columns() : table.key());
         return describe(
                 table.oid(),
-                new RelationMessage.Named(table.name(), table.identity(), fields),
+                new RelationMessage.Decoded(table.name(), table.replicaIdentity(), fields),
                 IntStream.of(identity).boxed().toList(),
                 Optional.of(known));
     }
 
     private DescribedTable describe(
-            long oid, RelationMessage.Named table, List<Integer> identity, Optional<StreamTable> known) {
+            long oid, RelationMessage.Decoded table, List<Integer> identity, Optional<StreamTable> known) {
         List<String> names =
                 table.fields().stream().map(RelationMessage.Field::name).toList();
-        List<Attribute> now = control.ask(source -> source.query(
+        List<Attribute> inCatalog = control.query(source -> source.query(
                 ATTRIBUTES,
                 row -> new Attribute(
                         row.text(1), row.flag(2), row.flag(3), row.textOrNull(4) != null, (int) row.number(5)),
                 oid));
-        Optional<StreamTable> then =
-                known.filter(followed -> followed.layout().columns().equals(names));
-        List<String> generated =
-                then.map(followed -> followed.layout().generated()).orElseGet(() -> namesOf(now, Attribute::generated));
-        List<String> always =
-                then.map(StreamTable::alwaysIdentity).orElseGet(() -> namesOf(now, Attribute::alwaysIdentity));
-        Set<String> seen = new HashSet<>(namesOf(now, any -> true));
-        known.ifPresent(followed -> seen.addAll(followed.layout().columns()));
-        Map<Integer, String> earlier = known.map(StreamTable::numberedColumns).orElse(Map.of());
+        Optional<StreamTable> inHistory =
+                known.filter(entry -> entry.layout().columns().equals(names));
+        List<String> generated = inHistory
+                .map(entry -> entry.layout().generated())
+                .orElseGet(() -> namesOf(inCatalog, Attribute::generated));
+        List<String> always = inHistory
+                .map(StreamTable::alwaysIdentity)
+                .orElseGet(() -> namesOf(inCatalog, Attribute::alwaysIdentity));
+        Set<String> seen = new HashSet<>(namesOf(inCatalog, any -> true));
+        known.ifPresent(entry -> seen.addAll(entry.layout().columns()));
+        Map<Integer, String> earlier =
+                known.map(StreamTable::columnNamesByAttnum).orElse(Map.of());
         // A money value is hashed as the C locale prints it, so that its hash stays the same when lc_monetary changes.
-        RowTransform rows = mapping.rows(
-                new TableVersion(oid, table.name(), names, earlier, seen, untraceable(names, known, now, seen)),
+        RowTransform transform = mapping.rowTransform(
+                new TableVersion(
+                        oid,
+                        table.name(),
+                        names,
+                        earlier,
+                        seen,
+                        droppedGeneratedColumns(names, known, inCatalog, seen)),
                 index -> money.toC(table.fields().get(index).type()));
         List<DescribedTable.Field> fields = new ArrayList<>();
         for (RelationMessage.Field field : table.fields()) {
             int index = fields.size();
             fields.add(new DescribedTable.Field(
                     field.name(),
-                    rows.makesText(index) ? DataType.TEXT : types.of(field.type(), field.modifier()),
+                    transform.makesText(index) ? DataType.TEXT : types.of(field.type(), field.modifier()),
                     generated.contains(field.name()),
                     always.contains(field.name()),
-                    rows.masks(index)));
+                    transform.masks(index)));
         }
-        List<String> keyThen = switch (table.identity()) {
+        List<String> keyAtPosition = switch (table.identity()) {
             case 'd' -> identity.stream().map(names::get).toList();
             case 'f' ->
-                then.map(followed -> followed.layout().key()).orElseGet(() -> namesOf(now, Attribute::inPrimaryKey));
-            default -> namesOf(now, Attribute::inPrimaryKey);
+                inHistory
+                        .map(entry -> entry.layout().key())
+                        .orElseGet(() -> namesOf(inCatalog, Attribute::inPrimaryKey));
+            default -> namesOf(inCatalog, Attribute::inPrimaryKey);
         };
-        List<Integer> primaryKey = keyPlaces(names, keyThen, namesOf(now, Attribute::inPrimaryKey));
+        List<Integer> primaryKey = keyIndexes(names, keyAtPosition, namesOf(inCatalog, Attribute::inPrimaryKey));
         List<Integer> identityInIndexOrder = switch (table.identity()) {
             case 'd' -> primaryKey;
             case 'i' ->
-                keyPlaces(
+                keyIndexes(
                         names,
                         identity.stream().map(names::get).toList(),
-                        control.ask(source -> source.query(IDENTITY_INDEX, row -> row.text(1), oid)));
+                        control.query(source -> source.query(IDENTITY_INDEX, row -> row.text(1), oid)));
             default -> identity;
         };
         return new DescribedTable(
                 mapping.targetName(table.name()),
-                rows,
+                transform,
                 fields,
                 primaryKey,
                 identity,
                 identityInIndexOrder,
                 table.identity() == 'f',
                 money.format(),
-                control.ask(source -> source.queryBoolean(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
+                control.query(source -> source.queryBoolean(HAS_EXPRESSIONS, oid)) ? settings.values() : Map.of());
     }
 
     /**
      * Returns the columns that were or may have been generated, and have since been dropped along with their
      * expressions.
      */
-    private Set<String> untraceable(
-            List<String> names, Optional<StreamTable> known, List<Attribute> now, Set<String> seen) {
+    private Set<String> droppedGeneratedColumns(
+            List<String> names, Optional<StreamTable> known, List<Attribute> inCatalog, Set<String> seen) {
         Set<String> columns = new HashSet<>();
         known.ifPresent(table -> {
-            Map<Integer, String> gone = new HashMap<>(table.numberedColumns());
-            now.forEach(attribute -> gone.remove(attribute.number()));
+            Map<Integer, String> gone = new HashMap<>(table.columnNamesByAttnum());
+            inCatalog.forEach(attribute -> gone.remove(attribute.number()));
             gone.values().stream().filter(table.layout().generated()::contains).forEach(columns::add);
         });
-        if (carriesGenerated) {
+        if (streamsGeneratedColumns) {
             names.stream().filter(name -> !seen.contains(name)).forEach(columns::add);
         }
         return columns;
@@ -209,8 +224,8 @@ final class TableDescriber {
      * Returns the indexes of the key's columns, or none if a column is missing. Only the catalog knows their order, so
      * the current key is used if it has the same columns.
      */
-    private static List<Integer> keyPlaces(List<String> names, List<String> keyThen, List<String> keyNow) {
-        List<String> key = Set.copyOf(keyThen).equals(Set.copyOf(keyNow)) ? keyNow : keyThen;
+    private static List<Integer> keyIndexes(List<String> names, List<String> keyAtPosition, List<String> currentKey) {
+        List<String> key = Set.copyOf(keyAtPosition).equals(Set.copyOf(currentKey)) ? currentKey : keyAtPosition;
         return names.containsAll(key) ? key.stream().map(names::indexOf).toList() : List.of();
     }
 

@@ -47,7 +47,7 @@ final class TableHistory {
 
     private static final String ROW =
             "(?, ?::oid, ?::pg_lsn, ?, ?::oid, ?::oid, ?, ?, ?, ?, ?, ?, ?, ?, ?::int8[], ?, ?)";
-    private static final int ROWS_AT_ONCE = 500;
+    private static final int BATCH_SIZE = 500;
 
     private final ControlConnection control;
     private final Map<Long, StreamTable> tables = new HashMap<>();
@@ -55,7 +55,7 @@ final class TableHistory {
     TableHistory(ControlConnection control, Lsn position) {
         this.control = control;
         StoredStream stream = control.stream();
-        control.ask(source -> {
+        control.query(source -> {
                     new StreamStore(source)
                             .deleteTables(stream.id(), OBSOLETE, position.toString(), stream.id(), stream.objectName());
                     return read(source, stream.id());
@@ -69,27 +69,27 @@ final class TableHistory {
                 row -> new StreamTable(
                         row.number(1),
                         Lsn.parse(row.text(2)),
-                        StreamTable.Standing.valueOf(row.text(3)),
+                        StreamTable.State.valueOf(row.text(3)),
                         row.number(4),
                         new Table.Storage(row.number(5), row.text(6)),
                         new TableLayout(
                                 new TableName(row.text(7), row.text(8)),
-                                row.texts(9),
-                                row.texts(10),
-                                row.texts(11),
-                                row.texts(12),
+                                row.textArray(9),
+                                row.textArray(10),
+                                row.textArray(11),
+                                row.textArray(12),
                                 "",
                                 row.text(13)),
-                        row.numbers(14),
-                        row.texts(15),
+                        row.numberArray(14),
+                        row.textArray(15),
                         row.number(16)),
                 id);
     }
 
     static void write(PgConnection source, String id, Collection<StreamTable> entries) {
         source.inTransaction(() -> CommentTable.byPart(entries, StreamTable::oid).stream()
-                .flatMap(part -> Lists.split(part, ROWS_AT_ONCE).stream())
-                .forEach(some -> writePart(source, id, some)));
+                .flatMap(part -> Lists.split(part, BATCH_SIZE).stream())
+                .forEach(batch -> writePart(source, id, batch)));
     }
 
     private static void writePart(PgConnection source, String id, List<StreamTable> entries) {
@@ -116,7 +116,7 @@ final class TableHistory {
                 id,
                 table.oid(),
                 table.since().toString(),
-                table.standing().name(),
+                table.state().name(),
                 table.membership(),
                 table.storage().file(),
                 table.storage().columnVersions(),
@@ -127,7 +127,7 @@ final class TableHistory {
                 layout.generated(),
                 layout.key(),
                 layout.lineage(),
-                table.numbers(),
+                table.attnums(),
                 table.alwaysIdentity(),
                 table.copiedRows());
     }
@@ -148,7 +148,7 @@ final class TableHistory {
 
     List<StreamTable> all() {
         return tables.values().stream()
-                .filter(table -> table.standing() != StreamTable.Standing.DROPPED)
+                .filter(table -> table.state() != StreamTable.State.DROPPED)
                 .toList();
     }
 
@@ -162,7 +162,7 @@ final class TableHistory {
 
     void save(Collection<StreamTable> entries) {
         if (!entries.isEmpty()) {
-            control.store(source -> write(source, control.stream().id(), entries));
+            control.runAndAwaitStandbys(source -> write(source, control.stream().id(), entries));
             entries.forEach(table -> tables.put(table.oid(), table));
         }
     }

@@ -46,7 +46,7 @@ final class TupleValues implements Values {
 
     @Override
     public @Nullable String text(String column) {
-        return text(table.placeOf(column));
+        return text(table.indexOf(column));
     }
 
     @Override
@@ -63,7 +63,7 @@ final class TupleValues implements Values {
 
     @Override
     public @Nullable Object value(String column) {
-        return value(table.placeOf(column));
+        return value(table.indexOf(column));
     }
 
     @Override

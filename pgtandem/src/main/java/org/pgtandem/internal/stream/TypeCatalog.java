@@ -18,7 +18,7 @@ final class TypeCatalog {
 
     private record Key(long oid, int modifier) {}
 
-    private record Found(
+    private record CatalogRow(
             String name,
             String catalogName,
             long base,
@@ -29,7 +29,7 @@ final class TypeCatalog {
             boolean hasParts) {}
 
     private final ControlConnection control;
-    private final Map<Key, DataType> known = new HashMap<>();
+    private final Map<Key, DataType> cache = new HashMap<>();
     private final Map<Long, TableName> streamedNames = new HashMap<>();
 
     TypeCatalog(ControlConnection control) {
@@ -37,42 +37,42 @@ final class TypeCatalog {
     }
 
     /** Remembers the name that the stream gave for a type, to be used if the type has been dropped since. */
-    void noteName(long oid, TableName name) {
+    void recordName(long oid, TableName name) {
         streamedNames.put(oid, name);
     }
 
     /** Discards the cached user-defined types. Call this after DDL. */
-    void forget() {
-        known.values().removeIf(type -> !type.isBuiltIn());
+    void invalidateUserTypes() {
+        cache.values().removeIf(type -> !type.isBuiltIn());
     }
 
     DataType of(long oid, int modifier) {
         Key key = new Key(oid, modifier);
-        DataType type = known.get(key);
+        DataType type = cache.get(key);
         if (type == null) {
-            type = lookUp(oid, modifier).map(found -> make(key, found)).orElseGet(() -> dropped(key));
-            known.put(key, type);
+            type = lookUp(oid, modifier).map(found -> make(key, found)).orElseGet(() -> droppedType(key));
+            cache.put(key, type);
         }
         return type;
     }
 
-    private Optional<Found> lookUp(long oid, int modifier) {
-        return control.ask(source -> source.queryFirst(
+    private Optional<CatalogRow> lookUp(long oid, int modifier) {
+        return control.query(source -> source.queryFirst(
                 QUERY,
-                row -> new Found(
+                row -> new CatalogRow(
                         row.text(1),
                         row.text(2),
                         row.number(3),
                         (int) row.number(4),
                         row.number(5),
                         row.text(6).charAt(0),
-                        row.flag(7) ? Optional.of(row.texts(8)) : Optional.empty(),
+                        row.flag(7) ? Optional.of(row.textArray(8)) : Optional.empty(),
                         row.flag(9)),
                 modifier,
                 oid));
     }
 
-    private DataType make(Key key, Found found) {
+    private DataType make(Key key, CatalogRow found) {
         Optional<DataType> base =
                 found.base() == 0 ? Optional.empty() : Optional.of(of(found.base(), found.baseModifier()));
         Optional<DataType> element =
@@ -87,11 +87,11 @@ final class TypeCatalog {
                 found.labels(),
                 found.delimiter(),
                 key.oid() == MoneyText.OID
-                        || (found.hasParts() && key.oid() >= DataType.FIRST_USERS_OID)
+                        || (found.hasParts() && key.oid() >= DataType.FIRST_USER_OID)
                         || base.or(() -> element).filter(DataType::mayHoldMoney).isPresent());
     }
 
-    private DataType dropped(Key key) {
+    private DataType droppedType(Key key) {
         TableName name = streamedNames.getOrDefault(key.oid(), new TableName("", "unknown"));
         return DataType.plain(
                 key.oid(), key.modifier(), name.schema().isEmpty() ? name.name() : name.toString(), name.name(), true);

@@ -39,7 +39,7 @@ final class ChangeFeed {
      * The parker is stopped when no more than this many compressed bytes are left. The slot does not advance while
      * those are applied.
      */
-    private static final long LAST_PARKED_BYTES = 1 << 20;
+    private static final long STOP_PARKING_BYTES = 1 << 20;
 
     /** How much WAL the slot may retain for a stalled applier before the parker takes over. */
     private static final long STALLED_WAL_BYTES = 16 << 20;
@@ -64,19 +64,19 @@ final class ChangeFeed {
      * Reads until an exception is thrown. Unless the parker is running, no other reader may be using the slot.
      *
      * @param parked what was parked on the target when the replication session began
-     * @param reading runs the given slot reader, delivering to the queue
+     * @param runReader runs the given slot reader, delivering to the queue
      */
-    void run(ParkStore.State parked, Consumer<SlotReader> reading) {
+    void run(ParkStore.State parked, Consumer<SlotReader> runReader) {
         boolean hasParked =
                 parker.isRunning() || parked.bytes() > 0 || parked.lsn().isAfter(queue.confirmed());
-        boolean needsParker = parked.bytes() > LAST_PARKED_BYTES;
+        boolean needsParker = parked.bytes() > STOP_PARKING_BYTES;
         while (true) {
-            try (Scope direct = scope.child()) {
+            try (Scope readerScope = scope.child()) {
                 if (hasParked) {
                     applyParked(needsParker);
                 }
-                queue.leaveWhenStalled(this::holdsMuchWal);
-                reading.accept(SlotReader.forApply(direct, context.source(), subscription));
+                queue.stopReaderWhenStalled(this::retainsTooMuchWal);
+                runReader.accept(SlotReader.forApply(readerScope, context.source(), subscription));
             } catch (ConsumerStalledException stalled) {
                 LOG.debug("the applier has stalled", stalled);
                 hasParked = true;
@@ -86,7 +86,7 @@ final class ChangeFeed {
     }
 
     /** Returns whether the slot retains too much WAL. This is called rarely, so it opens a connection each time. */
-    private boolean holdsMuchWal() {
+    private boolean retainsTooMuchWal() {
         try (PgConnection source = open(context.source())) {
             return new Slot(source, subscription)
                     .state()
@@ -106,7 +106,7 @@ final class ChangeFeed {
             if (needsParker) {
                 parker.start(context, subscription, source);
             }
-            if (!queue.changeReader()) {
+            if (!queue.prepareForNextReader()) {
                 throw Failures.transientFailure(
                         "a large transaction has to be applied again, because it stalled on the target");
             }
@@ -114,17 +114,17 @@ final class ChangeFeed {
             try (ParkReader parked = new ParkReader(target, subscription, queue, context.faults())) {
                 while (parker.isRunning()) {
                     catchUp(parked, Marker.write(source));
-                    if (parked.unreadBytes() <= LAST_PARKED_BYTES) {
+                    if (parked.unreadBytes() <= STOP_PARKING_BYTES) {
                         parker.stop();
                     }
                 }
                 store.endEpoch();
                 context.reached(FaultPoint.PARKING_ENDED);
-                queue.leaveWhenStalled(this::holdsMuchWal);
+                queue.stopReaderWhenStalled(this::retainsTooMuchWal);
                 parked.read();
                 parked.awaitApplied();
             }
-            ResumeCheck.takeSlot(source, subscription, queue::confirmed).ifPresent(problem -> {
+            ResumeCheck.freeSlot(source, subscription, queue::confirmed).ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
             LOG.info("all parked changes are applied");
@@ -143,6 +143,6 @@ final class ChangeFeed {
     }
 
     private PgConnection open(Endpoint endpoint) {
-        return scope.open(endpoint, CommandContext.sessionPrefix(subscription.id()) + "feed");
+        return scope.open(endpoint, CommandContext.applicationNamePrefix(subscription.id()) + "feed");
     }
 }

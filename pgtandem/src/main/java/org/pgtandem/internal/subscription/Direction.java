@@ -23,8 +23,8 @@ public record Direction(CommandContext context, boolean reversed) {
      * command to report the failure.
      */
     public static Direction find(CommandContext given, Scope scope) {
-        try (Scope looking = scope.child()) {
-            return find(given, looking.open(given.target(), "pgtandem lookup"), looking);
+        try (Scope lookupScope = scope.child()) {
+            return find(given, lookupScope.open(given.target(), "pgtandem lookup"), lookupScope);
         } catch (DatabaseException unreachable) {
             return new Direction(given, false);
         }
@@ -35,8 +35,8 @@ public record Direction(CommandContext context, boolean reversed) {
      * been through a cutover.
      */
     public static Direction find(CommandContext given, PgConnection target, Scope scope) {
-        try (Scope looking = scope.child()) {
-            return of(given, target, new Lazy<>(() -> looking.open(given.source(), "pgtandem lookup")), false);
+        try (Scope lookupScope = scope.child()) {
+            return of(given, target, new Lazy<>(() -> lookupScope.open(given.source(), "pgtandem lookup")), false);
         } catch (DatabaseException failure) {
             if (failure.side() == Side.TARGET) {
                 throw failure;
@@ -50,21 +50,22 @@ public record Direction(CommandContext context, boolean reversed) {
      * before a cutover the other way can begin.
      */
     public static Direction ofCutover(CommandContext given, PgConnection target, PgConnection source) {
-        Optional<CutoverStore.Entry> back = new CutoverStore(source, given.name()).findFrom(() -> target);
-        boolean unfinishedBack = back.filter(entry -> !entry.finished()).isPresent();
-        return unfinishedBack ? new Direction(given.reversed(), true) : of(given, target, () -> source, true);
+        Optional<CutoverStore.Entry> reverseCutover = new CutoverStore(source, given.name()).findFrom(() -> target);
+        boolean reverseIsUnfinished =
+                reverseCutover.filter(entry -> !entry.finished()).isPresent();
+        return reverseIsUnfinished ? new Direction(given.reversed(), true) : of(given, target, () -> source, true);
     }
 
     private static Direction of(
             CommandContext given, PgConnection target, Supplier<PgConnection> source, boolean onlyFinished) {
-        Optional<CutoverStore.Entry> there = new CutoverStore(target, given.name())
+        Optional<CutoverStore.Entry> forwardCutover = new CutoverStore(target, given.name())
                 .findFrom(source)
-                .filter(entry -> entry.wayBack().isPresent() && (entry.finished() || !onlyFinished));
-        boolean reversed = there.isPresent()
+                .filter(entry -> entry.reverseId().isPresent() && (entry.finished() || !onlyFinished));
+        boolean reversed = forwardCutover.isPresent()
                 && new CutoverStore(source.get(), given.name())
                         .find()
-                        .filter(back ->
-                                back.undoes(there.get()) && back.wayBack().isPresent())
+                        .filter(reverseCutover -> reverseCutover.undoes(forwardCutover.get())
+                                && reverseCutover.reverseId().isPresent())
                         .isEmpty();
         return new Direction(reversed ? given.reversed() : given, reversed);
     }

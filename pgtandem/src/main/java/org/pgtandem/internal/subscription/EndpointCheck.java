@@ -43,9 +43,9 @@ public final class EndpointCheck {
      * Records on the source that this target now uses the slot. Call this only after checking that the slot can
      * continue from the target's position.
      */
-    void claim() {
+    void registerTarget() {
         Provisioner.of(context, source, subscription).registerIfMissing();
-        registry.noteRun(
+        registry.recordRun(
                 context.target().toString(),
                 target.queryString(ADDRESS),
                 subscription.settings().keyless());
@@ -56,8 +56,8 @@ public final class EndpointCheck {
      */
     public Optional<String> originalTarget() {
         return registry.find()
-                .filter(subscriber -> subscriber.isOwn() && subscriber.hasSlot())
-                .filter(subscriber -> isElsewhere(subscriber) || isReadByAnother())
+                .filter(subscriber -> subscriber.isRegisteredHere() && subscriber.hasSlot())
+                .filter(subscriber -> wasUsedByAnotherTarget(subscriber) || isReadByAnotherTarget())
                 .map(SourceRegistry.Subscriber::target);
     }
 
@@ -85,7 +85,7 @@ public final class EndpointCheck {
      * physical copy has the same identity, and counts as a different target only if both its name and its address
      * differ: one server can have many names, and one name can lead to a new server after a failover.
      */
-    private boolean isElsewhere(SourceRegistry.Subscriber subscriber) {
+    private boolean wasUsedByAnotherTarget(SourceRegistry.Subscriber subscriber) {
         return subscriber
                 .targetServer()
                 .map(last -> !last.startsWith(DatabaseIdentity.of(target).key() + "@")
@@ -98,11 +98,11 @@ public final class EndpointCheck {
      * Returns whether another target is reading the slot. The caller holds this target's leader lock, so an active
      * reader that is past this target's position must belong to another target.
      */
-    private boolean isReadByAnother() {
+    private boolean isReadByAnotherTarget() {
         return subscription.phase() == StoredSubscription.Phase.RUNNING
                 && source.queryBoolean(
                         "SELECT active AND confirmed_flush_lsn > ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ?",
-                        state.parked().received().toString(),
+                        state.parked().receivedPosition().toString(),
                         subscription.objectName());
     }
 

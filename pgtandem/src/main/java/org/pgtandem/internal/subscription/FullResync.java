@@ -31,16 +31,17 @@ final class FullResync {
      *
      * @param hasGap whether the slot is unusable, so that a {@link SlotRecreation} must follow
      */
-    static void take(PgConnection source, PgConnection target, StoredSubscription subscription, boolean hasGap) {
+    static void processRequest(
+            PgConnection source, PgConnection target, StoredSubscription subscription, boolean hasGap) {
         String id = subscription.id();
         SubscriptionState state = new SubscriptionState(target, id);
-        target.inTransaction(() -> state.requests().serve(RequestStore.Kind.ALL, () -> {
+        target.inTransaction(() -> state.requests().runIfRequested(RequestStore.Kind.ALL, () -> {
             state.lifecycle().fullResyncRequested();
             state.problems().clearAll();
             if (hasGap) {
                 new SubscriptionStore(target).markCreating(id);
             } else {
-                planTheRest(source, target, subscription);
+                planLargeObjectsAndViews(source, target, subscription);
             }
         }));
         LOG.info("request to resync everything{}", hasGap ? ", with a new slot" : "");
@@ -50,15 +51,15 @@ final class FullResync {
      * Stores the schema steps that update large objects and materialized views, which copying the tables does not
      * cover. Call this inside a transaction.
      */
-    static void planTheRest(PgConnection source, PgConnection target, StoredSubscription subscription) {
+    static void planLargeObjectsAndViews(PgConnection source, PgConnection target, StoredSubscription subscription) {
         SubscriptionState state = subscription.state(target);
         StepStore steps = state.steps();
-        if (LargeObjectMirror.isCarried(subscription.settings()) && !steps.has(SchemaStep.LARGE_OBJECTS)) {
+        if (LargeObjectMirror.isEnabled(subscription.settings()) && !steps.has(SchemaStep.LARGE_OBJECTS)) {
             steps.append(SchemaStep.Stage.LAST, SchemaStep.LARGE_OBJECTS, "large objects", "", List.of());
         }
-        Map<Long, Long> counterparts = state.relations().targets();
+        Map<Long, Long> targetOids = state.relations().targetOids();
         source.queryLongs(POPULATED_VIEWS).stream()
-                .map(counterparts::get)
+                .map(targetOids::get)
                 .filter(Objects::nonNull)
                 .flatMap(oid -> target
                         .queryStrings(

@@ -52,7 +52,7 @@ final class Leader implements AutoCloseable {
 
     private boolean subscriptionExists;
     private boolean sourceAccepted;
-    private boolean sourceCleared;
+    private boolean earlierSessionsEnded;
     private boolean paused;
     private @Nullable Watchdog watchdog;
 
@@ -81,21 +81,21 @@ final class Leader implements AutoCloseable {
         StoredSubscription found = store.require(context.name());
         accept(found);
         // A session of the previous leader may still hold a lock on the row that is updated next.
-        SourceCleanup.endSessions(control, found.id());
-        sourceCleared = false;
+        SourceCleanup.terminateSessions(control, found.id());
+        earlierSessionsEnded = false;
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
         RequestStore requests = found.state(control).requests();
         requests.listen();
         try (Parker parker = new Parker(whileLeader(control), options.maxParked())) {
-            supervisor.repeat(
+            supervisor.repeatUntilSuccess(
                     () -> {
                         StoredSubscription current = store.require(context.name());
                         if (!current.isDormant()) {
-                            attempt(control, current, requests, parker);
+                            attemptSession(control, current, requests, parker);
                         }
                         return current.isDormant() || isDormant(control);
                     },
-                    millis -> requests.awaitNews((int) millis));
+                    millis -> requests.awaitNotification((int) millis));
         }
     }
 
@@ -116,18 +116,18 @@ final class Leader implements AutoCloseable {
     }
 
     private Scope whileLeader(PgConnection control) {
-        return Supervisor.whileLeader(scope, control, this::leaderLock);
+        return Supervisor.leaderOnlyScope(scope, control, this::leaderLock);
     }
 
     private void create(SubscriptionStore store) {
         if (subscriptionExists) {
             throw Failures.transientFailure("the subscription was dropped");
         }
-        try (Scope checking = scope.child()) {
-            CheckReport report = new Preflight(context, options).run(checking);
-            Preflight.refuse(report.obstacles());
+        try (Scope preflightScope = scope.child()) {
+            CheckReport report = new Preflight(context, options).run(preflightScope);
+            Preflight.refuseIfAny(report.obstacles());
             report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
-            PgConnection source = checking.open(context.source(), "pgtandem run");
+            PgConnection source = preflightScope.open(context.source(), "pgtandem run");
             SubscriptionSettings settings = SubscriptionSettings.of(options);
             store.create(
                     context.name(),
@@ -138,8 +138,9 @@ final class Leader implements AutoCloseable {
         context.reached(FaultPoint.INTENT_STORED);
     }
 
-    private void attempt(PgConnection control, StoredSubscription subscription, RequestStore requests, Parker parker) {
-        supervisor.noteSessionStart();
+    private void attemptSession(
+            PgConnection control, StoredSubscription subscription, RequestStore requests, Parker parker) {
+        supervisor.recordSessionStart();
         long lastRequest = requests.pending().stream()
                 .mapToLong(RequestStore.Request::number)
                 .max()
@@ -147,21 +148,21 @@ final class Leader implements AutoCloseable {
         SubscriptionState state = subscription.state(control);
         try (Scope session = whileLeader(control)) {
             PgConnection source =
-                    session.open(context.source(), CommandContext.sessionPrefix(subscription.id()) + "control");
+                    session.open(context.source(), CommandContext.applicationNamePrefix(subscription.id()) + "control");
             subscription.requireSource(source);
             if (!subscription.settings().onlySequences()) {
                 SourceFormat.migrate(source);
             }
             if (!sourceAccepted) {
-                FilterChecks.requireAgreement(source, state.tables(), options.filters());
+                FilterChecks.requireSameFilters(source, state.tables(), options.filters());
             }
             sourceAccepted = true;
-            if (!sourceCleared) {
+            if (!earlierSessionsEnded) {
                 // A replication session does this too, but none starts while the subscription is paused.
                 ResumeCheck.endEarlierSessions(source, control, subscription, false);
-                sourceCleared = true;
+                earlierSessionsEnded = true;
             }
-            replicate(endCaptureIfItMust(subscription, source, control), session, source, control, parker);
+            replicate(endDdlCaptureIfRequired(subscription, source, control), session, source, control, parker);
         } catch (RuntimeException | OutOfMemoryError failure) {
             if (Thread.currentThread().isInterrupted() || (!sourceAccepted && failure instanceof PgtandemException)) {
                 throw failure;
@@ -175,18 +176,18 @@ final class Leader implements AutoCloseable {
                 // A conflict was found, and the next replication session still has to apply the transactions before it.
                 supervisor.retrySoon();
             }
-            supervisor.noteFailure(entry.problem(), entry.blocking(), failure);
+            supervisor.logFailure(entry.problem(), entry.blocking(), failure);
             state.problems().record(entry);
         }
     }
 
-    private static StoredSubscription endCaptureIfItMust(
+    private static StoredSubscription endDdlCaptureIfRequired(
             StoredSubscription subscription, PgConnection source, PgConnection control) {
         DdlCapture capture = new DdlCapture(source, subscription);
-        if (!capture.mustEnd()) {
+        if (!capture.mustStopCapturing()) {
             return subscription;
         }
-        capture.end();
+        capture.stopCapturing();
         SubscriptionStore store = new SubscriptionStore(control);
         store.saveChangeableSettings(subscription.id(), subscription.settings().withoutTriggers());
         return store.require(subscription.name());
@@ -194,10 +195,10 @@ final class Leader implements AutoCloseable {
 
     private void replicate(
             StoredSubscription subscription, Scope session, PgConnection source, PgConnection control, Parker parker) {
-        Watchdog watching = watchdog(subscription);
+        Watchdog activeWatchdog = watchdog(subscription);
         CommandContext pinned = context.pinnedTo(source);
         boolean pausedNow = isPaused(control);
-        parker.stopIfUnfit(subscription, source, control);
+        parker.stopIfCannotContinue(subscription, source, control);
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()
                 && (pausedNow || isStreamStuck(subscription, control))) {
@@ -211,10 +212,11 @@ final class Leader implements AutoCloseable {
         } else {
             EffectiveSettings settings = EffectiveSettings.read(source);
             try {
-                new ReplicationSession(pinned.computingUnder(settings), options, session, control, watching, parker)
+                new ReplicationSession(
+                                pinned.withSourceSettings(settings), options, session, control, activeWatchdog, parker)
                         .run(subscription, source);
             } catch (DatabaseException | PgtandemException failure) {
-                throw !Failures.isTransient(failure) && haveChanged(settings)
+                throw !Failures.isTransient(failure) && haveSettingsChanged(settings)
                         ? Failures.transientFailure(ComputedAudit.SETTINGS_CHANGED)
                         : failure;
             }
@@ -225,7 +227,7 @@ final class Leader implements AutoCloseable {
      * Returns whether the source's settings have changed. A migration may change a setting and rely on it at once,
      * before the auditor has noticed. The resulting failure is transient.
      */
-    private boolean haveChanged(EffectiveSettings settings) {
+    private boolean haveSettingsChanged(EffectiveSettings settings) {
         try (PgConnection source = scope.open(context.source(), "pgtandem lookup")) {
             return !settings.refreshed(source).values().equals(settings.values());
         } catch (DatabaseException unreachable) {

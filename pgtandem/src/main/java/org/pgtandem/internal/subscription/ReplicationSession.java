@@ -86,14 +86,14 @@ final class ReplicationSession {
     }
 
     /** Replicates until an exception is thrown, or returns when a request needs a new replication session. */
-    void run(StoredSubscription intended, PgConnection source) {
-        String id = intended.id();
+    void run(StoredSubscription unprepared, PgConnection source) {
+        String id = unprepared.id();
         Lazy<PgConnection> target = new Lazy<>(() -> WriteConnections.prepare(open(context.target(), id, "apply"), id));
         new SessionPreparation(context, scope, source, control, watchdog, parker)
-                .run(intended, target)
+                .run(unprepared, target)
                 .ifPresent(prepared -> replicate(prepared.subscription(), prepared.position(), source, target));
         // The notification makes the leader start the next replication session without its back-off.
-        intended.state(control).requests().announce();
+        unprepared.state(control).requests().notifyRun();
     }
 
     private void replicate(
@@ -105,7 +105,7 @@ final class ReplicationSession {
         SubscriptionState state = subscription.state(control);
         RecoveryState recovery = state.problems().recoveryState();
         ApplyThreads.Start start =
-                new ApplyThreads.Start(from, state.committedParts().after(from.lsn()), recovery.suspect());
+                new ApplyThreads.Start(from, state.committedParts().after(from.lsn()), recovery.failedCommit());
         // The reader starts first, so that the source decodes while the target is being prepared.
         ChangeQueue queue = startReader(subscription, start, recovery, source.major());
         BothSides<PgConnection> sides = new BothSides<>(source, target.get());
@@ -114,10 +114,10 @@ final class ReplicationSession {
         SessionSignals signals = new SessionSignals(watchdog);
         ProblemReporter reporter = new ProblemReporter(open(context.target(), id, "report"), id);
         RequestListener listener = new RequestListener(context, control, subscription, reporter, signals);
-        listener.notePending();
+        listener.reportPendingRequests();
         // Requests are processed before anything is applied, because a request may resolve what blocks the stream.
-        new RequestProcessor(context, subscription, source, state, state.lifecycle(), reporter).takeAll();
-        new EndpointCheck(context, subscription, source, control).claim();
+        new RequestProcessor(context, subscription, source, state, state.lifecycle(), reporter).processAll();
+        new EndpointCheck(context, subscription, source, control).registerTarget();
 
         SequenceMirror sequences = new SequenceMirror(id, () -> open(context.source(), id, "sequences"));
         sequences.reload(control);
@@ -130,10 +130,10 @@ final class ReplicationSession {
         // The marker advances the position even on an idle source, which lets the loop below clear an earlier error.
         applier.writeMarker();
 
-        listener.passOnSnapshotRequests();
+        listener.forwardSnapshotRequests();
         while (listener.listen(TICK_MILLIS)) {
             scope.throwFailure();
-            progress.publish(state);
+            progress.storeAndLog(state);
             if (applier.position().isAfter(recovery.resolvedAfter(from.lsn()))) {
                 reporter.clear(ProblemStore.STREAM);
             }
@@ -147,9 +147,9 @@ final class ReplicationSession {
             StoredSubscription subscription, ApplyThreads.Start start, RecoveryState recovery, int sourceMajor) {
         // A transaction to skip, or one that was partly applied in parallel, is recognized by its commit LSN. So until
         // those are passed, no transaction may be applied before its commit has been read.
-        Lsn wholeUntil =
-                Collections.max(List.of(start.ahead().end(), start.position().pastSkip()));
-        ChangeQueue queue = new ChangeQueue(start.position().lsn(), wholeUntil);
+        Lsn committedOnlyUntil = Collections.max(
+                List.of(start.partsAhead().end(), start.position().lsnAfterSkip()));
+        ChangeQueue queue = new ChangeQueue(start.position().lsn(), committedOnlyUntil);
         ParkStore.State parked = subscription.state(control).parked().state();
         ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, queue);
         scope.spawn(
@@ -158,9 +158,9 @@ final class ReplicationSession {
                         parked,
                         reader -> reader.run(
                                 queue,
-                                recovery.isCautious(),
+                                recovery.mustAwaitSourceCommit(),
                                 recovery.allowsSlices(),
-                                () -> takesBinary(subscription, sourceMajor))));
+                                () -> canUseBinaryFormat(subscription, sourceMajor))));
         return queue;
     }
 
@@ -171,7 +171,7 @@ final class ReplicationSession {
         // The change that made the last replication session fail may need a row of an extension's table.
         new ExtensionData(sides.source(), sides.target(), subscription).copyEarly();
         new ReplicatedConstraints(control, subscription.id())
-                .matchWith(sides.source(), !subscription.settings().capturesDdl());
+                .recordMatching(sides.source(), !subscription.settings().capturesDdl());
         context.reached(FaultPoint.DEFINITIONS_CREATED);
     }
 
@@ -180,7 +180,7 @@ final class ReplicationSession {
      * must support it. A target that is older than the source would misread binary values that its version does not
      * know.
      */
-    private boolean takesBinary(StoredSubscription subscription, int sourceMajor) {
+    private boolean canUseBinaryFormat(StoredSubscription subscription, int sourceMajor) {
         try (PgConnection target = open(context.target(), subscription.id(), "lookup")) {
             return !subscription.settings().noSchema()
                     && target.major() >= sourceMajor
@@ -195,6 +195,6 @@ final class ReplicationSession {
     }
 
     private PgConnection open(Endpoint endpoint, String id, String purpose) {
-        return scope.open(endpoint, CommandContext.sessionPrefix(id) + purpose);
+        return scope.open(endpoint, CommandContext.applicationNamePrefix(id) + purpose);
     }
 }

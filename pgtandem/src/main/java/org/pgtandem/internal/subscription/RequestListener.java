@@ -31,11 +31,11 @@ final class RequestListener {
     }
 
     /** Notifies the reporter of the pending requests, so that any later error counts as an answer to them. */
-    void notePending() {
-        requests.pending().forEach(request -> reporter.sawRequest(request.number()));
+    void reportPendingRequests() {
+        requests.pending().forEach(request -> reporter.setLastRequest(request.number()));
     }
 
-    void passOnSnapshotRequests() {
+    void forwardSnapshotRequests() {
         if (!requests.numbersOf(RequestStore.Kind.SNAPSHOTS).isEmpty()) {
             signals.snapshotsRequested();
         }
@@ -43,14 +43,14 @@ final class RequestListener {
 
     /** Waits for a notification. Returns false if a request needs a new replication session. */
     boolean listen(int millis) {
-        if (requests.awaitNews(millis)) {
+        if (requests.awaitNotification(millis)) {
             SessionPreparation.requireNotPaused(context, control);
             if (requests.has(RequestStore.Kind.ALL)) {
                 return false;
             }
-            notePending();
+            reportPendingRequests();
             signals.requestArrived();
-            passOnSnapshotRequests();
+            forwardSnapshotRequests();
         }
         return true;
     }

@@ -57,27 +57,27 @@ public final class ResumeCheck {
      * and that the sessions belong to that target.
      */
     static void endEarlierSessions(
-            PgConnection source, PgConnection target, StoredSubscription subscription, boolean sparesParker) {
+            PgConnection source, PgConnection target, StoredSubscription subscription, boolean keepParker) {
         if (subscription.phase() == StoredSubscription.Phase.RUNNING
                 && !subscription.settings().onlySequences()) {
             SlotContinuity.requirePrimary(source);
             if (SlotContinuity.gap(
-                            source, subscription, subscription.state(target).parked()::received)
+                            source, subscription, subscription.state(target).parked()::receivedPosition)
                     .isPresent()) {
                 return;
             }
         }
-        SourceCleanup.endSessions(source, subscription.id(), sparesParker);
+        SourceCleanup.terminateSessions(source, subscription.id(), keepParker);
     }
 
     /**
      * Frees the slot for a reader that starts at the given position, or returns the gap that such a reader would meet.
      */
-    public static Optional<Problem> takeSlot(
+    public static Optional<Problem> freeSlot(
             PgConnection source, StoredSubscription subscription, Supplier<Lsn> position) {
         // Check first: a run on a restored copy of the target must not disconnect the target that uses the slot.
         return SlotContinuity.gap(source, subscription, position).or(() -> {
-            new Slot(source, subscription).release();
+            new Slot(source, subscription).terminateHolders();
             return SlotContinuity.gap(source, subscription, position);
         });
     }
@@ -88,14 +88,14 @@ public final class ResumeCheck {
      */
     public Optional<Problem> prepare(PositionStore.Position stored) {
         parked.endEpoch();
-        Lsn received = parked.received();
-        return takeSlot(source, subscription, () -> received).or(() -> changedHistory(stored, received));
+        Lsn received = parked.receivedPosition();
+        return freeSlot(source, subscription, () -> received).or(() -> checkHistory(stored, received));
     }
 
-    private Optional<Problem> changedHistory(PositionStore.Position stored, Lsn received) {
-        long incarnation = ServerInstanceId.of(source);
+    private Optional<Problem> checkHistory(PositionStore.Position stored, Lsn received) {
+        long serverInstanceId = ServerInstanceId.of(source);
         Slot.State state = slot.state().orElseThrow(() -> Failures.transientFailure("the slot is gone"));
-        if (incarnation == stored.incarnation() && hasAllThatItSent(stored, received, state.confirmed())) {
+        if (serverInstanceId == stored.serverInstanceId() && hasAllSentWal(stored, received, state.confirmed())) {
             return Optional.empty();
         }
         // The parker confirms only the ends of segments. If the slot's position is inside a segment, something else has
@@ -103,9 +103,9 @@ public final class ResumeCheck {
         Optional<Problem> changed = parked.isBetweenSegments(state.confirmed())
                 ? Optional.empty()
                 : SlotContinuity.gapInSlot(subscription, Optional.of(state), stored.lsn());
-        changed = changed.or(() -> timelineCheck.changedUpTo(stored.lastCommit()));
+        changed = changed.or(() -> timelineCheck.findDivergence(stored.lastCommit()));
         if (changed.isEmpty()) {
-            goBackToWhatIsProved(stored, incarnation, state.confirmed());
+            rewindToVerifiedPosition(stored, serverInstanceId, state.confirmed());
         }
         return changed;
     }
@@ -115,10 +115,10 @@ public final class ResumeCheck {
      * example when a virtual machine is restored together with its memory. This returns false only on proof of such a
      * loss, because treating a server as new discards a pending skip and restarts unfinished copies.
      */
-    private boolean hasAllThatItSent(PositionStore.Position stored, Lsn received, Lsn confirmed) {
+    private boolean hasAllSentWal(PositionStore.Position stored, Lsn received, Lsn confirmed) {
         return !received.isAfter(confirmed)
-                || SlotContinuity.behind(source, subscription, received)
-                        .or(() -> timelineCheck.changedUpTo(stored.lastCommit()))
+                || SlotContinuity.walEndsBefore(source, subscription, received)
+                        .or(() -> timelineCheck.findDivergence(stored.lastCommit()))
                         .isEmpty();
     }
 
@@ -130,26 +130,26 @@ public final class ResumeCheck {
      * changes are known to be in this server's history only as far as its slot has confirmed them. The later ones are
      * discarded, and read from the slot again.
      */
-    private void goBackToWhatIsProved(PositionStore.Position stored, long incarnation, Lsn confirmed) {
+    private void rewindToVerifiedPosition(PositionStore.Position stored, long serverInstanceId, Lsn confirmed) {
         String id = subscription.id();
-        Lsn proved = Collections.max(List.of(confirmed, stored.lastCommit().before()));
+        Lsn verified = Collections.max(List.of(confirmed, stored.lastCommit().before()));
         SubscriptionState subscriptionState = new SubscriptionState(target, id);
         TableStore tables = subscriptionState.tables();
-        CommittedPartStore shares = subscriptionState.committedParts();
-        List<CommittedPart> ahead = shares.after(stored.lsn()).shares();
+        CommittedPartStore committedParts = subscriptionState.committedParts();
+        List<CommittedPart> partsAhead = committedParts.after(stored.lsn()).parts();
         target.inTransaction(() -> {
             subscriptionState
                     .position()
-                    .resumeOn(stored.epoch(), incarnation, Collections.min(List.of(proved, stored.lsn())));
+                    .resumeOn(stored.epoch(), serverInstanceId, Collections.min(List.of(verified, stored.lsn())));
             Stream.concat(
-                            ahead.stream().map(CommittedPart::table),
+                            partsAhead.stream().map(CommittedPart::table),
                             tables.notReady().stream()
                                     .filter(table ->
-                                            table.isLoaded() && stored.lsn().isAfter(proved))
+                                            table.isLoaded() && stored.lsn().isAfter(verified))
                                     .map(StoredTable::oid))
                     .distinct()
                     .forEach(subscription.state(target).lifecycle()::rowsOutdated);
-            shares.forgetAll();
+            committedParts.forgetAll();
             parked.rewindTo(confirmed);
         });
     }

@@ -37,14 +37,14 @@ import org.slf4j.LoggerFactory;
 final class SequenceSession {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceSession.class);
     private static final String SUBJECT = "sequences";
-    private static final long SHORTEST_PAUSE_MILLIS = 500;
-    private static final long PAUSE_TO_WORK = 20;
+    private static final long MIN_DELAY_MILLIS = 500;
+    private static final long DELAY_TO_WORK_RATIO = 20;
 
     /**
      * The applied position that the follower is given. There are no rows to wait for, so a sequence that was set back
      * on the source is set back on the target at once.
      */
-    private static final Lsn EVERYTHING = new Lsn(-1);
+    private static final Lsn MAX_POSITION = new Lsn(-1);
 
     private final CommandContext context;
     private final StoredSubscription subscription;
@@ -68,7 +68,7 @@ final class SequenceSession {
         this.control = control;
         this.state = subscription.state(control);
         this.mirror = new SequenceMirror(subscription.id(), () -> open(context.source()));
-        this.follower = new SequenceFollower(mirror, subscription.id(), () -> EVERYTHING, () -> {});
+        this.follower = new SequenceFollower(mirror, subscription.id(), () -> MAX_POSITION, () -> {});
     }
 
     /** Runs until an exception is thrown. */
@@ -82,18 +82,19 @@ final class SequenceSession {
         LOG.info("following the sequences of {} on {}", context.source(), context.target());
         while (!Thread.currentThread().isInterrupted()
                 && !store.require(context.name()).paused()) {
-            List<RequestStore.Request> asked = requests.pending();
+            List<RequestStore.Request> pending = requests.pending();
             long began = System.nanoTime();
-            List<String> lacking = updateList();
-            long pause = Math.max(SHORTEST_PAUSE_MILLIS, (System.nanoTime() - began) / 1_000_000 * PAUSE_TO_WORK);
-            store.saveWarnings(subscription.id(), lacking);
+            List<String> warnings = updateSequenceList();
+            long delayMillis =
+                    Math.max(MIN_DELAY_MILLIS, (System.nanoTime() - began) / 1_000_000 * DELAY_TO_WORK_RATIO);
+            store.saveWarnings(subscription.id(), warnings);
             reporter.clear(ProblemStore.STREAM);
-            if (!asked.isEmpty()) {
-                answer(asked, lacking, requests, reporter);
-            } else if (lacking.isEmpty() && mirror.troubles().isEmpty()) {
+            if (!pending.isEmpty()) {
+                answerRequests(pending, warnings, requests, reporter);
+            } else if (warnings.isEmpty() && mirror.problems().isEmpty()) {
                 reporter.clear(SUBJECT);
             }
-            requests.awaitNews((int) pause);
+            requests.awaitNotification((int) delayMillis);
             scope.throwFailure();
         }
         throw new CancellationException("stopping");
@@ -103,37 +104,41 @@ final class SequenceSession {
      * Updates the list of sequences. Returns warnings about those that the target lacks or defines differently, or that
      * another subscription sets.
      */
-    private List<String> updateList() {
-        Upstream.note(source, control, subscription.id());
-        SequenceSetManager roster =
+    private List<String> updateSequenceList() {
+        Upstream.save(source, control, subscription.id());
+        SequenceSetManager sequenceSet =
                 new SequenceSetManager(source, control, subscription, Mapping.of(context), new Relations(source));
-        if (roster.hasWork() && roster.update()) {
+        if (sequenceSet.hasWork() && sequenceSet.update()) {
             mirror.reload(control);
         }
         return Stream.of(
-                        Map.entry("the target lacks these sequences of the source: ", roster.lacking()),
+                        Map.entry("the target lacks these sequences of the source: ", sequenceSet.missingOnTarget()),
                         Map.entry(
                                 "another subscription sets these sequences, from another source: ",
-                                roster.contested().stream()
-                                        .map(OtherSubscriptions.Claim::relation)
+                                sequenceSet.setByOtherSources().stream()
+                                        .map(OtherSubscriptions.Usage::relation)
                                         .toList()),
                         Map.entry(
-                                "these sequences have another INCREMENT or CYCLE on the target: ", roster.mismatched()))
+                                "these sequences have another INCREMENT or CYCLE on the target: ",
+                                sequenceSet.mismatched()))
                 .filter(finding -> !finding.getValue().isEmpty())
-                .map(finding -> finding.getKey() + Lists.some(finding.getValue()))
+                .map(finding -> finding.getKey() + Lists.abbreviate(finding.getValue()))
                 .toList();
     }
 
-    private void answer(
-            List<RequestStore.Request> asked, List<String> lacking, RequestStore requests, ProblemReporter reporter) {
-        long last = asked.get(asked.size() - 1).number();
-        List<SequenceProblem> troubles = new ArrayList<>(follower.settle(control));
-        lacking.forEach(description -> troubles.add(new SequenceProblem(description, false)));
-        asked.stream()
+    private void answerRequests(
+            List<RequestStore.Request> pending,
+            List<String> warnings,
+            RequestStore requests,
+            ProblemReporter reporter) {
+        long last = pending.get(pending.size() - 1).number();
+        List<SequenceProblem> problems = new ArrayList<>(follower.synchronize(control));
+        warnings.forEach(description -> problems.add(new SequenceProblem(description, false)));
+        pending.stream()
                 .filter(request -> request.kind() != RequestStore.Kind.WAIT)
                 .forEach(request -> requests.remove(request.number()));
         try {
-            SequenceProblem.requireNone(troubles);
+            SequenceProblem.requireNone(problems);
             reporter.clear(SUBJECT);
             requests.finishWaitsUpTo(last);
         } catch (PgtandemException failure) {
@@ -142,6 +147,6 @@ final class SequenceSession {
     }
 
     private PgConnection open(Endpoint endpoint) {
-        return scope.open(endpoint, CommandContext.sessionPrefix(subscription.id()) + "sequences");
+        return scope.open(endpoint, CommandContext.applicationNamePrefix(subscription.id()) + "sequences");
     }
 }

@@ -58,39 +58,39 @@ final class SessionPreparation {
      * @param target the applier's connection, which is opened only after the earlier sessions have been terminated
      * @return empty if the slot has to be created again, which the next replication session does
      */
-    Optional<Prepared> run(StoredSubscription intended, Supplier<PgConnection> target) {
-        String id = intended.id();
-        SubscriptionState state = intended.state(control);
+    Optional<Prepared> run(StoredSubscription unprepared, Supplier<PgConnection> target) {
+        String id = unprepared.id();
+        SubscriptionState state = unprepared.state(control);
         SlotContinuity.requirePrimary(source);
-        SourceCleanup.endSessions(control, id, parker.isRunning());
-        ResumeCheck.endEarlierSessions(source, control, intended, parker.isRunning());
+        SourceCleanup.terminateSessions(control, id, parker.isRunning());
+        ResumeCheck.endEarlierSessions(source, control, unprepared, parker.isRunning());
         new SuspendedConstraints(control, id).beginIfNeeded();
-        watchdog.setAlert(true);
-        if (intended.phase() == StoredSubscription.Phase.CREATING) {
-            createSlot(intended, target);
+        watchdog.setFastPolling(true);
+        if (unprepared.phase() == StoredSubscription.Phase.CREATING) {
+            createSlot(unprepared, target);
         }
-        new SuspendedConstraints(control, id).takeNew();
-        PositionStore.Position begun = state.position().beginEpoch();
+        new SuspendedConstraints(control, id).suspendUserAdded();
+        PositionStore.Position epochStart = state.position().beginEpoch();
         // A `pause` that comes after this check ends the epoch.
         StoredSubscription subscription = requireNotPaused(context, control);
         // If the parker is running, the leader has just checked the slot and the server for it.
         Optional<Problem> gap = parker.isRunning()
                 ? Optional.empty()
-                : new ResumeCheck(scope, context, subscription, source, control).prepare(begun);
+                : new ResumeCheck(scope, context, subscription, source, control).prepare(epochStart);
         if (state.requests().has(RequestStore.Kind.ALL)) {
-            gap = gap.or(() -> state.parked().damage(subscription));
-            FullResync.take(source, control, subscription, gap.isPresent());
+            gap = gap.or(() -> state.parked().checkForMissingChunks(subscription));
+            FullResync.processRequest(source, control, subscription, gap.isPresent());
             context.reached(FaultPoint.REQUEST_TAKEN);
             if (gap.isPresent()) {
                 return Optional.empty();
             }
         }
-        gap.or(() -> SlotContinuity.synchronousStandby(source)).ifPresent(problem -> {
+        gap.or(() -> SlotContinuity.synchronousStandbyProblem(source)).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
         state.lifecycle().targetMayHaveCrashed();
-        state.problems().clearThoseOfFinishedWork();
-        return Optional.of(new Prepared(subscription, state.position().readIn(begun.epoch())));
+        state.problems().clearForFinishedWork();
+        return Optional.of(new Prepared(subscription, state.position().readInEpoch(epochStart.epoch())));
     }
 
     /** Reads the subscription again, and ends the replication session if it has been paused or cut over. */
@@ -102,12 +102,12 @@ final class SessionPreparation {
         return subscription;
     }
 
-    private void createSlot(StoredSubscription intended, Supplier<PgConnection> target) {
-        watchdog.forgetGivenUp();
-        if (intended.state(control).position().read().lsn().equals(Lsn.ZERO)) {
-            new SubscriptionSetup(context, intended, scope, source, target.get()).run();
+    private void createSlot(StoredSubscription unprepared, Supplier<PgConnection> target) {
+        watchdog.clearSlotDropReason();
+        if (unprepared.state(control).position().read().lsn().equals(Lsn.ZERO)) {
+            new SubscriptionSetup(context, unprepared, scope, source, target.get()).run();
         } else {
-            new SlotRecreation(context, intended, source, target.get()).run(scope);
+            new SlotRecreation(context, unprepared, source, target.get()).run(scope);
         }
     }
 }

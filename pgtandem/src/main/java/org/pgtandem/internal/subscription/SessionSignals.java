@@ -35,10 +35,10 @@ public final class SessionSignals {
      * source.
      */
     public void tablesChanged(List<Long> oids) {
-        watchdog.setAlert(true);
+        watchdog.setFastPolling(true);
         copies.restart(oids);
-        postData.give();
-        tableSet.give();
+        postData.signal();
+        tableSet.signal();
     }
 
     /**
@@ -59,23 +59,23 @@ public final class SessionSignals {
 
     /** Announces that a group of tables has become ready, so the schema steps that waited for it can run. */
     public void copyFinished() {
-        postData.give();
+        postData.signal();
     }
 
     /** Announces that all tables are ready and no schema step is left, so {@code wait} can be answered. */
     public void allFinished() {
-        watchdog.setAlert(false);
-        audit.give();
+        watchdog.setFastPolling(false);
+        audit.signal();
     }
 
     void requestArrived() {
         // A cutover can store schema steps too.
-        postData.give();
-        audit.give();
-        tableSet.give();
+        postData.signal();
+        audit.signal();
+        tableSet.signal();
     }
 
     void snapshotsRequested() {
-        snapshots.give();
+        snapshots.signal();
     }
 }

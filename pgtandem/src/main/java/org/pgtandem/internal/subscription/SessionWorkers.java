@@ -100,8 +100,10 @@ final class SessionWorkers {
         BothSides<PgConnection> sides = openBoth("audit");
         TableLifecycle lifecycle = subscription.state(sides.target()).lifecycle(applier);
         Audit audit = new Audit(context, subscription, applier, sequences, sides, requestProcessor(sides), signals);
-        UnstreamedData unstreamed = new UnstreamedData(subscription, workers, lifecycle, sides, watchdog::whileAlert);
-        ComputedAudit computed = new ComputedAudit(context, subscription, applier, scope, sides, watchdog::whileAlert);
+        UnstreamedData unstreamed =
+                new UnstreamedData(subscription, workers, lifecycle, sides, watchdog::withFastPolling);
+        ComputedAudit computed =
+                new ComputedAudit(context, subscription, applier, scope, sides, watchdog::withFastPolling);
         new Auditor(subscription, applier, reporter, sides, follower, audit, unstreamed, computed).run(signals.audit);
     }
 
@@ -115,6 +117,6 @@ final class SessionWorkers {
     }
 
     private PgConnection open(Endpoint endpoint, String purpose) {
-        return scope.open(endpoint, CommandContext.sessionPrefix(subscription.id()) + purpose);
+        return scope.open(endpoint, CommandContext.applicationNamePrefix(subscription.id()) + purpose);
     }
 }

@@ -20,12 +20,12 @@ import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.subscription.tables.SchemaPlanner;
 import org.pgtandem.internal.target.store.MemberStore;
 import org.pgtandem.internal.target.store.NewTable;
+import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
-import org.pgtandem.internal.target.store.TransitCause;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -77,9 +77,9 @@ final class SlotRecreation {
         matchTables(reader, relations);
         matchOtherRelations(reader, relations);
         if (comparesSchemas()) {
-            state.baseline().noteGap();
+            state.baseline().recordGap();
         }
-        FullResync.planTheRest(reader, target, subscription);
+        FullResync.planLargeObjectsAndViews(reader, target, subscription);
         SubscriptionSetup.markRunning(target, subscription, start);
     }
 
@@ -98,16 +98,16 @@ final class SlotRecreation {
                                 .filter(Relation::isLeafTable)
                                 .isPresent())
                         .toList());
-        state.lifecycle().unpublished(present.keySet(), TransitCause.RUN);
+        state.lifecycle().unpublished(present.keySet(), PublishingCause.RUN);
         Map<TableName, Relation> unlisted = relations.all().stream()
                 .filter(relation -> relation.isLeafTable() && !present.containsKey(relation.oid()))
                 .collect(Collectors.toMap(Relation::name, relation -> relation));
         for (StoredTable table : listed) {
-            Relation namesake = unlisted.get(table.name());
-            if (!present.containsKey(table.oid()) && namesake != null) {
-                replace(reader, table, namesake.oid());
+            Relation sameName = unlisted.get(table.name());
+            if (!present.containsKey(table.oid()) && sameName != null) {
+                replace(reader, table, sameName.oid());
             } else if (!present.containsKey(table.oid())) {
-                dropped(table);
+                handleDropped(table);
             }
         }
     }
@@ -116,16 +116,16 @@ final class SlotRecreation {
      * Replaces a table that was dropped and created again under the same name. The new table inherits the filter, which
      * may be there to keep certain rows off the target.
      */
-    private void replace(PgConnection reader, StoredTable gone, long oid) {
+    private void replace(PgConnection reader, StoredTable oldTable, long oid) {
         Table table = Tables.read(reader, oid).orElseThrow();
-        Filter filter = gone.mapping().filter();
-        forget(gone);
+        Filter filter = oldTable.mapping().filter();
+        forget(oldTable);
         state.filters().save(filter.isNone() ? Map.of() : Map.of(oid, filter));
-        TableSizes.Size size = new TableSizes.Size(gone.sizeBytes(), gone.estimatedRows());
+        TableSizes.Size size = new TableSizes.Size(oldTable.sizeBytes(), oldTable.estimatedRows());
         state.lifecycle()
                 .added(
                         new NewTable(table, Mapping.of(context).table(table, reader.major(), filter), size),
-                        TransitCause.RUN,
+                        PublishingCause.RUN,
                         true);
     }
 
@@ -134,17 +134,17 @@ final class SlotRecreation {
      * history has changed it may hold the only copy of its rows. The schema comparison reports the table. If schemas
      * are not compared, the table's copy blocks instead.
      */
-    private void dropped(StoredTable table) {
+    private void handleDropped(StoredTable table) {
         if (comparesSchemas()) {
             forget(table);
-            state.baseline().noteTable(table.name());
+            state.baseline().recordTable(table.name());
         }
     }
 
     private void forget(StoredTable table) {
         state.tables().dropStagingTable(table);
         state.lifecycle().dropped(List.of(table.oid()));
-        state.steps().forgetThoseThatNeed(List.of(table.oid()));
+        state.steps().deleteDependentOn(List.of(table.oid()));
     }
 
     /**
@@ -153,12 +153,13 @@ final class SlotRecreation {
      */
     private void matchOtherRelations(PgConnection reader, Relations relations) {
         RelationStore store = state.relations();
-        store.forget(store.targets().keySet().stream()
+        store.forget(store.targetOids().keySet().stream()
                 .filter(oid -> relations.find(oid).isEmpty())
                 .toList());
         store.add(new SchemaPlanner(context, subscription, source, reader, target)
                 .otherRelations(settings.selection()
-                        .exactly(relations, members.withParents(state.tables().oids()))));
+                        .chooseExactly(
+                                relations, members.withParents(state.tables().oids()))));
     }
 
     /**

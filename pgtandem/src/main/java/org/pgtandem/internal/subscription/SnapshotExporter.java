@@ -32,7 +32,7 @@ public final class SnapshotExporter {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotExporter.class);
     private static final long IDLE_MILLIS = 60_000;
     private static final long POLL_MILLIS = 10;
-    private static final int POLLS_HELD = 500;
+    private static final int MAX_POLLS = 500;
 
     private final CommandContext context;
     private final StoredSubscription subscription;
@@ -49,32 +49,34 @@ public final class SnapshotExporter {
     /**
      * Serves requests until the thread is interrupted.
      *
-     * @param asked signalled when a request for snapshots arrives; no connection is opened before that
+     * @param requested signalled when a request for snapshots arrives; no connection is opened before that
      */
-    void run(Signal asked) {
+    void run(Signal requested) {
         while (!Thread.currentThread().isInterrupted()) {
-            if (asked.await(IDLE_MILLIS)) {
-                try (Scope serving = scope.child()) {
+            if (requested.await(IDLE_MILLIS)) {
+                try (Scope requestScope = scope.child()) {
                     serve(
-                            serving,
-                            subscription.state(open(serving, Side.TARGET)).requests());
+                            requestScope,
+                            subscription.state(open(requestScope, Side.TARGET)).requests());
                 }
             }
         }
     }
 
-    private void serve(Scope serving, RequestStore requests) {
+    private void serve(Scope requestScope, RequestStore requests) {
         List<Long> numbers = requests.numbersOf(RequestStore.Kind.SNAPSHOTS);
         if (numbers.isEmpty()) {
             return;
         }
-        BooleanSupplier stillAsked =
+        BooleanSupplier stillRequested =
                 () -> !Collections.disjoint(numbers, requests.numbersOf(RequestStore.Kind.SNAPSHOTS));
         try {
             List<String> names = export(
-                    applier, new BothSides<>(open(serving, Side.SOURCE), open(serving, Side.TARGET)), stillAsked);
-            numbers.forEach(number -> requests.answer(number, names));
-            for (int poll = 0; poll < POLLS_HELD && stillAsked.getAsBoolean(); poll++) {
+                    applier,
+                    new BothSides<>(open(requestScope, Side.SOURCE), open(requestScope, Side.TARGET)),
+                    stillRequested);
+            numbers.forEach(number -> requests.saveAnswer(number, names));
+            for (int poll = 0; poll < MAX_POLLS && stillRequested.getAsBoolean(); poll++) {
                 Waits.sleep(POLL_MILLIS);
             }
         } catch (DatabaseException failure) {
@@ -90,10 +92,10 @@ public final class SnapshotExporter {
      * @return the snapshots' names, with the source's first; empty if they are no longer requested
      */
     public static List<String> export(
-            ApplierControl applier, BothSides<PgConnection> sides, BooleanSupplier stillAsked) {
+            ApplierControl applier, BothSides<PgConnection> sides, BooleanSupplier stillRequested) {
         // Catch up first, or the source's snapshot would stay open until the whole backlog is applied.
         applier.catchUp();
-        for (long pause = 0; stillAsked.getAsBoolean(); pause = Math.min(200, pause + 2)) {
+        for (long delayMillis = 0; stillRequested.getAsBoolean(); delayMillis = Math.min(200, delayMillis + 2)) {
             List<String> names = new ArrayList<>();
             boolean aligned = applier.atSnapshot(
                     () -> {
@@ -106,14 +108,14 @@ public final class SnapshotExporter {
             }
             sides.source().execute("ROLLBACK");
             sides.target().execute("ROLLBACK");
-            Waits.sleep(pause);
+            Waits.sleep(delayMillis);
         }
         return List.of();
     }
 
-    private PgConnection open(Scope serving, Side side) {
-        return serving.open(
+    private PgConnection open(Scope requestScope, Side side) {
+        return requestScope.open(
                 side == Side.SOURCE ? context.source() : context.target(),
-                CommandContext.sessionPrefix(subscription.id()) + "snapshots");
+                CommandContext.applicationNamePrefix(subscription.id()) + "snapshots");
     }
 }

@@ -39,7 +39,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     private static final Supervisor.Policy POLICY =
             new Supervisor.Policy("run", "another run has this subscription", Duration.ofSeconds(1), Level.ERROR);
 
-    private final CommandContext given;
+    private final CommandContext givenContext;
     private final RunOptions options;
     private final Supervisor supervisor;
 
@@ -49,7 +49,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     private @Nullable Leader leader;
 
     public SubscriptionRunner(CommandContext context, RunOptions options) {
-        this.given = context;
+        this.givenContext = context;
         this.options = options;
         this.supervisor = new Supervisor(POLICY, context.counters(), this);
     }
@@ -70,28 +70,28 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     @Override
     public void run() {
         try {
-            supervisor.repeat(this::serveUntilDropped, Waits::sleep);
+            supervisor.repeatUntilSuccess(this::serveUntilDropped, Waits::sleep);
         } finally {
-            dismissLeader();
+            closeLeader();
         }
     }
 
     @Override
-    public PgtandemException describe(Throwable failure) {
-        return Failures.failed("replicate", failure);
+    public PgtandemException toException(Throwable failure) {
+        return Failures.wrap("replicate", failure);
     }
 
     /** Returns true when the subscription has been dropped, and false after a failure that should be retried. */
     private boolean serveUntilDropped() {
         while (!Thread.currentThread().isInterrupted()) {
-            try (Scope connected = supervisor.scope().child()) {
-                if (!serve(connected)) {
+            try (Scope connectionScope = supervisor.scope().child()) {
+                if (!serve(connectionScope)) {
                     LOG.info("the subscription has been dropped");
                     return true;
                 }
             } catch (DatabaseException failure) {
                 refuseUnlessCreated(failure);
-                supervisor.noteFailure(Failures.describe("use the " + failure.side(), failure), false, failure);
+                supervisor.logFailure(Failures.describe("use the " + failure.side(), failure), false, failure);
                 return false;
             }
         }
@@ -106,7 +106,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
             throw Failures.causedBy(
                     PgtandemException.Kind.REFUSED,
                     failure.isFailureToConnect()
-                            ? Failures.unreachable(given.target(), failure)
+                            ? Failures.unreachable(givenContext.target(), failure)
                             : Failures.describe("create the subscription", failure),
                     failure);
         }
@@ -116,15 +116,15 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
      * Leads the subscription in its current direction, or waits briefly if it is cut over. Returns false if the
      * subscription has been dropped.
      */
-    private boolean serve(Scope connected) {
-        PgConnection control = connected.open(given.target(), "pgtandem run");
+    private boolean serve(Scope connectionScope) {
+        PgConnection control = connectionScope.open(givenContext.target(), "pgtandem run");
         targetReached = true;
-        Direction direction = Direction.find(given, control, connected);
+        Direction direction = Direction.find(givenContext, control, connectionScope);
         CommandContext context = direction.context();
         if (direction.reversed()) {
             noteFound(context);
             control.close();
-            control = connected.open(context.target(), "pgtandem run");
+            control = connectionScope.open(context.target(), "pgtandem run");
         }
         Optional<StoredSubscription> found = new SubscriptionStore(control).find(context.name());
         boolean cutOver = direction.reversed()
@@ -138,8 +138,8 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
             idle = false;
             leaderFor(context).lead(control);
             control.close();
-            dismissLeader();
-            supervisor.forgetFailures();
+            closeLeader();
+            supervisor.resetFailures();
         }
         return true;
     }
@@ -153,15 +153,15 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
      * wait for this run to be stopped.
      */
     private void idle(CommandContext context, Optional<StoredSubscription> subscription, PgConnection control) {
-        dismissLeader();
+        closeLeader();
         noteFound(context);
         if (!idle) {
-            boolean over = new CutoverStore(control, context.name())
+            boolean cutOverWithoutReverse = new CutoverStore(control, context.name())
                     .find()
-                    .filter(entry -> entry.wayBack().isEmpty())
+                    .filter(entry -> entry.reverseId().isEmpty())
                     .isPresent();
             LOG.info(
-                    over && subscription.isPresent()
+                    cutOverWithoutReverse && subscription.isPresent()
                             ? "cut over; nothing is replicated any more, and `pgtandem drop --yes` removes what is left"
                             : "waiting for a cutover's reverse subscription, which needs both databases");
         }
@@ -173,13 +173,13 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
     private Leader leaderFor(CommandContext context) {
         if (leader == null
                 || !leader.context().target().toString().equals(context.target().toString())) {
-            dismissLeader();
+            closeLeader();
             leader = new Leader(context, options, supervisor, () -> noteFound(context));
         }
         return leader;
     }
 
-    private void dismissLeader() {
+    private void closeLeader() {
         if (leader != null) {
             leader.close();
             leader = null;
@@ -188,7 +188,7 @@ public final class SubscriptionRunner implements SupervisedJob, AutoCloseable {
 
     private void noteFound(CommandContext context) {
         if (!subscriptionExists && options.once()) {
-            supervisor.endAfter(
+            supervisor.cancelAfter(
                     "once",
                     () -> new Waiter(context.target(), context.name()).await(supervisor.scope(), Optional.empty()));
         }

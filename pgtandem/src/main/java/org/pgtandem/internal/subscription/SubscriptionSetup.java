@@ -57,7 +57,7 @@ final class SubscriptionSetup {
      * How often the setup is tried. The application's DDL can make an attempt fail, or create tables that it has
      * not published. In the last attempt a failure blocks, and such tables are left out.
      */
-    private static final int MOST_ROUNDS = 3;
+    private static final int MAX_ATTEMPTS = 3;
 
     private final CommandContext context;
     private final StoredSubscription subscription;
@@ -89,14 +89,14 @@ final class SubscriptionSetup {
     }
 
     void run() {
-        Upstream.note(source, target, subscription.id());
+        Upstream.save(source, target, subscription.id());
         // Check for a replication loop again: two runs in opposite directions that start together both pass the
         // preflight checks.
-        Upstream.loop(source, target).ifPresent(problem -> {
+        Upstream.findLoop(source, target).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
         provisioner.register();
-        for (int round = 1; round < MOST_ROUNDS; round++) {
+        for (int attempt = 1; attempt < MAX_ATTEMPTS; attempt++) {
             try {
                 if (tryOnce(false)) {
                     return;
@@ -111,16 +111,17 @@ final class SubscriptionSetup {
         tryOnce(true);
     }
 
-    private boolean tryOnce(boolean last) {
+    private boolean tryOnce(boolean lastAttempt) {
         provisioner.publish(this::chooseTables);
-        return provisioner.withNewSlot(scope, context.source(), target::requireAlive, start -> tryStore(start, last));
+        return provisioner.withNewSlot(
+                scope, context.source(), target::requireAlive, start -> tryStore(start, lastAttempt));
     }
 
     /**
      * Stores the tables, the schema steps and the position. Returns false, having stored nothing, if some tables were
      * created too late to be published and this is not the last attempt.
      */
-    private boolean tryStore(SlotSnapshot start, boolean last) {
+    private boolean tryStore(SlotSnapshot start, boolean lastAttempt) {
         PgConnection reader = start.reader();
         Map<Long, Long> memberships = start.memberships();
         Selection.Chosen selected = settings.selection().apply(new Relations(reader, adopted));
@@ -130,27 +131,27 @@ final class SubscriptionSetup {
                 .filter(table -> filters.containsKey(table.oid())
                         || filters.values().stream().allMatch(Filter::isNone))
                 .toList();
-        if (tables.size() < selected.tables().size() && !last) {
+        if (tables.size() < selected.tables().size() && !lastAttempt) {
             return false;
         }
-        List<Long> parents = wholeParents(selected.relations());
+        List<Long> parents = selectedParents(selected.relations());
         Selection.Chosen chosen = settings.selection()
-                .exactly(
+                .chooseExactly(
                         selected.relations(),
                         Stream.concat(tables.stream().map(Table::oid), parents.stream())
                                 .toList());
         SchemaPlanner schema = new SchemaPlanner(context, subscription, source, reader, target);
-        List<SchemaStep> steps = schema.forAll(start.name(), chosen, copiesLargeObjects(reader, settings));
+        List<SchemaStep> steps = schema.planAll(start.name(), chosen, copiesLargeObjects(reader, settings));
         target.inTransaction(() -> {
             new OtherSubscriptions(target, subscription)
-                    .requireUnclaimed(tables.stream()
+                    .requireNotWrittenByOthers(tables.stream()
                             .map(table -> mapping.targetName(table.name()))
                             .toList());
             storeTables(reader, tables, memberships);
             state.relations().expect(schema.otherRelations(chosen));
             state.steps().insert(steps);
             state.members().saveAddedParents(parents);
-            if (Baseline.isKept(settings)) {
+            if (Baseline.isNeeded(settings)) {
                 new Baseline(new BothSides<>(reader, target), subscription).acceptAll();
                 state.roles().renamedOn(reader);
             }
@@ -170,14 +171,16 @@ final class SubscriptionSetup {
                 .filter(table -> !table.unlogged())
                 .toList();
         tables.forEach(table -> FilterChecks.requirePublishable(source, table, filterOf(table)));
-        return tables.stream().map(table -> filterOf(table).appliedTo(table)).toList();
+        return tables.stream()
+                .map(table -> filterOf(table).toPublishedTable(table))
+                .toList();
     }
 
     /**
      * Returns the partitioned tables that are themselves selected. Their future partitions are replicated whatever
      * their names.
      */
-    private List<Long> wholeParents(Relations relations) {
+    private List<Long> selectedParents(Relations relations) {
         Set<Relation> excluded = settings.selection().excluded(relations);
         return settings.selection().included(relations).stream()
                 .filter(relation -> relation.kind() == 'p' && !excluded.contains(relation))

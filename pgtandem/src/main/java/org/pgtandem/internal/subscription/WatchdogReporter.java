@@ -24,7 +24,7 @@ import org.pgtandem.model.Problem;
  * <p>The reporter has its own thread and connection, so that a target that hangs cannot stop the watchdog.
  */
 final class WatchdogReporter {
-    private static final long PAUSE_MILLIS = 1000;
+    private static final long INTERVAL_MILLIS = 1000;
 
     private final Watchdog watchdog;
     private final String id;
@@ -42,18 +42,18 @@ final class WatchdogReporter {
     }
 
     private void reportOnce(PgConnection target) {
-        targetWaits.saw(LockWaitLog.sample(target, id));
+        targetWaits.recordSample(LockWaitLog.sample(target, id));
         List<String> waits = Stream.concat(watchdog.currentWaits().stream(), targetWaits.current().stream())
                 .toList();
         if (!waits.equals(savedWaits)) {
             new SubscriptionStore(target).saveWaitingFor(id, waits);
             savedWaits = waits;
         }
-        watchdog.givenUp().ifPresent(problem -> {
-            target.inTransaction(() -> recordGivenUp(target, problem));
-            watchdog.forgetGivenUp();
+        watchdog.slotDropReason().ifPresent(problem -> {
+            target.inTransaction(() -> recordDroppedSlot(target, problem));
+            watchdog.clearSlotDropReason();
         });
-        Waits.sleep(PAUSE_MILLIS);
+        Waits.sleep(INTERVAL_MILLIS);
     }
 
     /**
@@ -61,10 +61,10 @@ final class WatchdogReporter {
      * the problem cannot be stored after the resync that resolves it. Nothing is recorded if the subscription is not
      * running yet, because the setup then creates a new slot anyway.
      */
-    private void recordGivenUp(PgConnection target, Problem problem) {
+    private void recordDroppedSlot(PgConnection target, Problem problem) {
         SubscriptionState stored = new SubscriptionState(target, id);
         if (new SubscriptionStore(target).lockIfRunning(id)
-                && watchdog.givenUp().equals(Optional.of(problem))
+                && watchdog.slotDropReason().equals(Optional.of(problem))
                 && !stored.requests().has(RequestStore.Kind.ALL)) {
             stored.problems().record(new ProblemStore.Entry(ProblemStore.WAL_LIMIT, problem, true, Long.MAX_VALUE));
         }

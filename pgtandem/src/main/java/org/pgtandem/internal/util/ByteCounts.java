@@ -9,7 +9,7 @@ public final class ByteCounts {
 
     private ByteCounts() {}
 
-    public static String describe(long bytes) {
+    public static String format(long bytes) {
         double amount = bytes / 1024.0;
         int unit = 0;
         while (amount >= 1024 && unit < UNITS.size() - 1) {

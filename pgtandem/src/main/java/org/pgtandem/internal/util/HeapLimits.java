@@ -19,7 +19,7 @@ public final class HeapLimits {
     /** A DDL statement needs more copies than a row, because it is also rewritten, quoted and stored. */
     private static final int COPIES_OF_STATEMENT = 12;
 
-    private static final int BYTES_FOR_TABLE = 24 << 10;
+    private static final int BYTES_PER_TABLE = 24 << 10;
     private static final long LARGEST_ROW_BYTES = HEAP_BYTES / COPIES_OF_ROW;
 
     private HeapLimits() {}
@@ -32,8 +32,8 @@ public final class HeapLimits {
     public static PgtandemException rowTooLarge(String owner, int bytes) {
         return PgtandemException.blocked(Problem.of(
                 "a row of " + owner + " on the source is too large for the heap",
-                "It takes " + ByteCounts.describe(bytes) + ", and the limit is a sixth of the heap, "
-                        + ByteCounts.describe(LARGEST_ROW_BYTES) + ".",
+                "It takes " + ByteCounts.format(bytes) + ", and the limit is a sixth of the heap, "
+                        + ByteCounts.format(LARGEST_ROW_BYTES) + ".",
                 "Start again with " + heapOption((long) bytes * COPIES_OF_ROW) + ". Nothing is lost."));
     }
 
@@ -42,18 +42,18 @@ public final class HeapLimits {
         if (bytes > HEAP_BYTES / COPIES_OF_STATEMENT) {
             throw PgtandemException.blocked(Problem.of(
                     "a " + tag + " statement on the source is too large for the heap",
-                    "It takes " + ByteCounts.describe(bytes) + ", and the limit is a twelfth of the heap, "
-                            + ByteCounts.describe(HEAP_BYTES / COPIES_OF_STATEMENT) + ".",
+                    "It takes " + ByteCounts.format(bytes) + ", and the limit is a twelfth of the heap, "
+                            + ByteCounts.format(HEAP_BYTES / COPIES_OF_STATEMENT) + ".",
                     "Start again with " + heapOption((long) bytes * COPIES_OF_STATEMENT) + ". Nothing is lost."));
         }
     }
 
     public static void requireRoomForTables(int count) {
-        if (count > HEAP_BYTES / BYTES_FOR_TABLE) {
+        if (count > HEAP_BYTES / BYTES_PER_TABLE) {
             throw PgtandemException.refused(
                     count + " tables are too many for the heap",
-                    "The limit is one for each 24 kB of heap, which makes " + HEAP_BYTES / BYTES_FOR_TABLE + ".",
-                    "Use " + heapOption((long) count * BYTES_FOR_TABLE) + ", or divide them among subscriptions.");
+                    "The limit is one for each 24 kB of heap, which makes " + HEAP_BYTES / BYTES_PER_TABLE + ".",
+                    "Use " + heapOption((long) count * BYTES_PER_TABLE) + ", or divide them among subscriptions.");
         }
     }
 

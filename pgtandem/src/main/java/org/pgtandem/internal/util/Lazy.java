@@ -6,25 +6,25 @@ import org.jspecify.annotations.Nullable;
 
 /** A value that is computed on first use. For one thread at a time. */
 public final class Lazy<T> implements Supplier<T> {
-    private final Supplier<T> maker;
+    private final Supplier<T> supplier;
     private @Nullable T value;
 
-    public Lazy(Supplier<T> maker) {
-        this.maker = maker;
+    public Lazy(Supplier<T> supplier) {
+        this.supplier = supplier;
     }
 
     @Override
     public T get() {
         if (value == null) {
-            value = maker.get();
+            value = supplier.get();
         }
         return value;
     }
 
     /** Forgets the value, and returns it if there was one. */
     public Optional<T> reset() {
-        Optional<T> forgotten = Optional.ofNullable(value);
+        Optional<T> previous = Optional.ofNullable(value);
         value = null;
-        return forgotten;
+        return previous;
     }
 }

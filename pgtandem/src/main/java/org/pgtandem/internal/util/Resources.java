@@ -11,8 +11,8 @@ import java.nio.charset.StandardCharsets;
 public final class Resources {
     private Resources() {}
 
-    public static String read(Class<?> neighbour, String name) {
-        try (InputStream text = requireNonNull(neighbour.getResourceAsStream(name))) {
+    public static String read(Class<?> relativeTo, String name) {
+        try (InputStream text = requireNonNull(relativeTo.getResourceAsStream(name))) {
             return new String(text.readAllBytes(), StandardCharsets.UTF_8);
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);

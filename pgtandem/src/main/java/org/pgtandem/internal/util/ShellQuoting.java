@@ -5,7 +5,7 @@ public final class ShellQuoting {
     private ShellQuoting() {}
 
     /** Returns the text as one word of a POSIX shell, quoted if necessary. */
-    public static String word(String text) {
+    public static String quote(String text) {
         return text.matches("[\\w./:=@,+-]+") ? text : "'" + text.replace("'", "'\\''") + "'";
     }
 }

@@ -8,15 +8,15 @@ import java.util.concurrent.TimeUnit;
  * wait at once.
  */
 public final class Signal {
-    private final Semaphore given = new Semaphore(0);
+    private final Semaphore permits = new Semaphore(0);
 
-    public void give() {
-        given.release();
+    public void signal() {
+        permits.release();
     }
 
     /** Waits for a signal, and returns false if none came in time. Consumes all pending signals. */
     public boolean await(long millis) {
-        boolean woken = Waits.on(() -> given.tryAcquire(millis, TimeUnit.MILLISECONDS));
-        return given.drainPermits() > 0 || woken;
+        boolean woken = Waits.call(() -> permits.tryAcquire(millis, TimeUnit.MILLISECONDS));
+        return permits.drainPermits() > 0 || woken;
     }
 }

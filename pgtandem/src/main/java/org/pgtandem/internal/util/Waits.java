@@ -18,7 +18,7 @@ public final class Waits {
 
     private Waits() {}
 
-    public static <T extends @Nullable Object> T on(Blocking<T> blocking) {
+    public static <T extends @Nullable Object> T call(Blocking<T> blocking) {
         try {
             return blocking.run();
         } catch (InterruptedException interruption) {
@@ -28,7 +28,7 @@ public final class Waits {
     }
 
     public static void sleep(long millis) {
-        on(() -> {
+        call(() -> {
             Thread.sleep(millis);
             return true;
         });
@@ -42,7 +42,7 @@ public final class Waits {
 
     /** Returns a future's value, or throws what its work threw. */
     public static <T> T result(Future<T> future) {
-        return on(() -> {
+        return call(() -> {
             try {
                 return future.get();
             } catch (ExecutionException failed) {

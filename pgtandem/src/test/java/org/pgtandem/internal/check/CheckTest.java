@@ -13,7 +13,7 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -57,9 +57,9 @@ class CheckTest {
     }
 
     @Test
-    void namesWhatIsNotCarriedAndWhatWouldBeAltered() {
+    void namesWhatIsNotReplicatedAndWhatWouldBeAltered() {
         try (Pair pair = new Pair();
-                Open open = pair.source.connect()) {
+                OpenConnection open = pair.source.connect()) {
             pair.source.sql("""
                     CREATE TABLE keyless (n int); CREATE UNLOGGED TABLE cache (n int); SELECT lo_from_bytea(0, 'x');
                     CREATE TABLE late (id serial PRIMARY KEY); INSERT INTO late VALUES (50);

@@ -14,7 +14,7 @@ import org.pgtandem.testing.Tenant;
 /** No hint makes our role a superuser. */
 class SuperuserHintsTest {
     @Test
-    void onlyOrdinaryRolesAreToBeGrantedAndTheOtherWayOutWorks() {
+    void onlyOrdinaryRolesAreToBeGrantedAndTheAlternativeFixWorks() {
         try (Tenant tenant = new Tenant(Servers.NEWEST_SOURCE.get(), Servers.NEWEST_TARGET.get(), "REPLICATION")) {
             tenant.admin.source.sql("""
                     CREATE ROLE hint_admins IN ROLE postgres; CREATE ROLE hint_deploy NOINHERIT IN ROLE hint_admins;
@@ -38,7 +38,7 @@ class SuperuserHintsTest {
                     .noOwner(true)
                     .noPrivileges(true)
                     .build();
-            tenant.follow(tenant.pair.subscription().check(options).obstacles());
+            tenant.runHints(tenant.pair.subscription().check(options).obstacles());
             assertThat(tenant.pair.subscription().check(options).obstacles()).isEmpty();
         }
     }

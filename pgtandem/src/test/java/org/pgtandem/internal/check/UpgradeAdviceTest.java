@@ -10,7 +10,7 @@ import org.pgtandem.testing.Servers;
 /** The advice that an upgrade's warnings give applies, and works when it is followed. */
 class UpgradeAdviceTest {
     @Test
-    void anUpgradeNamesFunctionsThatNeedTheSearchPathAndGoesOnOnceTheSourceGivesThemOne() {
+    void anUpgradeNamesFunctionsThatNeedTheSearchPathAndContinuesOnceTheSourceGivesThemOne() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE.get(), Servers.NEWEST_TARGET.get())) {
             pair.source.sql("""
                     CREATE FUNCTION shout(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT upper($1)';

@@ -12,13 +12,14 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Released;
+import org.pgtandem.testing.ReleasedLibrary;
+import org.pgtandem.testing.WriteProbe;
 
 /** What a fence stores: nothing that other tools notice, nothing that acts in a copy, and nothing that an upgrade loses. */
 class FenceStateTest {
-    private static final String STUBBORN = "SET default_transaction_read_only = off; INSERT INTO door VALUES (7)";
+    private static final String WRITE_OVERRIDING_READ_ONLY =
+            "SET default_transaction_read_only = off; INSERT INTO door VALUES (7)";
     private static final String OUR_TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'pgtandem'";
 
     @Test
@@ -45,34 +46,36 @@ class FenceStateTest {
             assertThat(removeAll(copy)).isFalse();
             assertThat(copy.dump()).isEqualTo(before);
             copy.drop();
-            assertThatThrownBy(() -> pair.source.sql(STUBBORN)).hasMessageContaining("fenced");
+            assertThatThrownBy(() -> pair.source.sql(WRITE_OVERRIDING_READ_ONLY))
+                    .hasMessageContaining("fenced");
         }
     }
 
     @Test
     void aFenceThatTheReleaseRaisedStaysUpAndIsLifted() {
         try (Pair pair = new Pair()) {
-            pair.source.sql(Doors.SCHEMA);
+            pair.source.sql(WriteProbe.SCHEMA);
             pair.source.sql("ALTER DATABASE " + pair.source.name() + " SET default_transaction_read_only = false");
             String before = pair.source.dump();
-            Released.run(pair, "default", "cutover");
+            ReleasedLibrary.run(pair, "default", "cutover");
             assertThat(pair.source.sql(OUR_TABLES)).contains("fence_holders");
 
             // Format 1's script names the original database.
             Db copy = Db.create(pair.source.server(), "");
             copy.sql(pair.source.dumpWithRows());
             removeAll(copy);
-            Doors.assertClean(copy);
+            WriteProbe.assertClean(copy);
             copy.drop();
-            assertThat(Doors.takesWrites(pair.source)).isFalse();
+            assertThat(WriteProbe.takesWrites(pair.source)).isFalse();
 
             assertThat(pair.subscription().drop()).anyMatch(line -> line.contains("the fence stays"));
             assertThat(pair.source.sql(OUR_TABLES)).isEmpty();
-            assertThat(Doors.takesWrites(pair.source)).isFalse();
-            assertThatThrownBy(() -> pair.source.sql(STUBBORN)).hasMessageContaining("fenced");
+            assertThat(WriteProbe.takesWrites(pair.source)).isFalse();
+            assertThatThrownBy(() -> pair.source.sql(WRITE_OVERRIDING_READ_ONLY))
+                    .hasMessageContaining("fenced");
 
             pair.subscription().dropAndUnfence();
-            Doors.assertClean(pair.source);
+            WriteProbe.assertClean(pair.source);
             assertThat(pair.source.dump()).isEqualTo(before);
             assertThat(
                             pair.source.sql(

@@ -12,9 +12,9 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.subscription.SubscriptionRunner;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.CutoverResult;
-import org.pgtandem.testing.Doors;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.WriteProbe;
 
 class FenceTest {
     private static final CutoverOptions PLAIN = CutoverOptions.defaults();
@@ -22,9 +22,9 @@ class FenceTest {
     @Test
     void stopsEveryKindOfWriter() {
         try (Pair pair = new Pair();
-                Open early = pair.source.connect();
-                Open writing = pair.source.connect()) {
-            pair.replicate(Doors.SCHEMA + """
+                OpenConnection early = pair.source.connect();
+                OpenConnection writing = pair.source.connect()) {
+            pair.replicate(WriteProbe.SCHEMA + """
                     CREATE TABLE part (id int PRIMARY KEY) PARTITION BY RANGE (id);
                     CREATE TABLE part_all PARTITION OF part DEFAULT;
                     CREATE VIEW through AS TABLE door;
@@ -38,9 +38,9 @@ class FenceTest {
             assertThatThrownBy(() -> writing.sql("COMMIT")).isInstanceOf(IllegalStateException.class);
             assertThatThrownBy(() -> early.sql("INSERT INTO door VALUES (2)"))
                     .isInstanceOf(IllegalStateException.class);
-            try (Open stubborn = pair.source.connect()) {
-                stubborn.sql("SET default_transaction_read_only = off");
-                stubborn.sql("SET session_replication_role = replica");
+            try (OpenConnection overridingReadOnly = pair.source.connect()) {
+                overridingReadOnly.sql("SET default_transaction_read_only = off");
+                overridingReadOnly.sql("SET session_replication_role = replica");
                 for (String write : List.of(
                         "INSERT INTO door VALUES (3)",
                         "UPDATE late SET id = 2",
@@ -50,11 +50,11 @@ class FenceTest {
                         "INSERT INTO through VALUES (4)",
                         "CREATE TABLE more ()",
                         "ALTER TABLE door DISABLE TRIGGER ALL")) {
-                    assertThatThrownBy(() -> stubborn.sql(write))
+                    assertThatThrownBy(() -> overridingReadOnly.sql(write))
                             .as(write)
                             .hasMessageContaining("fenced it for a cutover");
                 }
-                assertThat(stubborn.sql("SELECT count(*) FROM late")).isEqualTo("1");
+                assertThat(overridingReadOnly.sql("SELECT count(*) FROM late")).isEqualTo("1");
             }
             pair.assertCatchesUp();
             assertThat(
@@ -67,7 +67,7 @@ class FenceTest {
     @Test
     void waitsForAPreparedTransaction() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.once(
                     FaultPoint.CUTOVER_ARMED,
                     () -> pair.source.sql("BEGIN; INSERT INTO door VALUES (7); PREPARE TRANSACTION 'in doubt'"));
@@ -86,7 +86,7 @@ class FenceTest {
     @Test
     void dropKeepsItUnlessToldOtherwise() throws InterruptedException {
         try (Pair pair = new Pair()) {
-            pair.source.sql(Doors.SCHEMA + "CREATE TABLE keyless (id int)");
+            pair.source.sql(WriteProbe.SCHEMA + "CREATE TABLE keyless (id int)");
             String before = pair.source.dump();
             SubscriptionRunner run = pair.start();
             pair.await();
@@ -94,11 +94,11 @@ class FenceTest {
             assertThat(pair.subscription().drop()).anyMatch(line -> line.contains("the fence stays"));
             run.join();
             assertThat(pair.subscription().drop()).singleElement().asString().contains("the fence stays");
-            Doors.assertClean(pair.target);
-            assertThat(Doors.takesWrites(pair.source)).isFalse();
+            WriteProbe.assertClean(pair.target);
+            assertThat(WriteProbe.takesWrites(pair.source)).isFalse();
             assertThat(pair.subscription().dropAndUnfence()).containsExactly("source: lifted the fence");
             assertThat(pair.subscription().dropAndUnfence()).isEmpty();
-            Doors.assertClean(pair.source);
+            WriteProbe.assertClean(pair.source);
             assertThat(pair.source.dump()).isEqualTo(before);
         }
     }

@@ -20,12 +20,12 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
+import org.pgtandem.testing.WriteProbe;
 
 /** A cutover closes only what moves, and leaves the other users of both databases at work. */
 class SelectionFenceTest {
@@ -62,9 +62,9 @@ class SelectionFenceTest {
                     () -> pair.source.sql(
                             "CREATE TABLE late (id int); ALTER TABLE item DISABLE TRIGGER ALL; ALTER TABLE item ENABLE TRIGGER z"));
 
-            try (Repeating other = new Repeating(app, "INSERT INTO item VALUES (3)");
-                    Repeating moving = new Repeating(app, "INSERT INTO item VALUES (7)");
-                    Open reader = app.connect()) {
+            try (RepeatingStatement other = new RepeatingStatement(app, "INSERT INTO item VALUES (3)");
+                    RepeatingStatement moving = new RepeatingStatement(app, "INSERT INTO item VALUES (7)");
+                    OpenConnection reader = app.connect()) {
                 reader.sql("BEGIN; INSERT INTO account VALUES (5); SELECT count(*) FROM item, event");
                 moving.awaitMore(5);
                 pair.cutover(PLAIN);
@@ -124,10 +124,10 @@ class SelectionFenceTest {
     @Test
     void waitsForTheTenantsTransactionsAloneAndLetsNoLateWriteSlip() {
         try (Pair pair = new Pair();
-                Open early = pair.source.connect();
-                Open moving = pair.source.connect();
-                Open bystander = pair.source.connect();
-                Open other = pair.source.connect()) {
+                OpenConnection early = pair.source.connect();
+                OpenConnection moving = pair.source.connect();
+                OpenConnection bystander = pair.source.connect();
+                OpenConnection other = pair.source.connect()) {
             // Each write would lock an index anew, and so learn of the fence by luck.
             pair.replicate("CREATE TABLE item (tenant int, id int)", tenant(7, "item"));
 
@@ -228,9 +228,11 @@ class SelectionFenceTest {
         try (Pair pair = new Pair()) {
             pair.target.sql("CREATE SCHEMA resident; CREATE TABLE resident.log (n int)");
             pair.replicate(
-                    Doors.SCHEMA + "CREATE TABLE other ()", RunOptions.builder().exclude("other"));
+                    WriteProbe.SCHEMA + "CREATE TABLE other ()",
+                    RunOptions.builder().exclude("other"));
             CutoverOptions reverse = PLAIN.withReverse(true);
-            try (Repeating resident = new Repeating(pair.target, "INSERT INTO resident.log VALUES (1)")) {
+            try (RepeatingStatement resident =
+                    new RepeatingStatement(pair.target, "INSERT INTO resident.log VALUES (1)")) {
                 pair.once(FaultPoint.CUTOVER_FENCED, () -> {
                     assertRefused(pair.target, "INSERT INTO door VALUES (1)");
                     pair.target.sql("UPDATE resident.log SET n = 2");
@@ -268,8 +270,8 @@ class SelectionFenceTest {
                 resident.awaitMore(3);
                 assertThat(resident.outcomes()).containsExactly("");
             }
-            Doors.assertClean(pair.source);
-            Doors.assertClean(pair.target);
+            WriteProbe.assertClean(pair.source);
+            WriteProbe.assertClean(pair.target);
         }
     }
 
@@ -279,7 +281,7 @@ class SelectionFenceTest {
                 Pair pair = new Pair(admin.source.as("selection_owner"), admin.target)) {
             admin.source.sql("CREATE ROLE selection_owner LOGIN REPLICATION; ALTER DATABASE " + admin.source.name()
                     + " OWNER TO selection_owner");
-            pair.replicate(Doors.SCHEMA + """
+            pair.replicate(WriteProbe.SCHEMA + """
                     CREATE TABLE part (id int PRIMARY KEY) PARTITION BY LIST (id);
                     CREATE TABLE moves PARTITION OF part FOR VALUES IN (1); CREATE TABLE stays PARTITION OF part DEFAULT
                     """, RunOptions.builder().exclude("stays"));
@@ -290,7 +292,7 @@ class SelectionFenceTest {
             admin.source.sql("INSERT INTO part VALUES (2)");
             pair.stop();
             pair.subscription().dropAndUnfence();
-            Doors.assertClean(admin.source);
+            WriteProbe.assertClean(admin.source);
         }
     }
 
@@ -303,7 +305,7 @@ class SelectionFenceTest {
             pair.cutover(PLAIN.withReverse(true).withFence(CutoverOptions.Fence.SELECTION));
             pair.target.sql("CREATE SCHEMA eight; CREATE TABLE eight.item (id int)");
             pair.await();
-            try (Open eight = pair.target.connect()) {
+            try (OpenConnection eight = pair.target.connect()) {
                 pair.cutover(PLAIN.withFailback(true));
                 eight.sql("INSERT INTO eight.item VALUES (1)");
             }
@@ -352,7 +354,7 @@ class SelectionFenceTest {
     }
 
     private static void assertRefused(Db db, String... writes) {
-        try (Open session = db.connect()) {
+        try (OpenConnection session = db.connect()) {
             for (String write : writes) {
                 assertThatThrownBy(() -> session.sql(write)).as(write).hasMessageContaining("fenced it for a cutover");
             }

@@ -13,7 +13,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
 class FilterTest {
@@ -134,7 +134,7 @@ class FilterTest {
     @Test
     void aWiderFilterLosesNoRowOfAWriterThatBeganUnderTheOldOne() {
         try (Pair pair = new Pair();
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.source.sql("CREATE TABLE t (id int PRIMARY KEY)");
             pair.start(RunOptions.builder().filter(TableFilter.of("t").where("id < 0")));
             pair.await();

@@ -29,7 +29,7 @@ class MappingTest {
     void onlyTheRenamedTableHasAnotherName() {
         assertThat(RENAMING.targetName(USERS).sql()).isEqualTo("\"crm\".\"People\"");
         assertThat(RENAMING.targetName(new TableName("other", "users"))).isEqualTo(new TargetName("other", "users"));
-        assertThat(Mapping.IDENTITY.targetName(USERS).inCatalog()).isEqualTo(USERS);
+        assertThat(Mapping.IDENTITY.targetName(USERS).toTableName()).isEqualTo(USERS);
     }
 
     @Test

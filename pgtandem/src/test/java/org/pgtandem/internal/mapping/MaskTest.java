@@ -87,7 +87,7 @@ class MaskTest {
     }
 
     @Test
-    void aMaskCoversPartitionsAndHeirsThatHaveGoneSince() {
+    void aMaskCoversPartitionsAndChildTablesThatHaveGoneSince() {
         try (Streams streams = new Streams("""
                 CREATE TABLE person (id int, email text) PARTITION BY LIST (id);
                 CREATE TABLE one PARTITION OF person FOR VALUES IN (1);

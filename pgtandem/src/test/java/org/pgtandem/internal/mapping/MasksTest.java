@@ -72,7 +72,7 @@ class MasksTest {
 
         assertThat(masks.covers(200, "email")).isTrue();
         assertThat(masks.covers(200, "id")).isFalse();
-        assertThat(masks.hasColumnIn(300)).isFalse();
+        assertThat(masks.masksAnyColumnOf(300)).isFalse();
     }
 
     @Test

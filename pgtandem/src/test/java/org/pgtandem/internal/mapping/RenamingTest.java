@@ -161,7 +161,7 @@ class RenamingTest {
     }
 
     @Test
-    void ddlBlocksAndGoesOnOnceItHasBeenRunByHand() {
+    void ddlBlocksUntilItHasBeenRunByHand() {
         replicate("", 10, options());
 
         pair.source.sql("ALTER TABLE orders ALTER note SET DEFAULT 'none'; INSERT INTO orders DEFAULT VALUES");

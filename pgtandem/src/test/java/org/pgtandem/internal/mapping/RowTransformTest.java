@@ -62,8 +62,8 @@ class RowTransformTest {
 
         assertThat(new String(masked.message().bytes(), ISO_8859_1)).doesNotContain(SECRET);
         // Buffered changes are read back from their messages, so the message must say the same as the tuples.
-        for (RowChange each : List.of(masked, RowChange.read(masked.message(), COMMIT, masked.place()))) {
-            assertThat(List.of(each.verb(), each.table(), each.commit(), each.place()))
+        for (RowChange each : List.of(masked, RowChange.read(masked.message(), COMMIT, masked.lsnOrXid()))) {
+            assertThat(List.of(each.verb(), each.table(), each.commit(), each.lsnOrXid()))
                     .isEqualTo(List.of(change.verb(), TABLE, COMMIT, 7L));
             assertThat(texts(each.before()))
                     .isEqualTo(change.before() == null ? List.of() : expected(cells, Cell::before));
@@ -74,7 +74,7 @@ class RowTransformTest {
 
     @Property(tries = 100, seed = "15")
     void aSnapshotsRowIsMaskedAsAnInsertIs(@ForAll("rows") List<Cell> cells) throws IOException {
-        Tuple row = change(Form.INSERT, cells).identifying();
+        Tuple row = change(Form.INSERT, cells).keyTuple();
 
         assertThat(texts(transformOf(cells).apply(row))).isEqualTo(expected(cells, Cell::after));
     }
@@ -86,7 +86,7 @@ class RowTransformTest {
 
         assertThat(unmasked).isSameAs(RowTransform.IDENTITY);
         assertThat(unmasked.apply(change)).isSameAs(change);
-        assertThat(unmasked.apply(change.identifying())).isSameAs(change.identifying());
+        assertThat(unmasked.apply(change.keyTuple())).isSameAs(change.keyTuple());
         assertThat(unmasked.selectList(List.of("id", "Note"))).isEqualTo("\"id\", \"Note\"");
     }
 

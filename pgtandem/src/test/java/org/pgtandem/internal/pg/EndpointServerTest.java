@@ -157,7 +157,7 @@ class EndpointServerTest {
     }
 
     @Test
-    void goesOnPastHostsThatAreDownOrSilent() throws Exception {
+    void skipsHostsThatAreDownOrSilent() throws Exception {
         try (ServerSocket silent = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
             String hosts = "connect_timeout=2 sslmode=disable host=%s,127.0.0.1".formatted(home);
             String ports = " port=1," + silent.getLocalPort();

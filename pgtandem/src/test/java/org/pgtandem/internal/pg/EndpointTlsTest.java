@@ -44,16 +44,16 @@ import org.postgresql.PGConnection;
 class EndpointTlsTest {
     private static final String USES_TLS = "select ssl from pg_stat_ssl where pid = pg_backend_pid()";
     private static Server server;
-    private static Authority authority;
-    private static Authority stranger;
+    private static CertificateAuthority authority;
+    private static CertificateAuthority otherAuthority;
 
     @TempDir
     Path home;
 
     @BeforeAll
     static void start(@TempDir Path directory) throws Exception {
-        authority = new Authority(directory.resolve("authority"));
-        stranger = new Authority(directory.resolve("stranger"));
+        authority = new CertificateAuthority(directory.resolve("authority"));
+        otherAuthority = new CertificateAuthority(directory.resolve("stranger"));
         authority.issue("server", "db.test", "rsa:2048");
         authority.issue("rsa", "holder", "rsa:2048");
         authority.issue("ec", "holder", "ec -pkeyopt ec_paramgen_curve:prime256v1");
@@ -84,7 +84,7 @@ class EndpointTlsTest {
         return endpoint(home, base + settings, variables);
     }
 
-    private void trust(Authority trusted) throws IOException {
+    private void trust(CertificateAuthority trusted) throws IOException {
         writePrivate(home.resolve(".postgresql/root.crt"), Files.readString(trusted.file("root.crt")));
     }
 
@@ -119,7 +119,7 @@ class EndpointTlsTest {
 
     @Test
     void aRootFileIsAppliedUnderEveryMode() throws Exception {
-        trust(stranger);
+        trust(otherAuthority);
 
         for (String mode : List.of("require", "verify-ca", "verify-full")) {
             assertFails("sslmode=" + mode, "certification path");
@@ -272,18 +272,18 @@ class EndpointTlsTest {
     void aSuppliedPasswordIsReusedUntilItIsRejected() throws Exception {
         query(with(""), "create role token login superuser password 'first'");
         AtomicReference<String> token = new AtomicReference<>("first");
-        AtomicInteger asked = new AtomicInteger();
+        AtomicInteger requests = new AtomicInteger();
         Endpoint endpoint = with("user=token password=stale sslmode=require").withPassword(() -> {
-            asked.incrementAndGet();
+            requests.incrementAndGet();
             return Objects.requireNonNull(token.get(), "secret");
         });
         query(endpoint, "select 1");
         query(endpoint, "alter role token password 'second'");
-        assertThat(asked).hasValue(1);
+        assertThat(requests).hasValue(1);
 
         token.set("second");
         query(endpoint, "alter role token password 'third'");
-        assertThat(asked).hasValue(2);
+        assertThat(requests).hasValue(2);
         token.set("third");
         assertThat(dump(server, endpoint)).contains("marker");
 

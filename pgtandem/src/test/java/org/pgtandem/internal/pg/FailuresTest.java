@@ -13,7 +13,7 @@ class FailuresTest {
     @CsvSource({"08006, true", "57P01, true", "40P01, true", "42501, false", "28P01, false", "53100, false"})
     void aFailedCallIsRetryableOnlyIfItsCauseIsTransient(String state, boolean retryable) {
         PgtandemException failure =
-                Failures.failed("verify", new DatabaseException(Side.SOURCE, new SQLException("no", state)));
+                Failures.wrap("verify", new DatabaseException(Side.SOURCE, new SQLException("no", state)));
 
         assertThat(failure.kind()).isEqualTo(PgtandemException.Kind.FAILED);
         assertThat(failure.isRetryable()).isEqualTo(retryable);
@@ -22,7 +22,7 @@ class FailuresTest {
 
     @Test
     void aFullHeapIsNotRetryable() {
-        assertThat(Failures.failed("verify", new OutOfMemoryError()).isRetryable())
+        assertThat(Failures.wrap("verify", new OutOfMemoryError()).isRetryable())
                 .isFalse();
     }
 }

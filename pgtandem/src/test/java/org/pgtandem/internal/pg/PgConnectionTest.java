@@ -26,8 +26,9 @@ class PgConnectionTest {
         Endpoint endpoint =
                 Endpoint.parse(Side.SOURCE, Servers.NEWEST_SOURCE.get().uri("postgres"), Map.of());
 
-        assertThat(BackendProbe.finds(endpoint, "false")).isFalse();
-        assertThat(BackendProbe.finds(endpoint.withPassword(() -> ""), "false")).isTrue();
+        assertThat(BackendProbe.anySessionMatches(endpoint, "false")).isFalse();
+        assertThat(BackendProbe.anySessionMatches(endpoint.withPassword(() -> ""), "false"))
+                .isTrue();
     }
 
     private static WeakReference<PgConnection> openAndClose(Endpoint endpoint) {

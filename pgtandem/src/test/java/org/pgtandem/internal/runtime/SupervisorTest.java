@@ -47,12 +47,12 @@ class SupervisorTest {
         }
 
         @Override
-        public PgtandemException describe(Throwable failure) {
-            return Failures.failed("test", failure);
+        public PgtandemException toException(Throwable failure) {
+            return Failures.wrap("test", failure);
         }
 
         @Override
-        public boolean canStopInGoodOrder() {
+        public boolean canStopGracefully() {
             return orderly;
         }
 
@@ -132,10 +132,10 @@ class SupervisorTest {
         Supervisor supervisor = new Job(false, unused -> {}).supervisor;
         List<Long> pauses = new ArrayList<>();
 
-        supervisor.repeat(
+        supervisor.repeatUntilSuccess(
                 () -> {
                     if (supervisor.keepsFailing()) {
-                        supervisor.forgetFailures();
+                        supervisor.resetFailures();
                     }
                     return pauses.size() == 8;
                 },
@@ -146,7 +146,7 @@ class SupervisorTest {
 
     private static Job endedBy(Runnable second) throws InterruptedException {
         return new Job(false, supervisor -> {
-                    supervisor.endAfter("second", second);
+                    supervisor.cancelAfter("second", second);
                     waitForEver();
                 })
                 .start();

@@ -30,7 +30,7 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.model.TopicRecord;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.Plugins;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
@@ -144,7 +144,7 @@ class SinkTest {
     @Test
     void aWriterThatIsOpenWhileLabelsAreSwappedEndsAsOnTheSource() {
         begin("CREATE TYPE side AS ENUM ('a', 'b'); CREATE TABLE t (id int PRIMARY KEY, side side)");
-        try (Open writer = pair.source.connect()) {
+        try (OpenConnection writer = pair.source.connect()) {
             writer.sql("BEGIN");
             writer.sql("INSERT INTO t VALUES (1, 'a')");
             pair.source.sql("""
@@ -206,7 +206,7 @@ class SinkTest {
     }
 
     @Test
-    void aKeyOverRowsThatAreStillToComeIsValidatedWhenTheyHave() {
+    void aForeignKeyOverRowsThatAreStillToComeIsValidatedOnceTheyArrive() {
         begin("""
                 CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY, token uuid);
                 INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1)
@@ -245,6 +245,13 @@ class SinkTest {
                         new TopicRecord(900, "two", number, line), "from another stream",
                         new TopicRecord(0, "two", 0, line), "from another stream",
                         new TopicRecord(0, "one", number + 1, line), "in between were deleted",
+                        new TopicRecord(900, "one", number, "{\"op\":\"commit\"}"), "field \"time\"",
+                        new TopicRecord(
+                                        900,
+                                        "one",
+                                        number,
+                                        "{\"op\":\"sequence\",\"schema\":\"s\",\"sequence\":\"n\",\"last_value\":\"x\"}"),
+                                "field \"last_value\"",
                         new TopicRecord(900, "one", number, "lsn,index"), "not in the jsonl format",
                         new TopicRecord(900, "one", number, "{\"change\":[]}"), "not in the jsonl format")
                 .forEach((entry, error) ->

@@ -66,10 +66,10 @@ class CatalogWatcherTest {
 
     @Test
     void aFilledColumnCountsOnlyIfItIsNewerThanAllRecordedOnes() {
-        assertThat(withLastFilled(4).hasFilledColumnAfter(Set.of(1, 3))).isTrue();
-        assertThat(withLastFilled(3).hasFilledColumnAfter(Set.of(1, 3))).isFalse();
-        assertThat(withLastFilled(1).hasFilledColumnAfter(Set.of())).isTrue();
-        assertThat(withLastFilled(0).hasFilledColumnAfter(Set.of())).isFalse();
+        assertThat(withLastFilled(4).hasFastDefaultColumnAfter(Set.of(1, 3))).isTrue();
+        assertThat(withLastFilled(3).hasFastDefaultColumnAfter(Set.of(1, 3))).isFalse();
+        assertThat(withLastFilled(1).hasFastDefaultColumnAfter(Set.of())).isTrue();
+        assertThat(withLastFilled(0).hasFastDefaultColumnAfter(Set.of())).isFalse();
     }
 
     private static Set<Change> changesOfLogged(long recordedEntry, long entry, Storage storage) {

@@ -20,7 +20,7 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.StreamOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -85,7 +85,7 @@ class FootprintTest {
                             .toString())
                     .contains("message.prefix.exclude.list");
             pair.replicate("");
-            try (Open session = pair.source.connect()) {
+            try (OpenConnection session = pair.source.connect()) {
                 session.sql("DO 'BEGIN EXECUTE ''COMMENT ON TABLE t IS ''''hush''''''; END'");
                 session.sql("ALTER TABLE t ADD b int");
             }
@@ -109,9 +109,9 @@ class FootprintTest {
 
     /** The slot's creation does not wait for it, since it has not written yet. */
     @Test
-    void ddlIsCarriedFromATransactionWhoseSnapshotIsOlderThanWeAre() {
+    void ddlIsReplicatedFromATransactionWhoseSnapshotIsOlderThanTheSubscription() {
         try (Pair pair = new Pair();
-                Open session = pair.source.connect()) {
+                OpenConnection session = pair.source.connect()) {
             pair.source.sql(TABLES);
             session.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
             pair.replicate("");
@@ -144,9 +144,9 @@ class FootprintTest {
 
     /** The test servers send a transaction of over 64 kB while it is in progress. */
     @Test
-    void ddlThatIsRolledBackInsideALargeTransactionIsNotCarried() {
+    void ddlThatIsRolledBackInsideALargeTransactionIsNotReplicated() {
         try (Pair pair = new Pair();
-                Open session = pair.source.connect()) {
+                OpenConnection session = pair.source.connect()) {
             pair.replicate(
                     TABLES + "CREATE TABLE left_out (n int)",
                     RunOptions.builder().exclude("left_out"));
@@ -164,7 +164,7 @@ class FootprintTest {
     }
 
     @Test
-    void onVersion13TheLogTableGivesWayToAPublicationOfAllTables() {
+    void onVersion13TheLogTableYieldsToAPublicationOfAllTables() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             Db owner = ownedBy(pair.source, "dumper13");
             pair.target.sql("CREATE ROLE dumper13");
@@ -202,9 +202,9 @@ class FootprintTest {
     }
 
     @Test
-    void aTableThatLosesItsKeyIsMendedWhileARunIsPausedAndForAStream() {
+    void aTableThatLosesItsKeyIsRepairedWhileARunIsPausedAndForAStream() {
         try (Pair pair = new Pair();
-                Open reader = pair.source.connect()) {
+                OpenConnection reader = pair.source.connect()) {
             pair.replicate(
                     TABLES + "CREATE TABLE read (id int PRIMARY KEY); INSERT INTO t DEFAULT VALUES",
                     RunOptions.builder().ddl(RunOptions.Ddl.OFF).table("t"));
@@ -271,7 +271,7 @@ class FootprintTest {
     void noLockIsAskedForUnderADumpAndAnOrdinaryRoleRestoresItAsTheManualSays(@TempDir Path folder) throws Exception {
         try (Server server = Servers.start("18", Map.of("log_lock_waits", "on", "deadlock_timeout", "1ms"));
                 Pair pair = new Pair(server, Servers.NEWEST_TARGET.get());
-                Open dumping = pair.source.connect()) {
+                OpenConnection dumping = pair.source.connect()) {
             Db owner = ownedBy(pair.source, "restorer");
             pair.target.sql("CREATE ROLE restorer");
             owner.sql(TABLES);

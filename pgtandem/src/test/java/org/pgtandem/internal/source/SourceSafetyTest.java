@@ -13,15 +13,15 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 /** The application never suffers from being replicated. */
 class SourceSafetyTest {
     @Test
-    void aCopyGivesWayToDdl() {
+    void aCopyYieldsToDdl() {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
             AtomicBoolean truncated = new AtomicBoolean();
@@ -39,15 +39,15 @@ class SourceSafetyTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"SELECT count(*) FROM keyless", "INSERT INTO keyed VALUES (1)"})
-    void whatWeWaitForIsNamedWhileWritersGoOn(String openStatement) {
+    void whatWeWaitForIsNamedWhileWritersContinue(String openStatement) {
         try (Pair pair = new Pair();
-                Open open = pair.source.connect()) {
+                OpenConnection open = pair.source.connect()) {
             pair.source.sql(
                     "CREATE TABLE keyless (n int); CREATE TABLE keyed (id int PRIMARY KEY); INSERT INTO keyless VALUES (0)");
             String pid = open.sql("SELECT pg_backend_pid()");
             open.sql("BEGIN;" + openStatement);
-            try (Repeating writer =
-                    new Repeating(pair.source, "SET lock_timeout = '20s'; UPDATE keyless SET n = n + 1")) {
+            try (RepeatingStatement writer =
+                    new RepeatingStatement(pair.source, "SET lock_timeout = '20s'; UPDATE keyless SET n = n + 1")) {
                 pair.start();
                 eventually(() -> assertThat(pair.status().waitingFor()).anyMatch(wait -> wait.contains("pid " + pid)));
                 writer.awaitMore(20);
@@ -93,7 +93,7 @@ class SourceSafetyTest {
     void theSlotIsGivenUpPastTheLimitEvenWhileBlocked() {
         try (Server source = Servers.start("18", Map.of());
                 Pair pair = new Pair(source, Servers.NEWEST_TARGET.get());
-                Open holding = pair.source.connect()) {
+                OpenConnection holding = pair.source.connect()) {
             pair.source.sql("CREATE TABLE t (id int PRIMARY KEY)");
             pair.start(RunOptions.builder().maxRetainedWal(10 << 20));
             pair.await();

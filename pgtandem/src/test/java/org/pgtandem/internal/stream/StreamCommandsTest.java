@@ -23,7 +23,7 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Gate;
 import org.pgtandem.testing.Jvm;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -69,7 +69,7 @@ class StreamCommandsTest {
     @Test
     void aTemporaryStreamThatIsStoppedWhileItSetsUpLeavesNothing() {
         try (Streams streams = new Streams(KEYLESS);
-                Open writer = streams.source.connect()) {
+                OpenConnection writer = streams.source.connect()) {
             writer.sql("BEGIN; SELECT pg_current_xact_id()");
             Replication running = streams.start(StreamOptions.builder().temporary(true), new Recorder());
             eventually(() ->
@@ -149,20 +149,20 @@ class StreamCommandsTest {
     }
 
     @Test
-    void theStreamAndItsStandbyOutlastACrashOfTheSource() {
+    void theStreamAndAWaitingProcessSurviveACrashOfTheSource() {
         try (Server server = Servers.start("18", Map.of());
                 Streams streams = new Streams(server, KEYLESS)) {
             Recorder recorder = Recorder.storingItsPosition();
             Replication leader = streams.start(recorder);
             streams.awaitStreaming();
             streams.start(recorder);
-            awaitStandby(streams);
+            awaitWaitingProcess(streams);
             streams.source.sql("INSERT INTO item VALUES (2)");
             server.crash();
 
             streams.source.sql("INSERT INTO item VALUES (3)");
             eventually(() -> recorder.assertHasRowsOf(streams.source, "item"));
-            awaitStandby(streams);
+            awaitWaitingProcess(streams);
             assertThat(recorder.starts()).isEqualTo(1);
 
             leader.close();
@@ -185,7 +185,7 @@ class StreamCommandsTest {
             gate.awaitArrival();
             AtomicInteger lateFlushes = new AtomicInteger();
             first.beforeFlush(lateFlushes::incrementAndGet);
-            streams.cut("true");
+            streams.terminateSessions("true");
 
             Recorder second = new Recorder();
             streams.start(second);
@@ -234,7 +234,7 @@ class StreamCommandsTest {
         }
     }
 
-    private static void awaitStandby(Streams streams) {
+    private static void awaitWaitingProcess(Streams streams) {
         eventually(() -> assertThat(streams.source.sql("""
                 SELECT count(*) FROM pg_stat_activity WHERE query ~ '^SELECT (pg_try_advisory_lock|pid, pg_terminate_backend)'
                     AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')

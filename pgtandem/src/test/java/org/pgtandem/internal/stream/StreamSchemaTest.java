@@ -17,9 +17,9 @@ import org.pgtandem.output.Commit;
 import org.pgtandem.output.SchemaChange;
 import org.pgtandem.output.SequenceState;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Recorder;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
@@ -28,7 +28,7 @@ import org.pgtandem.testing.Streams;
 class StreamSchemaTest {
     @ParameterizedTest
     @EnumSource(names = {"OLDEST_SOURCE", "NEWEST_SOURCE"})
-    void eachRowHasTheColumnsOfItsMoment(Servers server) {
+    void eachRowHasTheColumnsThatItsTableHadWhenItWasWritten(Servers server) {
         try (Streams streams = new Streams(server.get(), "CREATE TABLE item (id int PRIMARY KEY, a int)")) {
             streams.catchUp();
             streams.source.sql("""
@@ -111,7 +111,8 @@ class StreamSchemaTest {
             streams.start(StreamOptions.builder().ddl(RunOptions.Ddl.OFF), recorder);
             streams.awaitStreaming();
             streams.source.sql("CREATE TABLE fresh (id serial PRIMARY KEY); ALTER TABLE old ADD a int DEFAULT 7");
-            try (Repeating traffic = new Repeating(streams.source, "INSERT INTO fresh DEFAULT VALUES")) {
+            try (RepeatingStatement traffic =
+                    new RepeatingStatement(streams.source, "INSERT INTO fresh DEFAULT VALUES")) {
                 eventually(() -> assertThat(recorder.lines()).contains("DISCARD fresh"));
                 traffic.awaitMore(20);
             }
@@ -126,7 +127,7 @@ class StreamSchemaTest {
                         "18", Map.of("synchronous_standby_names", "absent", "synchronous_commit", "local"));
                 Streams streams = new Streams(
                         server, "CREATE SEQUENCE ticks; CREATE TABLE old (id int DEFAULT nextval('ticks'))");
-                Open session = streams.source.connect()) {
+                OpenConnection session = streams.source.connect()) {
             Recorder recorder = new Recorder();
             streams.start(recorder);
             streams.awaitStreaming();

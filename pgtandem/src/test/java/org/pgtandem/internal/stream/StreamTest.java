@@ -39,7 +39,7 @@ import org.pgtandem.output.Values;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Gate;
 import org.pgtandem.testing.Recorder;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
@@ -53,7 +53,7 @@ class StreamTest {
     void changesFollowTheSnapshotWithNoGapOrOverlap(Servers server) {
         try (Streams streams = new Streams(server.get(), Bank.SCHEMA)) {
             Recorder recorder = new Recorder();
-            try (Repeating traffic = Bank.traffic(streams.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(streams.source)) {
                 traffic.awaitMore(10);
                 streams.start(recorder);
                 streams.awaitStreaming();
@@ -68,7 +68,7 @@ class StreamTest {
     void aPluginThatStoresItsPositionGetsEachChangeOnce() {
         try (Streams streams = new Streams(Bank.SCHEMA)) {
             Recorder recorder = Recorder.storingItsPosition();
-            try (Repeating traffic = Bank.traffic(streams.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(streams.source)) {
                 traffic.awaitMore(1);
                 for (int rows : new int[] {3000, 6500, 50, 101}) {
                     AtomicInteger left = new AtomicInteger(rows);
@@ -85,7 +85,7 @@ class StreamTest {
     }
 
     @Test
-    void aFirstSnapshotThatStartsOverSaysSo() {
+    void aFirstSnapshotThatStartsOverNotifiesThePlugin() {
         try (Streams streams = new Streams(ITEMS + "INSERT INTO item VALUES (1), (2)")) {
             Recorder recorder = new Recorder();
             recorder.beforeRow(change -> assertThat(recorder.lines()).isEmpty());
@@ -142,7 +142,7 @@ class StreamTest {
                             + recorder.all(Change.class).get(1).transaction().position()
                             + "' FROM pg_replication_slots WHERE database = current_database()"))
                     .isEqualTo("t");
-            streams.cut("true");
+            streams.terminateSessions("true");
             gate.open();
             eventually(() -> assertThat(recorder.all(Commit.class)).hasSize(3));
             assertThat(recorder.all(Change.class))
@@ -173,7 +173,7 @@ class StreamTest {
     }
 
     @Test
-    void theSnapshotGivesWayToDdlAndComesAgain() {
+    void theSnapshotYieldsToDdlAndIsSentAgain() {
         try (Streams streams = new Streams(ITEMS + """
                 INSERT INTO item SELECT i, repeat('x', 100000) FROM generate_series(1, 400) i;
                 CREATE TABLE later AS SELECT 1 AS id;
@@ -272,7 +272,7 @@ class StreamTest {
                     'extra_float_digits = 0', 'intervalstyle = iso_8601']) setting \\gexec
                 CREATE TABLE typed AS SELECT\s"""
                 + IntStream.range(0, values.size())
-                        .mapToObj(place -> expressions.get(place) + " AS c" + place)
+                        .mapToObj(index -> expressions.get(index) + " AS c" + index)
                         .collect(Collectors.joining(", ")))) {
             Change existing = streams.catchUp().all(Change.class).get(0);
             streams.source.sql("INSERT INTO typed TABLE typed");

@@ -8,7 +8,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Depth;
+import org.pgtandem.testing.MatrixSampling;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -24,11 +24,11 @@ class CasesTest {
     }
 
     static Stream<String> drainedAsOneBacklog() throws IOException {
-        return Depth.everyThird(0, cases());
+        return MatrixSampling.everyThird(0, cases());
     }
 
     static Stream<String> madeDuringTheFirstCopy() throws IOException {
-        return Depth.everyThird(1, cases());
+        return MatrixSampling.everyThird(1, cases());
     }
 
     @ParameterizedTest

@@ -24,13 +24,13 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.StreamOptions;
+import org.pgtandem.testing.CrashingCommand;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doomed;
+import org.pgtandem.testing.FaultProxy;
+import org.pgtandem.testing.FaultProxy.Fault;
 import org.pgtandem.testing.Gate;
 import org.pgtandem.testing.Jvm;
-import org.pgtandem.testing.Link;
-import org.pgtandem.testing.Link.Fault;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -39,7 +39,7 @@ import org.pgtandem.testing.Streams;
 /** Connections that fall silent or go half-open, and runs that freeze. */
 @Timeout(120)
 class ConnectionFaultTest {
-    private static final String IMPATIENT = "?silence_timeout=1";
+    private static final String SHORT_SILENCE_TIMEOUT = "?silence_timeout=1";
     private static final String SCHEMA = """
             CREATE TABLE item (id serial, note text);
             CREATE INDEX by_note ON item (note);
@@ -51,20 +51,20 @@ class ConnectionFaultTest {
     private static final String IN_PG_DUMP = "dumpFunc";
 
     /** Counts the runs that have been connected for a while and still wait for the leader lock. */
-    private static final String STANDBYS = """
+    private static final String COUNT_WAITING_PROCESSES = """
             SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
                 AND application_name = 'pgtandem run' AND backend_start < now() - interval '1 s'
                 AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')
             """;
 
     /** A pair whose run reaches each side through a proxy. */
-    private static final class Linked implements AutoCloseable {
+    private static final class ProxiedPair implements AutoCloseable {
         final Pair pair = new Pair();
-        final Link source = new Link(pair.source);
-        final Link target = new Link(pair.target);
+        final FaultProxy source = new FaultProxy(pair.source);
+        final FaultProxy target = new FaultProxy(pair.target);
         private final List<SubscriptionRunner> runs = new ArrayList<>();
 
-        Linked(String schema) {
+        ProxiedPair(String schema) {
             pair.source.sql(schema);
         }
 
@@ -102,19 +102,19 @@ class ConnectionFaultTest {
     /** The limit on silence is long here, so the run cannot get the orphaned backends' locks just by waiting. */
     @Test
     void halfOpenConnectionsLeaveNothingInTheWay() {
-        try (Linked linked = new Linked(SCHEMA)) {
+        try (ProxiedPair proxied = new ProxiedPair(SCHEMA)) {
             Stream.of("CREATE_REPLICATION_SLOT", IN_PG_DUMP, "a copied row")
-                    .forEach(text -> linked.source.injectAt(text, Fault.HALF_OPEN));
+                    .forEach(text -> proxied.source.injectAt(text, Fault.HALF_OPEN));
             Stream.of("INSERT INTO pgtandem.position", "a copied row")
-                    .forEach(text -> linked.target.injectAt(text, Fault.HALF_OPEN));
-            linked.start("?silence_timeout=3600");
-            linked.assertGetsPastItsFaults();
+                    .forEach(text -> proxied.target.injectAt(text, Fault.HALF_OPEN));
+            proxied.start("?silence_timeout=3600");
+            proxied.assertGetsPastItsFaults();
 
-            linked.source.inject(Fault.HALF_OPEN);
-            linked.target.inject(Fault.HALF_OPEN);
-            linked.pair.source.sql("INSERT INTO item (note) VALUES ('later')");
-            linked.pair.assertCatchesUp();
-            eventually(() -> assertThat(linked.pair.source.sql("SELECT query FROM pg_stat_activity"
+            proxied.source.inject(Fault.HALF_OPEN);
+            proxied.target.inject(Fault.HALF_OPEN);
+            proxied.pair.source.sql("INSERT INTO item (note) VALUES ('later')");
+            proxied.pair.assertCatchesUp();
+            eventually(() -> assertThat(proxied.pair.source.sql("SELECT query FROM pg_stat_activity"
                             + " WHERE datname = current_database() AND state = 'idle in transaction'"))
                     .isEmpty());
         }
@@ -122,37 +122,38 @@ class ConnectionFaultTest {
 
     @Test
     void silenceIsNoticedInPgDumpInTheCopyAndWhileStreaming() {
-        try (Linked linked = new Linked(SCHEMA)) {
-            linked.source.injectAt(IN_PG_DUMP, Fault.SILENT);
-            linked.target.injectAt("a copied row", Fault.SILENT);
-            linked.start(IMPATIENT);
-            linked.assertGetsPastItsFaults();
+        try (ProxiedPair proxied = new ProxiedPair(SCHEMA)) {
+            proxied.source.injectAt(IN_PG_DUMP, Fault.SILENT);
+            proxied.target.injectAt("a copied row", Fault.SILENT);
+            proxied.start(SHORT_SILENCE_TIMEOUT);
+            proxied.assertGetsPastItsFaults();
 
-            linked.source.injectAt("a live row", Fault.SILENT);
-            linked.target.injectAt("a live row", Fault.SILENT);
-            linked.pair.source.sql("INSERT INTO item (note) VALUES ('a live row')");
-            linked.assertGetsPastItsFaults();
+            proxied.source.injectAt("a live row", Fault.SILENT);
+            proxied.target.injectAt("a live row", Fault.SILENT);
+            proxied.pair.source.sql("INSERT INTO item (note) VALUES ('a live row')");
+            proxied.assertGetsPastItsFaults();
         }
     }
 
     @Test
     void silenceIsNoticedInABacklog() {
-        try (Linked linked = new Linked("")) {
-            linked.pair.replicate(SCHEMA);
-            linked.pair.stop();
-            linked.pair.source.sql("INSERT INTO item (note) VALUES ('behind'); SELECT pg_switch_wal();".repeat(2));
-            linked.source.injectAt("pg_logical_slot_peek_binary_changes", Fault.SILENT);
-            linked.start(IMPATIENT);
-            linked.assertGetsPastItsFaults();
+        try (ProxiedPair proxied = new ProxiedPair("")) {
+            proxied.pair.replicate(SCHEMA);
+            proxied.pair.stop();
+            proxied.pair.source.sql("INSERT INTO item (note) VALUES ('behind'); SELECT pg_switch_wal();".repeat(2));
+            proxied.source.injectAt("pg_logical_slot_peek_binary_changes", Fault.SILENT);
+            proxied.start(SHORT_SILENCE_TIMEOUT);
+            proxied.assertGetsPastItsFaults();
         }
     }
 
     @Test
-    void aStreamGoesOnWhenAllItsConnectionsFallSilent() {
+    void aStreamContinuesWhenAllItsConnectionsFallSilent() {
         try (Streams streams = new Streams(Servers.OLDEST_SOURCE.get(), SCHEMA);
-                Link link = new Link(streams.source)) {
+                FaultProxy link = new FaultProxy(streams.source)) {
             Recorder recorder = new Recorder();
-            Replication running = ChangeStream.from(link.uri() + IMPATIENT).start(StreamOptions.defaults(), recorder);
+            Replication running =
+                    ChangeStream.from(link.uri() + SHORT_SILENCE_TIMEOUT).start(StreamOptions.defaults(), recorder);
             try (running) {
                 streams.awaitStreaming();
                 link.inject(Fault.SILENT);
@@ -164,15 +165,15 @@ class ConnectionFaultTest {
     }
 
     @Test
-    void aServerThatCannotEvenBeAskedIsNamedAsSilent() {
-        try (Link link = new Link(new Db(Servers.NEWEST_TARGET.get(), "postgres", "postgres"));
-                PgConnection target =
-                        PgConnection.open(Endpoint.parse(Side.TARGET, link.uri() + IMPATIENT, Map.of()), "t")) {
+    void aServerThatCannotEvenBeProbedIsNamedAsSilent() {
+        try (FaultProxy link = new FaultProxy(new Db(Servers.NEWEST_TARGET.get(), "postgres", "postgres"));
+                PgConnection target = PgConnection.open(
+                        Endpoint.parse(Side.TARGET, link.uri() + SHORT_SILENCE_TIMEOUT, Map.of()), "t")) {
             link.refuseNewConnections();
             link.stall();
 
             DatabaseException failure = catchThrowableOfType(DatabaseException.class, () -> target.execute("SELECT"));
-            assertThat(failure.isPassing()).isTrue();
+            assertThat(failure.isTransientOrDiskFull()).isTrue();
             assertThat(failure.explanation()).contains("target is silent", "1 s (silence_timeout)");
         }
     }
@@ -186,7 +187,7 @@ class ConnectionFaultTest {
                         SELECT $1 FROM pg_sleep(2 * (current_database() = '%s' AND current_query() ~ 'INDEX')::int) $$;
                     CREATE INDEX ON item (slow(id));
                     """.formatted(pair.target.name()));
-            Replication running = Subscription.between(pair.source.uri(), pair.target.uri() + IMPATIENT)
+            Replication running = Subscription.between(pair.source.uri(), pair.target.uri() + SHORT_SILENCE_TIMEOUT)
                     .withPgBin(Servers.programs())
                     .start(RunOptions.builder().build());
             try (running) {
@@ -200,38 +201,39 @@ class ConnectionFaultTest {
     /** The table has no key, so a row that was applied twice would be there twice. */
     @Test
     void aCommitOfUnknownOutcomeTakesEffectOnce() {
-        try (Linked linked = new Linked(SCHEMA + "CREATE TABLE log (note text)")) {
-            linked.start("");
-            linked.pair.await();
+        try (ProxiedPair proxied = new ProxiedPair(SCHEMA + "CREATE TABLE log (note text)")) {
+            proxied.start("");
+            proxied.pair.await();
 
             // So small a transaction goes in one packet with its COMMIT.
-            linked.target.injectAt("never arrived", Fault.HALF_OPEN);
-            linked.pair.source.sql("INSERT INTO log VALUES ('never arrived')");
-            linked.assertGetsPastItsFaults();
+            proxied.target.injectAt("never arrived", Fault.HALF_OPEN);
+            proxied.pair.source.sql("INSERT INTO log VALUES ('never arrived')");
+            proxied.assertGetsPastItsFaults();
 
-            try (Open holder = linked.pair.target.connect()) {
+            try (OpenConnection holder = proxied.pair.target.connect()) {
                 holder.sql("BEGIN; LOCK log");
-                linked.pair.source.sql("INSERT INTO log VALUES ('never answered')");
+                proxied.pair.source.sql("INSERT INTO log VALUES ('never answered')");
                 String waiter = "SELECT client_port FROM pg_stat_activity"
                         + " WHERE datname = current_database() AND wait_event_type = 'Lock' AND application_name ~ 'apply'";
-                eventually(() -> assertThat(linked.pair.target.sql(waiter)).isNotEmpty());
-                int port = Integer.parseInt(linked.pair.target.sql(waiter));
-                linked.target.inject(Fault.SILENT, port);
+                eventually(() -> assertThat(proxied.pair.target.sql(waiter)).isNotEmpty());
+                int port = Integer.parseInt(proxied.pair.target.sql(waiter));
+                proxied.target.inject(Fault.SILENT, port);
                 holder.sql("COMMIT");
-                eventually(() -> assertThat(linked.pair.target.sql("TABLE log")).contains("never answered"));
-                linked.target.inject(Fault.CUT, port);
+                eventually(
+                        () -> assertThat(proxied.pair.target.sql("TABLE log")).contains("never answered"));
+                proxied.target.inject(Fault.CUT, port);
             }
-            linked.pair.assertCatchesUp();
+            proxied.pair.assertCatchesUp();
         }
     }
 
     @Test
     void aFrozenRunIsReplacedAndHarmsNothingWhenItWakes() throws IOException {
-        try (Linked linked = new Linked(SCHEMA);
-                Open holder = linked.pair.target.connect()) {
-            Pair pair = linked.pair;
+        try (ProxiedPair proxied = new ProxiedPair(SCHEMA);
+                OpenConnection holder = proxied.pair.target.connect()) {
+            Pair pair = proxied.pair;
             Process first = new ProcessBuilder(Jvm.command(
-                            Doomed.class,
+                            CrashingCommand.class,
                             "run",
                             pair.source.uri(),
                             pair.target.uri(),
@@ -253,15 +255,16 @@ class ConnectionFaultTest {
                 signal(first, "-STOP");
                 holder.sql("COMMIT");
 
-                linked.start("?silence_timeout=2");
+                proxied.start("?silence_timeout=2");
                 pair.source.sql("UPDATE item SET note = 'fresh'; INSERT INTO item (note) VALUES ('new')");
                 pair.assertCatchesUp();
 
                 signal(first, "-CONT");
-                eventually(() -> assertThat(pair.target.sql(STANDBYS)).isEqualTo("1"));
+                eventually(() ->
+                        assertThat(pair.target.sql(COUNT_WAITING_PROCESSES)).isEqualTo("1"));
                 pair.assertCatchesUp();
 
-                linked.target.close();
+                proxied.target.close();
                 pair.source.sql("INSERT INTO item (note) VALUES ('by the first again')");
                 pair.assertCatchesUp();
             } finally {
@@ -273,10 +276,10 @@ class ConnectionFaultTest {
     @Test
     void aRunThatWasReplacedCannotUseANewConnection() {
         Gate gate = new Gate();
-        try (Linked linked = new Linked(SCHEMA);
+        try (ProxiedPair proxied = new ProxiedPair(SCHEMA);
                 PgConnection successor = PgConnection.open(
-                        Endpoint.parse(Side.TARGET, linked.pair.target.uri(), Map.of()), "successor")) {
-            linked.start("", point -> {
+                        Endpoint.parse(Side.TARGET, proxied.pair.target.uri(), Map.of()), "successor")) {
+            proxied.start("", point -> {
                 if (point == FaultPoint.DEFINITIONS_CREATED) {
                     gate.pass();
                 }
@@ -284,23 +287,24 @@ class ConnectionFaultTest {
             gate.awaitArrival();
             LeaderLock leaderLock = new LeaderLock(successor, "default");
             successor.execute(
-                    "SELECT pg_terminate_backend(" + leaderLock.holder().orElseThrow() + ")");
-            eventually(() -> assertThat(leaderLock.tryTake()).isTrue());
+                    "SELECT pg_terminate_backend(" + leaderLock.holderPid().orElseThrow() + ")");
+            eventually(() -> assertThat(leaderLock.tryAcquire()).isTrue());
 
             // What its next connection would read first.
-            linked.target.injectAt("FROM pgtandem.problems", Fault.CUT);
+            proxied.target.injectAt("FROM pgtandem.problems", Fault.CUT);
             gate.open();
-            eventually(() -> assertThat(linked.pair.target.sql(STANDBYS)).isEqualTo("1"));
-            assertThat(linked.target.isArmed()).isTrue();
+            eventually(() ->
+                    assertThat(proxied.pair.target.sql(COUNT_WAITING_PROCESSES)).isEqualTo("1"));
+            assertThat(proxied.target.isArmed()).isTrue();
         }
     }
 
     @Test
-    void aLeaderThatHasNothingToSayStillShowsLife() {
+    void anIdleLeaderStillShowsThatItIsAlive() {
         Db db = new Db(Servers.OLDEST_SOURCE.get(), "postgres", "postgres");
         try (PgConnection leader =
-                PgConnection.open(Endpoint.parse(Side.SOURCE, db.uri() + IMPATIENT, Map.of()), "quiet")) {
-            assertThat(new LeaderLock(leader, "quiet").tryTake()).isTrue();
+                PgConnection.open(Endpoint.parse(Side.SOURCE, db.uri() + SHORT_SILENCE_TIMEOUT, Map.of()), "quiet")) {
+            assertThat(new LeaderLock(leader, "quiet").tryAcquire()).isTrue();
             String since = db.sql("SELECT now()");
             eventually(() -> assertThat(db.sql(
                             "SELECT state_change > '" + since + "' FROM pg_stat_activity WHERE pid = " + leader.pid()))

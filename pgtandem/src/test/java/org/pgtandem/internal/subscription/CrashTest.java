@@ -16,22 +16,23 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
-import org.pgtandem.testing.Depth;
+import org.pgtandem.testing.MatrixSampling;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class CrashTest {
-    static Stream<FaultPoint> goesOnAfterAKillAtAnyPoint() {
-        return Depth.everyThird(1, EnumSet.range(FaultPoint.INTENT_STORED, FaultPoint.BATCH_COMMITTED).stream());
+    static Stream<FaultPoint> continuesAfterAKillAtAnyPoint() {
+        return MatrixSampling.everyThird(
+                1, EnumSet.range(FaultPoint.INTENT_STORED, FaultPoint.BATCH_COMMITTED).stream());
     }
 
     @ParameterizedTest
     @MethodSource
-    void goesOnAfterAKillAtAnyPoint(FaultPoint point) {
+    void continuesAfterAKillAtAnyPoint(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 pair.killAt("run", point, point.name().startsWith("BATCH") ? 100 : 1);
                 traffic.awaitMore(20);
                 pair.start();
@@ -63,8 +64,8 @@ class CrashTest {
                 Server target = Servers.start("18", Map.of());
                 Pair pair = new Pair(source, target)) {
             pair.replicate(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source);
-                    Repeating reader = new Repeating(pair.target, Bank.BALANCED)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source);
+                    RepeatingStatement reader = new RepeatingStatement(pair.target, Bank.BALANCED)) {
                 for (Runnable fault :
                         List.<Runnable>of(source::crash, target::crash, source::restart, target::restart)) {
                     traffic.awaitMore(50);
@@ -103,10 +104,10 @@ class CrashTest {
     }
 
     @Test
-    void aStandbyTakesOver() {
+    void aWaitingProcessTakesOver() {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 SubscriptionRunner first = pair.start();
                 pair.await();
                 pair.start();

@@ -27,7 +27,7 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -47,7 +47,7 @@ class FailoverTest {
 
     @Test
     @SuppressWarnings("try") // The run and the stream are there to be closed.
-    void aRunAndAStreamGoOnThroughAFailoverWithNothingLost() {
+    void aRunAndAStreamContinueThroughAFailoverWithNothingLost() {
         try (Server primary = startPrimary();
                 Server standby = primary.startStandby(KEEPING_SLOTS)) {
             Db old = Db.create(primary, "");
@@ -262,8 +262,8 @@ class FailoverTest {
     /** A synchronized slot is persistent only once the original has passed the position at which the standby first saw it. */
     private static void copySlots(Db primary, Db standby, int count) {
         eventually(() -> standby.sql("SELECT"));
-        try (Open syncing = standby.connect();
-                Open writing = primary.connect()) {
+        try (OpenConnection syncing = standby.connect();
+                OpenConnection writing = primary.connect()) {
             eventually(() -> {
                 writing.sql("SELECT pg_log_standby_snapshot()");
                 syncing.sql("SELECT pg_sync_replication_slots()");
@@ -280,7 +280,7 @@ class FailoverTest {
             Lsn written = Marker.write(source);
             CompletableFuture<Void> started =
                     CompletableFuture.runAsync(standby::start, work -> new Thread(work).start());
-            new PhysicalStandbys(source).awaitCommitted();
+            new PhysicalStandbys(source).awaitFlushedWal();
             assertThat(Lsn.parse(source.queryString("SELECT restart_lsn FROM pg_replication_slots")))
                     .isGreaterThan(written);
             started.join();
@@ -334,7 +334,7 @@ class FailoverTest {
     }
 
     private static void await(Subscription subscription) {
-        Waits.on(() -> {
+        Waits.call(() -> {
             subscription.await(Duration.ofSeconds(90));
             return true;
         });

@@ -14,7 +14,7 @@ import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
-import org.pgtandem.testing.Link;
+import org.pgtandem.testing.FaultProxy;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -88,7 +88,7 @@ class FoundByTheGeneratorTest {
     }
 
     @Test
-    void aNewKeyCanReferToAPartitionedTableThatIsStillBeingCopied() {
+    void aNewForeignKeyCanReferToAPartitionedTableThatIsStillBeingCopied() {
         try (Pair pair = new Pair()) {
             pair.source.sql("""
                     CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
@@ -108,10 +108,10 @@ class FoundByTheGeneratorTest {
     @Test
     void pgDumpLosingItsConnectionDoesNotCountAsABlock() throws InterruptedException {
         try (Pair pair = new Pair();
-                Link link = new Link(pair.source)) {
+                FaultProxy link = new FaultProxy(pair.source)) {
             pair.source.sql("CREATE TABLE t AS SELECT 1 AS id");
             // Only pg_dump asks for this, so all our own connections stay.
-            link.injectAt("opcowner", Link.Fault.CUT);
+            link.injectAt("opcowner", FaultProxy.Fault.CUT);
             try (Replication run = Subscription.between(link.uri(), pair.target.uri())
                     .withPgBin(pair.target.server().postgres().bin())
                     .start(RunOptions.builder().once(true).build())) {

@@ -16,7 +16,7 @@ import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Tenant;
@@ -74,8 +74,8 @@ class ManagedTest {
                             "extension aws_commons belongs to",
                             "rds_tools.heartbeat",
                             "azure_pg_admin, cloudsqlsuperuser");
-            tenant.follow(first.obstacles());
-            tenant.follow(withStatements(first.warnings()));
+            tenant.runHints(first.obstacles());
+            tenant.runHints(withStatements(first.warnings()));
             CheckReport second = tenant.check();
             assertThat(second.obstacles()).isEmpty();
             assertThat(withStatements(second.warnings())).isEmpty();
@@ -95,7 +95,7 @@ class ManagedTest {
                             """).lines())
                     .containsExactly("by_admin " + tenant.mover + ", notes billing, parent shop", "t|t", "a", "c", "1");
 
-            tenant.follow(pair.subscription()
+            tenant.runHints(pair.subscription()
                     .planCutover(CutoverOptions.defaults().withReverse(true))
                     .obstacles());
             CutoverResult result = pair.cutover(CutoverOptions.defaults().withReverse(true));
@@ -131,7 +131,7 @@ class ManagedTest {
             assertThatThrownBy(() -> pair.cutover(CutoverOptions.defaults()))
                     .hasMessageContaining("function public.fast(integer)");
             pair.subscription().skip(List.of("fast(integer)"));
-            try (Open session = tenant.admin.source.connect()) {
+            try (OpenConnection session = tenant.admin.source.connect()) {
                 session.sql("INSERT INTO orders DEFAULT VALUES");
                 assertThat(pair.cutover(CutoverOptions.defaults()).warnings().toString())
                         .contains(

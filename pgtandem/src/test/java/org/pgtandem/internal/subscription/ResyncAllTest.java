@@ -20,7 +20,7 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -48,7 +48,7 @@ class ResyncAllTest {
     }
 
     @Test
-    void whatHappenedToTheSchemaInTheGapIsCarriedOrNamed() {
+    void whatHappenedToTheSchemaInTheGapIsReplicatedOrNamed() {
         try (Pair pair = new Pair()) {
             pair.replicate(ORDERS + """
                     CREATE TABLE dropped (id int PRIMARY KEY);
@@ -134,7 +134,7 @@ class ResyncAllTest {
     @Test
     void aSlotThatWasGivenUpIsReplaced() {
         try (Pair pair = new Pair();
-                Open holding = pair.source.connect()) {
+                OpenConnection holding = pair.source.connect()) {
             pair.replicate(ORDERS, RunOptions.builder().maxRetainedWal(32 << 20));
             holding.sql("BEGIN; SELECT pg_logical_emit_message(true, 'keeps the WAL from here', '')");
             pair.subscription().pause();
@@ -189,7 +189,7 @@ class ResyncAllTest {
                 Subscription both = Subscription.onTarget("postgresql://postgres@127.0.0.1:%d,127.0.0.1:%d/%s"
                         .formatted(primary.port(), standby.port(), pair.target.name()));
                 CompletableFuture<Boolean> waited = CompletableFuture.supplyAsync(
-                        () -> Waits.on(() -> {
+                        () -> Waits.call(() -> {
                             both.await(Duration.ofSeconds(90));
                             return true;
                         }),
@@ -209,7 +209,7 @@ class ResyncAllTest {
     }
 
     @Test
-    void aStreamsLostSlotIsToldInItsOwnTerms() {
+    void aStreamsLostSlotIsReportedInItsOwnTerms() {
         try (Streams streams = new Streams(ORDERS)) {
             streams.catchUp();
             dropSlot(streams.source);

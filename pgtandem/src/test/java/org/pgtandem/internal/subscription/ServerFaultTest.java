@@ -19,7 +19,7 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Gate;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -60,8 +60,8 @@ class ServerFaultTest {
     @Test
     void aLockOnTheTargetIsNamedAndADeadlockIsRetried() {
         try (Pair pair = new Pair();
-                Open gate = pair.target.connect();
-                Open rival = pair.target.connect()) {
+                OpenConnection gate = pair.target.connect();
+                OpenConnection rival = pair.target.connect()) {
             pair.target.sql("ALTER DATABASE :DBNAME SET deadlock_timeout = '50ms'");
             pair.replicate(SCHEMA);
             beforeEachInsert(
@@ -73,13 +73,14 @@ class ServerFaultTest {
             eventually(() -> assertThat(pair.status().waitingFor())
                     .anyMatch(wait -> wait.matches("a lock held by pid " + pid + " .* on the target")));
 
-            CompletableFuture<Void> rivalry = inBackground(() -> rival.sql("SELECT pg_advisory_xact_lock(1); COMMIT"));
+            CompletableFuture<Void> rivalDone =
+                    inBackground(() -> rival.sql("SELECT pg_advisory_xact_lock(1); COMMIT"));
             eventually(() -> assertThat(gate.sql(
                             "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted"))
                     .isEqualTo("1"));
             gate.sql("SELECT pg_advisory_unlock(2)");
             // It can get its lock only if the applier is the deadlock's victim.
-            rivalry.join();
+            rivalDone.join();
 
             pair.assertCatchesUp();
             assertThat(pair.status().conflicts()).isEmpty();
@@ -89,8 +90,8 @@ class ServerFaultTest {
     @Test
     void theServersTimeOutsDoNotApplyToUs() {
         try (Pair pair = new Pair();
-                Open writer = pair.source.connect();
-                Open holder = pair.target.connect()) {
+                OpenConnection writer = pair.source.connect();
+                OpenConnection holder = pair.target.connect()) {
             String role = "hurried_" + pair.source.name();
             for (Db db : List.of(pair.source, pair.target)) {
                 db.sql("CREATE ROLE " + role + " SUPERUSER LOGIN");
@@ -149,7 +150,7 @@ class ServerFaultTest {
                 Pair paused = new Pair(server, Servers.NEWEST_TARGET.get());
                 Streams behind = new Streams(server, SCHEMA);
                 Streams flooded = new Streams(server, SCHEMA);
-                Open holder = locked.target.connect()) {
+                OpenConnection holder = locked.target.connect()) {
             List<Pair> pairs = List.of(locked, blocked, paused);
             for (Pair pair : pairs) {
                 pair.source.sql(SCHEMA);

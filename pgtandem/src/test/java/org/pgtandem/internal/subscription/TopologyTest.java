@@ -27,7 +27,7 @@ import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Gate;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 
@@ -47,7 +47,7 @@ class TopologyTest {
     }
 
     @Test
-    void aChainCarriesEverythingToItsEndAndToAStreamFromItsMiddle() {
+    void aChainReplicatesEverythingToItsEndAndToAStreamFromItsMiddle() {
         Pair upper = link(first, second);
         Pair lower = link(second, third);
         first.sql(Bank.SCHEMA
@@ -55,7 +55,7 @@ class TopologyTest {
         Gate copying = new Gate();
         upper.once(FaultPoint.ROWS_LOADED, copying::pass);
         Recorder recorder = new Recorder();
-        try (Repeating traffic = Bank.traffic(first)) {
+        try (RepeatingStatement traffic = Bank.traffic(first)) {
             upper.start(RunOptions.builder().jobs(1).exclude("later"));
             copying.awaitArrival();
             lower.start();
@@ -63,7 +63,7 @@ class TopologyTest {
             copying.open();
             upper.await();
             lower.await();
-            try (Repeating reader = new Repeating(third, Bank.BALANCED)) {
+            try (RepeatingStatement reader = new RepeatingStatement(third, Bank.BALANCED)) {
                 traffic.awaitMore(20);
                 reader.awaitMore(20);
                 assertThat(reader.outcomes()).containsExactly("t");
@@ -258,7 +258,7 @@ class TopologyTest {
     }
 
     private static void await(Subscription subscription) {
-        Waits.on(() -> {
+        Waits.call(() -> {
             subscription.await(Duration.ofSeconds(40));
             return true;
         });

@@ -11,9 +11,9 @@ import org.pgtandem.Subscription;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
-import org.pgtandem.testing.Link;
+import org.pgtandem.testing.FaultProxy;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 /** Counts the work that speed depends on, such as round trips and scans. The benchmarks measure the times. */
@@ -21,7 +21,7 @@ class WorkCountsTest {
     @Test
     void aBatchTakesAsManyRoundTripsForAHundredTablesAsForOne() throws InterruptedException {
         try (Pair pair = new Pair();
-                Link link = new Link(pair.target, Duration.ofMillis(3))) {
+                FaultProxy link = new FaultProxy(pair.target, Duration.ofMillis(3))) {
             pair.replicate(
                     "SELECT format('CREATE TABLE t%s (id serial PRIMARY KEY, n int); INSERT INTO t%1$s (n) VALUES (1), (2)', i) FROM generate_series(1, 100) i \\gexec");
             pair.stop();
@@ -62,12 +62,12 @@ class WorkCountsTest {
     }
 
     @Test
-    void theSourceIsToldOnlyOfWhatACrashOfTheTargetKeeps() {
+    void onlyWhatSurvivesACrashOfTheTargetIsConfirmedToTheSource() {
         // Left to itself, this target writes no asynchronous commit for a long time.
         try (Server target = Servers.start("18", Map.of("wal_writer_delay", "10s", "wal_writer_flush_after", "1GB"));
                 Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), target)) {
             pair.replicate(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 for (int round = 0; round < 2; round++) {
                     traffic.awaitMore(300);
                     target.crash();

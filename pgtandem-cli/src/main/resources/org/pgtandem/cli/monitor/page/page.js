@@ -83,7 +83,7 @@ function showHeader({ kind, name, status, error, age_seconds: age }) {
 function facts(status) {
   const conflicts = Object.entries(status.conflicts).filter(([, figure]) => figure > 0);
   return [
-    status.reversed && 'on the way back, from --target to --source',
+    status.reversed && 'in reverse, from --target to --source',
     status.position && `at ${status.position}`,
     status.sequence_count > 0 && several(status.sequence_count, 'sequence'),
     conflicts.length > 0 && `conflicts: ${conflicts.map(([kind, figure]) => `${count(figure)} ${kind}`).join(', ')}`,

@@ -49,7 +49,7 @@ record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relatio
             """;
 
     static CatalogListing of(PgConnection connection) {
-        Set<DependencyAddress> providers = CloudProviders.operate(connection)
+        Set<DependencyAddress> providerObjects = CloudProviders.isManagedService(connection)
                 ? Set.copyOf(connection.query(CloudProviders.OBJECTS, row -> DependencyAddress.read(row, 1)))
                 : Set.of();
         String others = connection.queryStrings(OTHER_CATALOGS).stream().collect(joining(" UNION ALL "));
@@ -57,7 +57,7 @@ record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relatio
         connection
                 .query(
                         OBJECTS.replace("@OTHERS@", others),
-                        row -> item(row, providers),
+                        row -> item(row, providerObjects),
                         CloudProviders.ROLES,
                         CloudProviders.EXTENSIONS)
                 .forEach(item -> items.put(item.address(), item));
@@ -101,20 +101,24 @@ record CatalogListing(List<InventoryItem> items, Map<Long, RelationItem> relatio
                 : List.of(relation);
     }
 
-    private static InventoryItem item(Row row, Set<DependencyAddress> providers) {
+    private static InventoryItem item(Row row, Set<DependencyAddress> providerObjects) {
         DependencyAddress address = DependencyAddress.read(row, 1);
         return new InventoryItem(
                 address,
                 row.text(3),
                 row.text(4).intern(),
                 row.text(5).intern(),
-                providers.contains(address) || CloudProviders.isExtension(row.text(5))
+                providerObjects.contains(address) || CloudProviders.isExtension(row.text(5))
                         ? InventoryItem.Trait.PROVIDERS
                         : InventoryItem.Trait.valueOf(row.text(6)));
     }
 
     private static RelationItem relation(Row row, InventoryItem item) {
         return new RelationItem(
-                item, new TableName(item.schema(), row.text(2)), row.text(3).charAt(0), row.flag(4), row.numbers(5));
+                item,
+                new TableName(item.schema(), row.text(2)),
+                row.text(3).charAt(0),
+                row.flag(4),
+                row.numberArray(5));
     }
 }

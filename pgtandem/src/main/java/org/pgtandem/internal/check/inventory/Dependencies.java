@@ -36,18 +36,18 @@ final class Dependencies {
             JOIN pg_sequence ON refclassid = 'pg_class'::regclass AND refobjid = seqrelid
             """;
 
-    private record Edge(DependencyAddress dependent, DependencyAddress needed, boolean part) {}
+    private record Edge(DependencyAddress dependent, DependencyAddress referenced, boolean isPart) {}
 
     private final Map<DependencyAddress, List<DependencyAddress>> dependents = new HashMap<>();
-    private final Map<DependencyAddress, List<DependencyAddress>> wholes = new HashMap<>();
-    private final Map<DependencyAddress, List<DependencyAddress>> drawers = new HashMap<>();
+    private final Map<DependencyAddress, List<DependencyAddress>> containers = new HashMap<>();
+    private final Map<DependencyAddress, List<DependencyAddress>> sequenceUsers = new HashMap<>();
 
     Dependencies(PgConnection connection) {
         for (Edge edge : connection.query(
                 EDGES, row -> new Edge(DependencyAddress.read(row, 1), DependencyAddress.read(row, 3), row.flag(5)))) {
-            link(dependents, edge.needed(), edge.dependent());
-            if (edge.part() && !edge.dependent().equals(edge.needed())) {
-                link(wholes, edge.dependent(), edge.needed());
+            link(dependents, edge.referenced(), edge.dependent());
+            if (edge.isPart() && !edge.dependent().equals(edge.referenced())) {
+                link(containers, edge.dependent(), edge.referenced());
             }
         }
         connection
@@ -56,21 +56,21 @@ final class Dependencies {
                         row -> Map.entry(
                                 DependencyAddress.ofRelation(row.number(1)),
                                 DependencyAddress.ofRelation(row.number(2))))
-                .forEach(use -> link(drawers, use.getKey(), use.getValue()));
+                .forEach(use -> link(sequenceUsers, use.getKey(), use.getValue()));
     }
 
     /**
      * Returns the objects that an object is part of and would be dropped with, such as an index's table or constraint,
      * or a serial sequence's table.
      */
-    List<DependencyAddress> wholesOf(DependencyAddress part) {
-        return wholes.getOrDefault(part, List.of());
+    List<DependencyAddress> containersOf(DependencyAddress part) {
+        return containers.getOrDefault(part, List.of());
     }
 
     /** Returns the relations that own a sequence, or use it in a column default. */
     List<DependencyAddress> usersOf(DependencyAddress sequence) {
-        List<DependencyAddress> users = new ArrayList<>(wholesOf(sequence));
-        users.addAll(drawers.getOrDefault(sequence, List.of()));
+        List<DependencyAddress> users = new ArrayList<>(containersOf(sequence));
+        users.addAll(sequenceUsers.getOrDefault(sequence, List.of()));
         return users;
     }
 

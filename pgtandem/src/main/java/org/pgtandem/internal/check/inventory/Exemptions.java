@@ -26,7 +26,7 @@ final class Exemptions {
     private final Supplier<Dependencies> dependencies;
 
     /** The relations whose rows, values or definitions are left out, each with the reason. */
-    private final Map<DependencyAddress, Omission> unwanted = new HashMap<>();
+    private final Map<DependencyAddress, Omission> leftOut = new HashMap<>();
 
     /** The tables and sequences that the target must have, even if they depend on something that is left out. */
     private final Set<DependencyAddress> required = new HashSet<>();
@@ -52,11 +52,11 @@ final class Exemptions {
         this.replicatedRelations = replicatedRelations;
         this.patterns = patterns;
         this.dependencies = dependencies;
-        source.relations().values().stream().filter(each -> each.kind() != 'S').forEach(this::judgeRelation);
-        boolean anyUnwanted = !unwanted.isEmpty();
+        source.relations().values().stream().filter(each -> each.kind() != 'S').forEach(this::classifyRelation);
+        boolean anyLeftOut = !leftOut.isEmpty();
         source.relations().values().stream()
                 .filter(each -> each.kind() == 'S')
-                .forEach(sequence -> judgeSequence(sequence, anyUnwanted));
+                .forEach(sequence -> classifySequence(sequence, anyLeftOut));
         this.dependent = findDependent(absent);
         this.incomplete = findIncomplete();
     }
@@ -65,10 +65,10 @@ final class Exemptions {
      * Returns why a relation's rows or a sequence's value are not replicated. The target may still have the relation
      * itself.
      */
-    Optional<Omission> ofContents(RelationItem relation) {
+    Optional<Omission> reasonForContents(RelationItem relation) {
         DependencyAddress address = relation.item().address();
-        if (relation.kind() != 'm' || unwanted.containsKey(address)) {
-            return Optional.ofNullable(unwanted.get(address));
+        if (relation.kind() != 'm' || leftOut.containsKey(address)) {
+            return Optional.ofNullable(leftOut.get(address));
         }
         if (settings.noSchema()) {
             return Optional.of(Omission.NO_SCHEMA_VIEW);
@@ -77,23 +77,24 @@ final class Exemptions {
     }
 
     /** Returns why the target may lack an object, or empty if it must have it. */
-    Optional<Omission> ofObject(InventoryItem item) {
+    Optional<Omission> reasonForObject(InventoryItem item) {
         DependencyAddress address = item.address();
         if (required.contains(address)) {
             return Optional.empty();
         }
-        return Optional.ofNullable(unwanted.get(address))
-                .or(() -> ofTrait(item))
-                .or(() -> Optional.of(Omission.OTHER_USERS).filter(unused -> isOthersOwn(item)))
+        return Optional.ofNullable(leftOut.get(address))
+                .or(() -> reasonForTrait(item))
+                .or(() -> Optional.of(Omission.OTHER_USERS).filter(unused -> isOnlyOnNewPrimary(item)))
                 .or(() -> Optional.of(Omission.DEPENDENT).filter(unused -> dependent.contains(address)))
                 .or(() -> Optional.of(Omission.HELD_BACK)
-                        .filter(unused -> replicatedRelations.heldBack().contains(item.key())))
+                        .filter(unused ->
+                                replicatedRelations.suspendedForeignKeys().contains(item.key())))
                 .or(() -> Optional.of(Omission.FILTERED_KEY)
                         .filter(unused -> item.trait() == InventoryItem.Trait.FOREIGN_KEY
                                 && !replicatedRelations.filtered().isEmpty()));
     }
 
-    private Optional<Omission> ofTrait(InventoryItem item) {
+    private Optional<Omission> reasonForTrait(InventoryItem item) {
         return Optional.ofNullable(
                 switch (item.trait()) {
                     case OURS -> Omission.OURS;
@@ -107,9 +108,9 @@ final class Exemptions {
                 });
     }
 
-    private void judgeRelation(RelationItem relation) {
-        Optional<Omission> reason = relation.isTable() ? reasonAgainstTable(relation) : reasonAgainst(relation);
-        reason.ifPresent(why -> unwanted.put(relation.item().address(), why));
+    private void classifyRelation(RelationItem relation) {
+        Optional<Omission> reason = relation.isTable() ? reasonToOmitTable(relation) : reasonToOmit(relation);
+        reason.ifPresent(omission -> leftOut.put(relation.item().address(), omission));
         // A table cannot be created without its parents, so the target needs those too, though not their rows.
         if (reason.isEmpty() && relation.kind() == 'r') {
             required.add(relation.item().address());
@@ -118,61 +119,62 @@ final class Exemptions {
         }
     }
 
-    private Optional<Omission> reasonAgainstTable(RelationItem table) {
+    private Optional<Omission> reasonToOmitTable(RelationItem table) {
         if (replicatedRelations.replicated().contains(table.oid())) {
             return Optional.of(Omission.JOINING)
                     .filter(unused -> replicatedRelations.joining().contains(table.oid()));
         }
-        if (replicatedRelations.ofSiblings().contains(table.oid())) {
+        if (replicatedRelations.inOtherSubscriptions().contains(table.oid())) {
             return Optional.of(Omission.OTHER_SUBSCRIPTION);
         }
-        List<Long> family = source.withPartitionedParents(table).stream()
+        List<Long> withParents = source.withPartitionedParents(table).stream()
                 .map(RelationItem::oid)
                 .toList();
-        if (family.stream().anyMatch(replicatedRelations.removed()::contains)) {
+        if (withParents.stream().anyMatch(replicatedRelations.removed()::contains)) {
             return Optional.of(Omission.REMOVED);
         }
-        boolean chosen = patterns.choose(table) || family.stream().anyMatch(replicatedRelations.addedWhole()::contains);
-        return reasonAgainst(table).or(() -> chosen ? Optional.empty() : Optional.of(Omission.NOT_CHOSEN));
+        boolean chosen = patterns.isIncluded(table)
+                || withParents.stream().anyMatch(replicatedRelations.addedParents()::contains);
+        return reasonToOmit(table).or(() -> chosen ? Optional.empty() : Optional.of(Omission.NOT_CHOSEN));
     }
 
-    private Optional<Omission> reasonAgainst(RelationItem relation) {
+    private Optional<Omission> reasonToOmit(RelationItem relation) {
         if (relation.item().trait() == InventoryItem.Trait.PROVIDERS) {
             return Optional.of(Omission.PROVIDERS);
         }
         if (relation.item().trait() == InventoryItem.Trait.REPACK) {
             return Optional.of(Omission.REPACK);
         }
-        if (isOthersOwn(relation.item())) {
+        if (isOnlyOnNewPrimary(relation.item())) {
             return Optional.of(Omission.OTHER_USERS);
         }
-        return Optional.of(Omission.EXCLUDED).filter(unused -> patterns.exclude(relation));
+        return Optional.of(Omission.EXCLUDED).filter(unused -> patterns.isExcluded(relation));
     }
 
-    private boolean isOthersOwn(InventoryItem item) {
-        Set<String> own = replicatedRelations.othersOwn();
-        return !own.isEmpty()
-                && (own.contains(item.key())
-                        || own.contains(InventoryItem.keyOf("schema " + Sql.identifier(item.schema())))
-                        || own.contains(InventoryItem.keyOf("extension " + Sql.identifier(item.extension()))));
+    private boolean isOnlyOnNewPrimary(InventoryItem item) {
+        Set<String> identities = replicatedRelations.onlyOnNewPrimary();
+        return !identities.isEmpty()
+                && (identities.contains(item.key())
+                        || identities.contains(InventoryItem.keyOf("schema " + Sql.identifier(item.schema())))
+                        || identities.contains(InventoryItem.keyOf("extension " + Sql.identifier(item.extension()))));
     }
 
     /**
      * Decides whether a sequence is left out. It is left out with the table that owns it, or by its own name, unless
      * the subscription already sets its value or a required table uses it.
      */
-    private void judgeSequence(RelationItem sequence, boolean anyUnwanted) {
+    private void classifySequence(RelationItem sequence, boolean anyLeftOut) {
         DependencyAddress address = sequence.item().address();
-        Optional<Omission> reason = reasonAgainst(sequence);
-        if (!anyUnwanted && reason.isEmpty()) {
+        Optional<Omission> reason = reasonToOmit(sequence);
+        if (!anyLeftOut && reason.isEmpty()) {
             return;
         }
-        if (replicatedRelations.followed().contains(sequence.oid())
+        if (replicatedRelations.otherMapped().contains(sequence.oid())
                 || dependencies.get().usersOf(address).stream().anyMatch(required::contains)) {
             required.add(address);
         } else if (reason.isPresent()
-                || dependencies.get().wholesOf(address).stream().anyMatch(unwanted::containsKey)) {
-            unwanted.put(address, reason.orElse(Omission.UNUSED_SEQUENCE));
+                || dependencies.get().containersOf(address).stream().anyMatch(leftOut::containsKey)) {
+            leftOut.put(address, reason.orElse(Omission.UNUSED_SEQUENCE));
         }
     }
 
@@ -182,8 +184,8 @@ final class Exemptions {
                 // An extension's script creates its relations on the target whether they are selected or not, so
                 // objects that depend on them can still be created.
                 .filter(item -> item.trait() == InventoryItem.Trait.PROVIDERS
-                        || isOthersOwn(item)
-                        || (unwanted.containsKey(item.address()) && (!item.isInExtension() || absent.test(item))))
+                        || isOnlyOnNewPrimary(item)
+                        || (leftOut.containsKey(item.address()) && (!item.isInExtension() || absent.test(item))))
                 .map(InventoryItem::address)
                 .toList();
         return roots.isEmpty() ? Set.of() : dependencies.get().withDependents(roots, required::contains);
@@ -196,7 +198,7 @@ final class Exemptions {
         }
         List<RelationItem> partial = new ArrayList<>();
         for (RelationItem relation : source.relations().values()) {
-            Omission reason = unwanted.get(relation.item().address());
+            Omission reason = leftOut.get(relation.item().address());
             // A partitioned table has no rows of its own, and an extension's script may have filled its table on the
             // target.
             boolean lacksRows =

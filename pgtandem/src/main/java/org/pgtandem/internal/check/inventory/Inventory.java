@@ -33,18 +33,18 @@ public final class Inventory {
     private final CatalogListing source;
     private final SubscriptionSettings settings;
     private final ReplicatedRelations replicatedRelations;
-    private final Optional<Counterpart> target;
+    private final Optional<TargetObjects> target;
     private final Lazy<Dependencies> dependencies;
     private final Lazy<Map<Long, String>> configuration;
     private final Exemptions exemptions;
     private final Map<DependencyAddress, InventoryItem> items = new HashMap<>();
 
-    private final Map<InventoryItem, UnreplicatedObject.Kind> gaps = new LinkedHashMap<>();
+    private final Map<InventoryItem, UnreplicatedObject.Kind> unreplicated = new LinkedHashMap<>();
     private final Map<InventoryItem, Omission> omitted = new LinkedHashMap<>();
     private final Map<Long, TableName> computedRelations = new LinkedHashMap<>();
-    private final Map<Long, TableName> unfollowedSequences = new LinkedHashMap<>();
+    private final Map<Long, TableName> untrackedSequences = new LinkedHashMap<>();
     private final Set<String> absent = new HashSet<>();
-    private final List<UnreplicatedObject> namedGaps = new ArrayList<>();
+    private final List<UnreplicatedObject> unreplicatedObjects = new ArrayList<>();
     private final Map<Omission, List<String>> namedOmissions = new EnumMap<>(Omission.class);
 
     /**
@@ -52,7 +52,7 @@ public final class Inventory {
      *
      * @param sameVersions the extensions that it has in the source's version
      */
-    private record Counterpart(Set<String> keys, Set<String> sameVersions, boolean sameMajor) {
+    private record TargetObjects(Set<String> keys, Set<String> sameVersions, boolean sameMajor) {
         boolean has(InventoryItem item) {
             return keys.contains(item.key());
         }
@@ -63,7 +63,7 @@ public final class Inventory {
             CatalogListing source,
             SubscriptionSettings settings,
             ReplicatedRelations replicatedRelations,
-            Optional<Counterpart> target) {
+            Optional<TargetObjects> target) {
         this.source = source;
         this.settings = settings;
         this.replicatedRelations = replicatedRelations;
@@ -78,8 +78,8 @@ public final class Inventory {
                 dependencies,
                 item -> target.filter(side -> !side.has(item)).isPresent());
         source.items().forEach(item -> items.put(item.address(), item));
-        source.items().forEach(this::judge);
-        name();
+        source.items().forEach(this::classify);
+        buildResults();
         long largeObjects = settings.includes().isEmpty()
                 ? 0
                 : connection.queryLong("SELECT count(*) FROM pg_largeobject_metadata");
@@ -93,7 +93,7 @@ public final class Inventory {
      * the stream. Otherwise objects from recent DDL are reported as unreplicated.
      */
     public static Inventory take(BothSides<PgConnection> sides, StoredSubscription subscription) {
-        BothSides<CatalogListing> listings = BothSides.ask(sides, CatalogListing::of);
+        BothSides<CatalogListing> listings = BothSides.queryBoth(sides, CatalogListing::of);
         Set<String> sameVersions = listings.source().extensions().entrySet().stream()
                 .filter(extension -> listings.target().extensions().entrySet().contains(extension))
                 .map(Map.Entry::getKey)
@@ -106,7 +106,7 @@ public final class Inventory {
                         sides.target(),
                         subscription,
                         listings.source().relations().keySet()),
-                Optional.of(new Counterpart(
+                Optional.of(new TargetObjects(
                         listings.target().items().stream()
                                 .map(InventoryItem::key)
                                 .collect(toSet()),
@@ -115,7 +115,7 @@ public final class Inventory {
     }
 
     /** Returns the names of what a new subscription with these settings would leave out. */
-    public static Map<Omission, List<String>> foresee(PgConnection source, SubscriptionSettings settings) {
+    public static Map<Omission, List<String>> predictOmissions(PgConnection source, SubscriptionSettings settings) {
         return new Inventory(source, CatalogListing.of(source), settings, ReplicatedRelations.NONE, Optional.empty())
                 .omissions();
     }
@@ -125,8 +125,8 @@ public final class Inventory {
         return items.size();
     }
 
-    public List<UnreplicatedObject> gaps() {
-        return Collections.unmodifiableList(namedGaps);
+    public List<UnreplicatedObject> unreplicated() {
+        return Collections.unmodifiableList(unreplicatedObjects);
     }
 
     /** Returns the names of what is left out, for each reason that applies, other than {@link Omission#OURS}. */
@@ -145,31 +145,31 @@ public final class Inventory {
     /**
      * Returns, by source OID, the sequences that exist on the target but whose values the subscription does not set.
      */
-    public Map<Long, TableName> unfollowedSequences() {
-        return Collections.unmodifiableMap(unfollowedSequences);
+    public Map<Long, TableName> untrackedSequences() {
+        return Collections.unmodifiableMap(untrackedSequences);
     }
 
-    private void judge(InventoryItem item) {
+    private void classify(InventoryItem item) {
         Optional<RelationItem> relation = relationOf(item.address());
-        Optional<Omission> ofObject = exemptions.ofObject(item);
-        boolean present = target.map(side -> side.has(item)).orElse(ofObject.isEmpty());
+        Optional<Omission> omission = exemptions.reasonForObject(item);
+        boolean present = target.map(side -> side.has(item)).orElse(omission.isEmpty());
         if (present) {
-            relation.ifPresent(this::judgeContents);
+            relation.ifPresent(this::classifyContents);
             return;
         }
         absent.add(item.key());
         boolean holdsRows = relation.filter(each -> each.kind() == 'r').isPresent();
-        if (ofObject.isPresent()) {
-            omitted.put(item, ofObject.get());
-        } else if (holdsRows && exemptions.ofContents(relation.get()).isEmpty()) {
-            gaps.put(
+        if (omission.isPresent()) {
+            omitted.put(item, omission.get());
+        } else if (holdsRows && exemptions.reasonForContents(relation.get()).isEmpty()) {
+            unreplicated.put(
                     item, isReplicated(item.address()) ? UnreplicatedObject.Kind.OBJECT : UnreplicatedObject.Kind.ROWS);
         } else if (settings.noSchema()) {
             omitted.put(item, Omission.NO_SCHEMA);
-        } else if (isOfUnlikeExtension(item)) {
+        } else if (isInOtherExtensionVersion(item)) {
             omitted.put(item, Omission.EXTENSION_VERSION);
         } else {
-            gaps.put(item, UnreplicatedObject.Kind.OBJECT);
+            unreplicated.put(item, UnreplicatedObject.Kind.OBJECT);
         }
     }
 
@@ -177,18 +177,18 @@ public final class Inventory {
      * Classifies the rows or value of a relation that the target has. Its existence does not show that they are
      * replicated.
      */
-    private void judgeContents(RelationItem relation) {
+    private void classifyContents(RelationItem relation) {
         if ("rmS".indexOf(relation.kind()) < 0) {
             return;
         }
         InventoryItem item = relation.item();
-        Optional<Omission> reason = exemptions.ofContents(relation);
+        Optional<Omission> reason = exemptions.reasonForContents(relation);
         if (reason.isPresent()) {
             omitted.put(item, reason.get());
         } else if (target.isEmpty() || isReplicated(item.address())) {
             return;
         } else if (relation.kind() == 'S') {
-            judgeValue(relation);
+            classifySequenceValue(relation);
         } else if (item.extension().equals("pg_cron") && relation.name().name().equals("job_run_details")) {
             omitted.put(item, Omission.JOB_LOG);
         } else if (relation.kind() == 'r' && item.isInExtension() && isFilledByAnotherVersion(relation)) {
@@ -196,7 +196,7 @@ public final class Inventory {
         } else if (relation.kind() == 'm' || item.isInExtension()) {
             computedRelations.put(relation.oid(), relation.name());
         } else {
-            gaps.put(item, UnreplicatedObject.Kind.ROWS);
+            unreplicated.put(item, UnreplicatedObject.Kind.ROWS);
         }
     }
 
@@ -205,8 +205,8 @@ public final class Inventory {
                 && !configuration.get().containsKey(table.oid());
     }
 
-    private void judgeValue(RelationItem sequence) {
-        if (replicatedRelations.followed().contains(sequence.oid())) {
+    private void classifySequenceValue(RelationItem sequence) {
+        if (replicatedRelations.otherMapped().contains(sequence.oid())) {
             return;
         }
         InventoryItem item = sequence.item();
@@ -215,8 +215,8 @@ public final class Inventory {
         if (ofExtension && users.stream().noneMatch(this::isReplicated)) {
             omitted.put(item, Omission.EXTENSION_SEQUENCE);
         } else {
-            unfollowedSequences.put(sequence.oid(), sequence.name());
-            gaps.put(item, UnreplicatedObject.Kind.VALUE);
+            untrackedSequences.put(sequence.oid(), sequence.name());
+            unreplicated.put(item, UnreplicatedObject.Kind.VALUE);
         }
     }
 
@@ -225,31 +225,31 @@ public final class Inventory {
      * version. Such an object may be missing: another version's script creates other objects, and the catalog does not
      * distinguish those from objects added with ALTER EXTENSION.
      */
-    private boolean isOfUnlikeExtension(InventoryItem item) {
-        Set<String> same = target.filter(Counterpart::sameMajor)
-                .map(Counterpart::sameVersions)
+    private boolean isInOtherExtensionVersion(InventoryItem item) {
+        Set<String> same = target.filter(TargetObjects::sameMajor)
+                .map(TargetObjects::sameVersions)
                 .orElse(Set.of());
-        Predicate<InventoryItem> unlike =
+        Predicate<InventoryItem> inOtherVersion =
                 each -> each.isInExtension() && !same.contains(each.extension()) && !isReplicated(each.address());
-        return !isPartOf(item.address(), whole -> isReplicated(whole.address()))
-                && (unlike.test(item) || isPartOf(item.address(), unlike));
+        return !isPartOf(item.address(), container -> isReplicated(container.address()))
+                && (inOtherVersion.test(item) || isPartOf(item.address(), inOtherVersion));
     }
 
-    private void name() {
+    private void buildResults() {
         Set<String> absentExtensions = source.extensions().keySet().stream()
                 .filter(extension -> absent.contains(InventoryItem.keyOf("extension " + Sql.identifier(extension))))
                 .collect(toSet());
-        Predicate<InventoryItem> goesWithItsExtension = item -> absentExtensions.contains(item.extension());
-        Predicate<InventoryItem> missing = item -> gaps.containsKey(item) && absent.contains(item.key());
-        gaps.forEach((item, kind) -> {
-            if (isTable(item.address()) || !(goesWithItsExtension.test(item) || isPartOf(item.address(), missing))) {
-                namedGaps.add(new UnreplicatedObject(kind, Keywords.comparable(item.identity())));
+        Predicate<InventoryItem> isInAbsentExtension = item -> absentExtensions.contains(item.extension());
+        Predicate<InventoryItem> missing = item -> unreplicated.containsKey(item) && absent.contains(item.key());
+        unreplicated.forEach((item, kind) -> {
+            if (isTable(item.address()) || !(isInAbsentExtension.test(item) || isPartOf(item.address(), missing))) {
+                unreplicatedObjects.add(new UnreplicatedObject(kind, Keywords.normalize(item.identity())));
             }
         });
         omitted.forEach((item, reason) -> {
             if (reason != Omission.OURS
                     && (isTable(item.address())
-                            || !(goesWithItsExtension.test(item)
+                            || !(isInAbsentExtension.test(item)
                                     || isPartOf(item.address(), missing.or(omitted::containsKey))))) {
                 namedOmissions
                         .computeIfAbsent(reason, unused -> new ArrayList<>())
@@ -260,7 +260,7 @@ public final class Inventory {
 
     private String nameOf(InventoryItem item, Omission reason) {
         return relationOf(item.address())
-                .filter(unused -> reason.isOfRelations())
+                .filter(unused -> reason.appliesOnlyToRelations())
                 .map(relation -> relation.name().toString())
                 .orElse(item.identity());
     }
@@ -271,9 +271,9 @@ public final class Inventory {
      */
     private boolean isPartOf(DependencyAddress part, Predicate<InventoryItem> test) {
         return !isTable(part)
-                && dependencies.get().wholesOf(part).stream().anyMatch(whole -> {
-                    InventoryItem item = items.get(whole);
-                    return (item != null && test.test(item)) || isPartOf(whole, test);
+                && dependencies.get().containersOf(part).stream().anyMatch(container -> {
+                    InventoryItem item = items.get(container);
+                    return (item != null && test.test(item)) || isPartOf(container, test);
                 });
     }
 

@@ -33,7 +33,7 @@ record InventoryItem(DependencyAddress address, String identity, String schema, 
      * version quotes its own keywords, and later ones have more.
      */
     static String keyOf(String identity) {
-        return QUOTED.matcher(Keywords.comparable(identity))
+        return QUOTED.matcher(Keywords.normalize(identity))
                 .replaceAll(name -> Matcher.quoteReplacement(
                         PLAIN.matcher(name.group(1)).matches() ? name.group(1) : name.group()));
     }

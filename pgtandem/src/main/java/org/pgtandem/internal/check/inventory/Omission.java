@@ -31,17 +31,17 @@ public enum Omission {
     HELD_BACK("objects that are suspended until cutover or drop"),
     OURS("pgtandem's own schema, triggers and publications");
 
-    private final String words;
+    private final String description;
 
-    Omission(String words) {
-        this.words = words;
+    Omission(String description) {
+        this.description = description;
     }
 
     /**
      * Returns whether the new primary will still lack something for this reason after a cutover, which deserves a
      * warning.
      */
-    public boolean outlastsCutover() {
+    public boolean remainsAfterCutover() {
         return switch (this) {
             case HELD_BACK, JOINING, EXTENSION_SEQUENCE, JOB_LOG, OURS -> false;
             default -> true;
@@ -49,7 +49,7 @@ public enum Omission {
     }
 
     /** Returns whether this reason applies only to relations, which are then listed without their type. */
-    boolean isOfRelations() {
+    boolean appliesOnlyToRelations() {
         return switch (this) {
             case NOT_CHOSEN, EXCLUDED, REMOVED, OTHER_SUBSCRIPTION, JOINING -> true;
             case UNUSED_SEQUENCE, EXTENSION_ROWS, EXTENSION_SEQUENCE, JOB_LOG, PARTIAL_VIEW, NO_SCHEMA_VIEW -> true;
@@ -59,6 +59,6 @@ public enum Omission {
 
     @Override
     public String toString() {
-        return words;
+        return description;
     }
 }

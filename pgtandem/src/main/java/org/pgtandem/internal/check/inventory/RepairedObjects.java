@@ -22,12 +22,12 @@ public final class RepairedObjects {
      */
     public static void clear(BothSides<PgConnection> sides, StoredSubscription subscription) {
         DifferenceStore store = subscription.state(sides.target()).differences();
-        List<String> open = store.open().stream()
+        List<String> open = store.unresolved().stream()
                 .filter(entry -> entry.kind() == DifferenceStore.Kind.MISSING)
                 .map(DifferenceStore.Entry::name)
                 .toList();
         if (!open.isEmpty()) {
-            Set<String> remaining = Inventory.take(sides, subscription).gaps().stream()
+            Set<String> remaining = Inventory.take(sides, subscription).unreplicated().stream()
                     .map(UnreplicatedObject::identity)
                     .collect(toSet());
             store.clear(

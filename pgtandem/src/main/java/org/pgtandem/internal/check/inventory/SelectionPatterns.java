@@ -30,15 +30,15 @@ final class SelectionPatterns {
                 .forEach(name -> visibleIn.putIfAbsent(name.name(), name.schema()));
     }
 
-    boolean choose(RelationItem table) {
-        return includes.isEmpty() || match(includes, table);
+    boolean isIncluded(RelationItem table) {
+        return includes.isEmpty() || matchesAny(includes, table);
     }
 
-    boolean exclude(RelationItem relation) {
-        return match(excludes, relation);
+    boolean isExcluded(RelationItem relation) {
+        return matchesAny(excludes, relation);
     }
 
-    private boolean match(List<NamePattern> patterns, RelationItem relation) {
+    private boolean matchesAny(List<NamePattern> patterns, RelationItem relation) {
         return source.withPartitionedParents(relation).stream()
                 .map(RelationItem::name)
                 .anyMatch(name -> patterns.stream()
@@ -53,7 +53,7 @@ final class SelectionPatterns {
         connection.runAndRollBack(() -> {
             connection.execute("SET LOCAL search_path TO DEFAULT");
             path.addAll(connection
-                    .query("SELECT pg_catalog.current_schemas(false)", row -> row.texts(1))
+                    .query("SELECT pg_catalog.current_schemas(false)", row -> row.textArray(1))
                     .get(0));
         });
         return path;

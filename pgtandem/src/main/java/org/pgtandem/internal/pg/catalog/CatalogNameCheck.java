@@ -30,7 +30,7 @@ public final class CatalogNameCheck {
      * @param reader a connection that uses the snapshot
      * @param source a connection that sees the latest catalog
      */
-    public static boolean haveChanged(PgConnection reader, PgConnection source) {
+    public static boolean namesHaveChanged(PgConnection reader, PgConnection source) {
         return !new HashSet<>(source.queryLongs(HASHES)).containsAll(reader.queryLongs(HASHES));
     }
 }

@@ -20,12 +20,12 @@ public final class CloudProviders {
      * A query for the OIDs of the service's superusers, which no customer can act as. Its other roles, such as
      * rds_superuser, can own customers' tables.
      */
-    public static final String OPERATORS =
+    public static final String SUPERUSERS =
             "SELECT operator.oid FROM pg_catalog.pg_roles operator WHERE operator.rolsuper AND operator.rolname ~ '"
                     + ROLES + "'";
 
     /**
-     * A query for the catalogs and OIDs of the objects that {@link #OPERATORS} own. Members of extensions are left out:
+     * A query for the catalogs and OIDs of the objects that {@link #SUPERUSERS} own. Members of extensions are left out:
      * those roles install extensions too, but on the customer's behalf.
      */
     public static final String OBJECTS = """
@@ -41,7 +41,7 @@ public final class CloudProviders {
                 ) owned (catalog, object, owner)
             WHERE object >= 16384 AND owner IN (@OPERATORS@)
                 AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = object AND deptype = 'e')
-            """.replace("@OPERATORS@", OPERATORS);
+            """.replace("@OPERATORS@", SUPERUSERS);
 
     private static final Pattern ROLE = Pattern.compile(ROLES);
     private static final Pattern EXTENSION = Pattern.compile(EXTENSIONS);
@@ -57,8 +57,8 @@ public final class CloudProviders {
     }
 
     /** Returns whether the server has a managed service's superuser. If not, no object belongs to a service. */
-    public static boolean operate(PgConnection connection) {
-        return connection.queryBoolean("SELECT EXISTS (" + OPERATORS + ")");
+    public static boolean isManagedService(PgConnection connection) {
+        return connection.queryBoolean("SELECT EXISTS (" + SUPERUSERS + ")");
     }
 
     public static List<String> roles(PgConnection connection) {
@@ -66,7 +66,7 @@ public final class CloudProviders {
     }
 
     public static List<TableName> tables(PgConnection connection) {
-        return !operate(connection)
+        return !isManagedService(connection)
                 ? List.of()
                 : connection.query(
                         "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p') AND (c.tableoid, c.oid) IN ("

@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
  * application's DDL fail.
  */
 final class CommonRegex {
-    static final String RULE =
+    static final String SYNTAX_HINT =
             "Beside * and ?, a pattern can have (a|b), [a-z], [^a-z] and \\d, with + or a count up to 63 such as {2,4}. Put other special characters in double quotes.";
 
     private static final String ESCAPED = "\\\\[\\x01-\\x7F&&\\P{Alnum}]";

@@ -35,7 +35,7 @@ public final class EffectiveSettings {
             "standard_conforming_strings");
 
     /** The values of {@code pg_settings.source} that mean our role or our connection has set the value. */
-    private static final Set<String> OUR_OWN = Set.of("user", "database user", "client", "session");
+    private static final Set<String> SET_BY_US = Set.of("user", "database user", "client", "session");
 
     private static final Pattern SECRET = Pattern.compile("pass|pwd|secret|key|token|credential|salt");
 
@@ -92,10 +92,10 @@ public final class EffectiveSettings {
             });
             for (String name : namedInCode(fresh)) {
                 Optional.ofNullable(ofDatabase.get(name))
-                        .or(() -> ofServer(fresh, name))
+                        .or(() -> serverValue(fresh, name))
                         .ifPresent(value -> values.put(name, value));
             }
-            values.putAll(listed(fresh, ofDatabase));
+            values.putAll(fromPgSettings(fresh, ofDatabase));
             // Leave out extensions' settings that not every role may change, such as those for auditing. They affect no
             // result.
             fresh.queryStrings("SELECT lower(name) FROM pg_settings WHERE name LIKE '%.%' AND context <> 'user'")
@@ -151,12 +151,12 @@ public final class EffectiveSettings {
      * Returns the server's value of a custom setting. If our role overrides the setting, the value is looked up in the
      * configuration files.
      */
-    private static Optional<String> ofServer(PgConnection fresh, String name) {
+    private static Optional<String> serverValue(PgConnection fresh, String name) {
         return fresh.queryBoolean("""
                         SELECT true FROM pg_db_role_setting, unnest(setconfig) entry
                         WHERE setrole = (SELECT oid FROM pg_roles WHERE rolname = session_user) AND lower(split_part(entry, '=', 1)) = ?
                         """, name)
-                ? inFiles(fresh, name)
+                ? configFileValue(fresh, name)
                 : fresh.queryFirst(
                         "SELECT value FROM current_setting(?, true) value WHERE value IS NOT NULL AND NOT EXISTS (SELECT FROM pg_settings WHERE name = ?)",
                         row -> row.text(1),
@@ -165,7 +165,7 @@ public final class EffectiveSettings {
     }
 
     /** Returns the values of the relevant settings that {@code pg_settings} lists. */
-    private static Map<String, String> listed(PgConnection fresh, Map<String, String> ofDatabase) {
+    private static Map<String, String> fromPgSettings(PgConnection fresh, Map<String, String> ofDatabase) {
         record Listed(String name, String value, String source, String builtIn) {
             static Listed read(Row row) {
                 return new Listed(
@@ -181,17 +181,18 @@ public final class EffectiveSettings {
                 + NAMES.stream()
                         .map(name -> "SET LOCAL " + name + " TO DEFAULT;")
                         .collect(Collectors.joining()));
-        List<Listed> all =
-                fresh.queryOnce("SELECT name, setting, source, boot_val FROM pg_catalog.pg_settings", Listed::read);
+        List<Listed> all = fresh.queryUnprepared(
+                "SELECT name, setting, source, boot_val FROM pg_catalog.pg_settings", Listed::read);
         fresh.execute("ROLLBACK");
         Map<String, String> values = new HashMap<>();
         for (Listed each : all) {
             String name = each.name();
             if (name.equals("datestyle")) {
                 // The driver's startup message replaces the output format, and keeps the server's order of fields.
-                String ofServer = dateStyle(each.value(), inFiles(fresh, name).orElse(""));
+                String ofServer =
+                        dateStyle(each.value(), configFileValue(fresh, name).orElse(""));
                 values.put(name, dateStyle(ofServer, ofDatabase.getOrDefault(name, "")));
-            } else if (!OUR_OWN.contains(each.source())) {
+            } else if (!SET_BY_US.contains(each.source())) {
                 if (NAMES.contains(name)
                         || (name.contains(".")
                                 && !each.source().equals("default")
@@ -202,7 +203,7 @@ public final class EffectiveSettings {
                 values.put(
                         name,
                         Optional.ofNullable(ofDatabase.get(name))
-                                .or(() -> inFiles(fresh, name))
+                                .or(() -> configFileValue(fresh, name))
                                 .orElseGet(() -> switch (name) {
                                     case "timezone" -> fresh.queryString("SHOW log_timezone");
                                     case "timezone_abbreviations" -> "Default";
@@ -237,7 +238,7 @@ public final class EffectiveSettings {
      * Returns a setting's value in the server's configuration files. It is empty if they have none, or if our role may
      * not read them.
      */
-    private static Optional<String> inFiles(PgConnection fresh, String name) {
+    private static Optional<String> configFileValue(PgConnection fresh, String name) {
         return fresh.queryBoolean(
                         "SELECT has_table_privilege('pg_file_settings', 'SELECT') AND has_function_privilege('pg_show_all_file_settings()', 'EXECUTE')")
                 ? fresh.queryFirst(

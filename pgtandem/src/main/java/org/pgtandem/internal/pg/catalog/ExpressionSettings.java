@@ -21,7 +21,7 @@ import org.pgtandem.internal.pg.Sql;
  */
 public final class ExpressionSettings {
     /** The statement that restores our own settings. */
-    public static final String LEAVE = Sql.setting(AcceptedSettings.OURS, true);
+    public static final String RESTORE_OURS = Sql.setConfig(AcceptedSettings.OUR_VALUES, true);
 
     public static final ExpressionSettings NONE = new ExpressionSettings(Map.of());
 
@@ -59,7 +59,7 @@ public final class ExpressionSettings {
      * Returns no row if ANALYZE or REFRESH of the relation evaluates no expression. Otherwise it returns whether the
      * relation and all its descendants have untrusted owners.
      */
-    private static final String MAINTAINED = """
+    private static final String OWNERS_ARE_UNTRUSTED = """
             WITH RECURSIVE family (member) AS (SELECT to_regclass(?)::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
             SELECT bool_and(@UNTRUSTED@) FROM family JOIN pg_class c ON c.oid = member
             HAVING bool_or(relkind = 'm' OR EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = member)
@@ -77,7 +77,7 @@ public final class ExpressionSettings {
      * those already parsed.
      */
     public static ExpressionSettings withoutPath(PgConnection target) {
-        return new ExpressionSettings(target.codeSettings().takenBy(target)).without("search_path");
+        return new ExpressionSettings(target.sourceSettings().acceptedBy(target)).without("search_path");
     }
 
     /** Returns the settings for code that runs as an untrusted role, which gets the source's whole search path. */
@@ -92,7 +92,7 @@ public final class ExpressionSettings {
 
     /** Returns {@link #forUntrustedRole} or {@link #forOurRole}, depending on whether the role is trusted. */
     public static ExpressionSettings forRole(PgConnection target, String role) {
-        return forRole(target, role, target.codeSettings().takenBy(target));
+        return forRole(target, role, target.sourceSettings().acceptedBy(target));
     }
 
     /** Returns the given settings, with their search path made safe for the role. */
@@ -109,15 +109,15 @@ public final class ExpressionSettings {
     }
 
     /** Returns the settings for ANALYZE and REFRESH, during which the server switches to the relation's owner. */
-    public static ExpressionSettings forMaintaining(PgConnection target, String relation) {
-        return target.queryFirst(MAINTAINED, row -> row.flag(1), relation)
+    public static ExpressionSettings forMaintenance(PgConnection target, String relation) {
+        return target.queryFirst(OWNERS_ARE_UNTRUSTED, row -> row.flag(1), relation)
                 .map(untrusted -> untrusted ? forUntrustedRole(target) : forOurRole(target))
                 .orElse(NONE);
     }
 
-    /** Runs ANALYZE under {@link #forMaintaining}, because it evaluates index and statistics expressions. */
+    /** Runs ANALYZE under {@link #forMaintenance}, because it evaluates index and statistics expressions. */
     public static void analyze(PgConnection target, String options, String relation) {
-        target.execute(forMaintaining(target, relation).around("ANALYZE " + options + relation));
+        target.execute(forMaintenance(target, relation).wrap("ANALYZE " + options + relation));
     }
 
     public Map<String, String> values() {
@@ -150,7 +150,7 @@ public final class ExpressionSettings {
      * Returns whether the date style is not ISO. Such settings may be in force only within one query, or the driver
      * would close the connection.
      */
-    public boolean printsDatesOtherwise() {
+    public boolean hasNonIsoDateStyle() {
         return !values.getOrDefault("datestyle", "ISO").startsWith("ISO");
     }
 
@@ -158,18 +158,18 @@ public final class ExpressionSettings {
      * Returns whether {@code lc_monetary} differs from C, so that money printed under our settings cannot be read under
      * these.
      */
-    public boolean readsMoneyOtherwise() {
+    public boolean hasNonCMonetaryLocale() {
         return !values.getOrDefault("lc_monetary", "C").matches("C|POSIX|C\\..*");
     }
 
-    /** Returns the statement that puts these settings in force, until {@link #LEAVE} or the end of the transaction. */
-    public String enter() {
-        return Sql.setting(values, true);
+    /** Returns the statement that puts these settings in force, until {@link #RESTORE_OURS} or the end of the transaction. */
+    public String setStatement() {
+        return Sql.setConfig(values, true);
     }
 
     /** Returns a script that runs the given one under these settings, and then restores ours. */
-    public String around(String script) {
-        return values.isEmpty() ? script : enter() + ";\n" + script + "\n;" + LEAVE;
+    public String wrap(String script) {
+        return values.isEmpty() ? script : setStatement() + ";\n" + script + "\n;" + RESTORE_OURS;
     }
 
     private ExpressionSettings withPath(List<String> schemas) {
@@ -183,7 +183,7 @@ public final class ExpressionSettings {
      * settings uses its own default path.
      */
     private static List<String> schemas(PgConnection connection) {
-        return schemas(connection, connection.codeSettings().wanted());
+        return schemas(connection, connection.sourceSettings().sourceValues());
     }
 
     private static List<String> schemas(PgConnection connection, Map<String, String> settings) {

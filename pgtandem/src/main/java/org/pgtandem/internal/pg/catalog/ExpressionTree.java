@@ -25,7 +25,7 @@ final class ExpressionTree {
      * The nodes that the planner does not fold to a constant, as long as one operand depends on a column and none is
      * null.
      */
-    private static final Set<String> KEPT = Set.of(
+    private static final Set<String> NOT_FOLDED = Set.of(
             "FUNCEXPR",
             "OPEXPR",
             "RELABELTYPE",
@@ -94,7 +94,7 @@ final class ExpressionTree {
             case "VAR" -> true;
             case "COALESCEEXPR" -> node.operands.indexOf(Value.VARIABLE) == 0;
             default ->
-                KEPT.contains(node.kind)
+                NOT_FOLDED.contains(node.kind)
                         && node.operands.contains(Value.VARIABLE)
                         && !node.operands.contains(Value.UNKNOWN);
         };

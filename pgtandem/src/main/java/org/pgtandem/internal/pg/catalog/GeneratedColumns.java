@@ -16,7 +16,7 @@ public record GeneratedColumns(TableName table, List<String> names, List<String>
      * A regular expression for the names of the built-in functions that depend on no setting, collation, dictionary or
      * library.
      */
-    private static final String PLAIN = String.join(
+    private static final String PORTABLE_FUNCTIONS = String.join(
             "|",
             "(int|float)[248]+(pl|mi|mul|div|mod|um|abs|eq|ne|lt|le|gt|ge)?",
             "(numeric|date|timestamp|timestamptz)_(add|sub|mul|uminus|mi|mii|pli|eq|ne|lt|le|gt|ge)",
@@ -36,14 +36,14 @@ public record GeneratedColumns(TableName table, List<String> names, List<String>
             """;
 
     /** Returns an entry for each table in the database that has such columns. */
-    public static List<GeneratedColumns> notPlainlyImmutable(PgConnection connection) {
+    public static List<GeneratedColumns> findServerDependent(PgConnection connection) {
         return connection.query(
                 QUERY,
                 row -> new GeneratedColumns(
                         new TableName(row.text(1), row.text(2)),
-                        row.texts(3),
-                        row.texts(4).stream().distinct().toList(),
+                        row.textArray(3),
+                        row.textArray(4).stream().distinct().toList(),
                         row.text(5)),
-                "^(" + PLAIN + ")$");
+                "^(" + PORTABLE_FUNCTIONS + ")$");
     }
 }

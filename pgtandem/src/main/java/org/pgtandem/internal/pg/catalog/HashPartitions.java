@@ -41,7 +41,7 @@ public final class HashPartitions {
                 : Optional.of(
                         Problem.of(
                                 "the target would put rows into other hash partitions than the source: "
-                                        + Lists.some(parents),
+                                        + Lists.abbreviate(parents),
                                 "Values of such a type are hashed by their OIDs, which differ between databases.",
                                 "On the source, partition the table by LIST, or by a hash of other columns. Or leave it out, with --exclude or `pgtandem remove`."));
     }

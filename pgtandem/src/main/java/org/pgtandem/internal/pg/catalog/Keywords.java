@@ -48,7 +48,7 @@ public final class Keywords {
      * these words, and only those before 17 qualify the type json with its schema. The result is for comparing, and is
      * not always valid SQL.
      */
-    public static String comparable(String printed) {
+    public static String normalize(String printed) {
         return BY_VERSION.matcher(printed).replaceAll("$1$2");
     }
 }

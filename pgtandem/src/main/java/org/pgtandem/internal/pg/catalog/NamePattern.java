@@ -27,7 +27,7 @@ public final class NamePattern {
             throw refusal("It must be a name, or a schema, a dot and a name.");
         }
         if (!parts.stream().allMatch(CommonRegex::allows)) {
-            throw refusal(CommonRegex.RULE);
+            throw refusal(CommonRegex.SYNTAX_HINT);
         }
         try {
             this.schema = parts.size() == 2 ? Pattern.compile(parts.get(0), Pattern.DOTALL) : null;

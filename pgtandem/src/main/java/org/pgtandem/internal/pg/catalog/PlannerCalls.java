@@ -73,7 +73,7 @@ public final class PlannerCalls {
                 ? Optional.empty()
                 : Optional.of(Problem.of(
                         "reading a table on the " + connection.side()
-                                + " could run an ordinary role's code as our role: " + Lists.some(calls),
+                                + " could run an ordinary role's code as our role: " + Lists.abbreviate(calls),
                         "To plan a query, the server calls a function there whose arguments are constant, and expands a SQL function that calls others.",
                         "On the source, make the function SECURITY DEFINER with a fixed search_path, so that it runs as its owner."
                                 + " Or, if you trust it, give it to our role with ALTER FUNCTION ... OWNER TO."));
@@ -83,7 +83,7 @@ public final class PlannerCalls {
      * Throws if planning a query of the table could run untrusted code, and then calls {@link #expandFunctions}. Call
      * this before querying the table.
      */
-    public static void requireNone(PgConnection connection, Table table) {
+    public static void requireSafeToQuery(PgConnection connection, Table table) {
         problem(connection, List.of(table.oid())).ifPresent(problem -> {
             throw PgtandemException.blocked(problem.at(table.name().toString(), null, null));
         });
@@ -99,14 +99,14 @@ public final class PlannerCalls {
         if (!connection.queryBoolean(CALLS_SQL, table.oid(), table.oid())) {
             return;
         }
-        String plan = "EXPLAIN SELECT FROM " + table.rows();
+        String plan = "EXPLAIN SELECT FROM " + table.fromItem();
         try {
             connection.atomically(() -> connection.execute(plan));
         } catch (DatabaseException failure) {
             if (!failure.mayLackSearchPath()) {
                 throw failure;
             }
-            connection.execute(ExpressionSettings.onlyPathForOurRole(connection).around(plan));
+            connection.execute(ExpressionSettings.onlyPathForOurRole(connection).wrap(plan));
         }
     }
 }

@@ -20,14 +20,14 @@ public final class Relations {
      * A query for the schemas of the connecting role's search path, in order. It parses the setting's default, because
      * our sessions use another path.
      */
-    public static final String PATH = """
+    public static final String SEARCH_PATH = """
             SELECT CASE WHEN entry[1] = '"$user"' THEN session_user::text ELSE (parse_ident(entry[1], false))[1] END AS schema, place
             FROM pg_settings, regexp_matches(reset_val, '"(?:[^"]|"")+"|[[:alpha:]_][^,[:space:]]*', 'g') WITH ORDINALITY AS entries (entry, place)
             WHERE name = 'search_path'
             """;
 
     private static final String QUERY =
-            "WITH path AS (" + PATH + """
+            "WITH path AS (" + SEARCH_PATH + """
             )
             SELECT c.oid, nspname, relname, relkind, place = min(place) OVER (PARTITION BY relname), relispartition,
                    ARRAY(SELECT inhparent::int8 FROM pg_inherits WHERE inhrelid = c.oid),
@@ -47,12 +47,12 @@ public final class Relations {
             .collect(Collectors.toSet()));
 
     public Relations(PgConnection connection) {
-        this(connection, Relation.IS_USERS_OR_ADOPTED);
+        this(connection, Relation.IS_USER_RELATION_OR_ADOPTED);
     }
 
     /** @param adopted the OIDs of extension members that are to count as a user's, though we do not publish them now */
     public Relations(PgConnection connection, Collection<Long> adopted) {
-        this(connection, Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+        this(connection, Relation.IS_USER_RELATION_OR_ADOPTED + orAdopted(adopted));
     }
 
     /**
@@ -62,12 +62,13 @@ public final class Relations {
     public static Relations withOnlyAdopted(PgConnection connection, Collection<Long> adopted) {
         return new Relations(
                 connection,
-                Relation.IS_USERS + " OR relkind = 'p' AND " + Relation.IS_USERS_OR_ADOPTED + orAmong(adopted));
+                Relation.IS_USER_RELATION + " OR relkind = 'p' AND " + Relation.IS_USER_RELATION_OR_ADOPTED
+                        + orAdopted(adopted));
     }
 
     /** Reads the relations that belong to extensions and are not treated as a user's. */
     public static Relations ofExtensions(PgConnection connection) {
-        return new Relations(connection, Relation.IS_EXTENSIONS);
+        return new Relations(connection, Relation.IS_UNADOPTED_MEMBER);
     }
 
     private Relations(PgConnection connection, String condition) {
@@ -81,7 +82,7 @@ public final class Relations {
                                         row.text(4).charAt(0),
                                         row.flag(5),
                                         row.flag(6),
-                                        row.numbers(7)),
+                                        row.numberArray(7)),
                                 row.number(8)))
                 .forEach(found -> {
                     byOid.put(found.getKey().oid(), found.getKey());
@@ -89,10 +90,11 @@ public final class Relations {
                 });
     }
 
-    private static String orAmong(Collection<Long> adopted) {
+    private static String orAdopted(Collection<Long> adopted) {
         return adopted.isEmpty()
                 ? ""
-                : " OR " + Relation.IS_MEMBER + " AND EXISTS (SELECT FROM unnest(" + Relation.ITSELF_AND_OWNER
+                : " OR " + Relation.IS_EXTENSION_MEMBER + " AND EXISTS (SELECT FROM unnest("
+                        + Relation.SELF_AND_OWNING_TABLE
                         + ") own WHERE own IN (SELECT unnest("
                         + Sql.array(adopted.stream().map(String::valueOf).toList()) + "::oid[])))";
     }

@@ -60,7 +60,7 @@ public record Selection(List<String> includes, List<String> excludes) {
      * Chooses the given tables, whether or not the patterns match them. A partitioned table does not include its
      * partitions.
      */
-    public Chosen exactly(Relations relations, Collection<Long> tableOids) {
+    public Chosen chooseExactly(Relations relations, Collection<Long> tableOids) {
         Set<Long> oids = Set.copyOf(tableOids);
         return Chosen.of(
                 relations,

@@ -17,16 +17,16 @@ import org.pgtandem.internal.pg.Row;
 /** Reads the sequences of one database, by OID. For one thread at a time. */
 public final class SequenceReader {
     /**
-     * @param at the WAL flush position. Every transaction that committed up to it had called nextval before these
+     * @param lsn the WAL flush position. Every transaction that committed up to it had called nextval before these
      *     values were read
      */
-    public record Sample(Lsn at, Map<Long, SequenceValue> values) {}
+    public record Sample(Lsn lsn, Map<Long, SequenceValue> values) {}
 
     /**
      * A query of more sequences is not prepared, because each sequence in it would hold about 10 kB of the server's
      * memory.
      */
-    private static final int MOST_PREPARED = 20;
+    private static final int MAX_PREPARED = 20;
 
     private final Map<Long, String> names = new HashMap<>();
 
@@ -34,7 +34,7 @@ public final class SequenceReader {
      * Reads the sequences' states. Leaves out sequences that no longer exist, and fails if any other cannot be read.
      */
     public Sample read(PgConnection connection, List<Long> oids) {
-        learnNames(
+        loadNames(
                 connection, oids.stream().filter(oid -> !names.containsKey(oid)).toList());
         List<Long> named = oids.stream().filter(names::containsKey).toList();
         // Select from each sequence, because the pg_sequences view hides the value while is_called is false.
@@ -45,7 +45,7 @@ public final class SequenceReader {
         Map<Long, SequenceValue> values = new HashMap<>();
         Function<Row, Map.Entry<Long, SequenceValue>> reader =
                 row -> Map.entry(row.number(1), new SequenceValue(row.number(2), row.flag(3)));
-        (named.size() <= MOST_PREPARED ? connection.query(query, reader) : connection.queryOnce(query, reader))
+        (named.size() <= MAX_PREPARED ? connection.query(query, reader) : connection.queryUnprepared(query, reader))
                 .forEach(entry -> values.put(entry.getKey(), entry.getValue()));
         if (!values.keySet().containsAll(named)) {
             throw new DatabaseException(
@@ -58,7 +58,7 @@ public final class SequenceReader {
      * Returns only the last values, far more cheaply than {@link #read}. Leaves out sequences whose {@code is_called}
      * is false.
      */
-    public static Map<Long, Long> glance(PgConnection connection, List<Long> oids) {
+    public static Map<Long, Long> readLastValues(PgConnection connection, List<Long> oids) {
         return connection
                 .query(
                         "SELECT * FROM (SELECT oid, pg_sequence_last_value(oid) FROM unnest(?::oid[]) oid OFFSET 0) sequences (oid, value) WHERE value IS NOT NULL",
@@ -77,7 +77,7 @@ public final class SequenceReader {
         return names.getOrDefault(oid, "with OID " + oid);
     }
 
-    private void learnNames(PgConnection connection, List<Long> oids) {
+    private void loadNames(PgConnection connection, List<Long> oids) {
         if (!oids.isEmpty()) {
             connection
                     .query(

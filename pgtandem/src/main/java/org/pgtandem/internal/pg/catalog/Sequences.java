@@ -17,7 +17,7 @@ public final class Sequences {
      * nextval. If another table's sequence has the same name, as with one schema for each tenant, the text must also
      * contain the schema's name.
      */
-    private static final String DRAWN_BY_CODE = """
+    private static final String USED_BY_CODE = """
             WITH owned AS MATERIALIZED (
                 SELECT c.oid, relname::text, nspname::text, refobjid IN (SELECT unnest(?::oid[])) AS wanted
                 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -34,12 +34,12 @@ public final class Sequences {
             """;
 
     private static final String ALL =
-            "SELECT seqrelid, ARRAY(%s)::int8[] FROM pg_sequence".formatted(usersOf("seqrelid"));
+            "SELECT seqrelid, ARRAY(%s)::int8[] FROM pg_sequence".formatted(tablesUsing("seqrelid"));
 
     private Sequences() {}
 
     /** Returns a query for the tables that own a sequence or use it in a column default. */
-    public static String usersOf(String sequenceOid) {
+    public static String tablesUsing(String sequenceOid) {
         return """
                 SELECT refobjid FROM pg_depend
                 WHERE classid = 'pg_class'::regclass AND objid = %1$s AND refclassid = classid AND deptype IN ('a', 'i')
@@ -50,29 +50,29 @@ public final class Sequences {
 
     /**
      * Returns the sequences to replicate with the chosen tables: all but those that are excluded by name or
-     * {@link #unfollowed}.
+     * {@link #untracked}.
      */
-    public static List<Relation> belongingTo(PgConnection source, Selection.Chosen chosen) {
+    public static List<Relation> replicatedWith(PgConnection source, Selection.Chosen chosen) {
         Set<Relation> others = new HashSet<>(chosen.leftOut());
-        others.addAll(unfollowed(source, chosen));
+        others.addAll(untracked(source, chosen));
         return chosen.relations().all().stream()
                 .filter(relation -> relation.kind() == 'S' && !others.contains(relation))
                 .toList();
     }
 
     /** Returns the sequences that unselected tables own, and that nothing else in the schema is found to use. */
-    public static List<Relation> unfollowed(PgConnection source, Selection.Chosen chosen) {
-        Set<Long> drawn = drawnByCode(source, chosen);
-        return ofUnselected(source, chosen).stream()
+    public static List<Relation> untracked(PgConnection source, Selection.Chosen chosen) {
+        Set<Long> used = usedByCode(source, chosen);
+        return ofUnselectedTables(source, chosen).stream()
                 .filter(sequence ->
-                        chosen.relations().owningTable(sequence).isPresent() && !drawn.contains(sequence.oid()))
+                        chosen.relations().owningTable(sequence).isPresent() && !used.contains(sequence.oid()))
                 .toList();
     }
 
     /**
      * Returns the sequences that at least one table owns or uses in a default, where all such tables are unselected.
      */
-    public static List<Relation> ofUnselected(PgConnection connection, Selection.Chosen chosen) {
+    public static List<Relation> ofUnselectedTables(PgConnection connection, Selection.Chosen chosen) {
         Set<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).collect(toSet());
         return leftOut.isEmpty()
                 ? List.of()
@@ -86,9 +86,9 @@ public final class Sequences {
      * Returns the OIDs of the sequences that unselected tables own, and that a trigger or other code in the schema may
      * use.
      */
-    public static Set<Long> drawnByCode(PgConnection source, Selection.Chosen chosen) {
+    public static Set<Long> usedByCode(PgConnection source, Selection.Chosen chosen) {
         List<Long> leftOut = chosen.leftOut().stream().map(Relation::oid).toList();
-        return leftOut.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(DRAWN_BY_CODE, leftOut));
+        return leftOut.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(USED_BY_CODE, leftOut));
     }
 
     /**
@@ -111,7 +111,7 @@ public final class Sequences {
 
     private static List<Relation> matching(
             PgConnection source, Relations relations, BiPredicate<Long, List<Long>> test) {
-        Set<Long> wanted = source.query(ALL, row -> Map.entry(row.number(1), row.numbers(2))).stream()
+        Set<Long> wanted = source.query(ALL, row -> Map.entry(row.number(1), row.numberArray(2))).stream()
                 .filter(entry -> test.test(entry.getKey(), entry.getValue()))
                 .map(Map.Entry::getKey)
                 .collect(toSet());

@@ -13,15 +13,15 @@ public final class Snapshot {
     public static final String BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;";
 
     private final String text;
-    private final long firstRunning;
-    private final long firstUnassigned;
+    private final long xmin;
+    private final long xmax;
     private final long[] running;
 
     public Snapshot(String text) {
         String[] parts = text.split(":", -1);
         this.text = text;
-        this.firstRunning = Long.parseLong(parts[0]);
-        this.firstUnassigned = Long.parseLong(parts[1]);
+        this.xmin = Long.parseLong(parts[0]);
+        this.xmax = Long.parseLong(parts[1]);
         this.running = Stream.of(parts[2].split(",", -1))
                 .filter(xid -> !xid.isEmpty())
                 .mapToLong(Long::parseLong)
@@ -43,25 +43,25 @@ public final class Snapshot {
     }
 
     /** Returns the statement that makes a transaction see an exported snapshot. No query may precede it. */
-    public static String importing(String name) {
+    public static String importStatement(String name) {
         return "SET TRANSACTION SNAPSHOT " + Sql.literal(name);
     }
 
     /**
      * Returns whether a committed transaction, given by the 32-bit xid from the stream, is visible in this snapshot.
      */
-    public boolean sees(int xid) {
-        long wide = widen(xid);
-        return wide < firstRunning || (wide < firstUnassigned && Arrays.binarySearch(running, wide) < 0);
+    public boolean isVisible(int xid) {
+        long fullXid = toFullXid(xid);
+        return fullXid < xmin || (fullXid < xmax && Arrays.binarySearch(running, fullXid) < 0);
     }
 
     /**
      * Converts a 32-bit xid to the 64-bit xid nearest to this snapshot. The server keeps live xids within 2^31 of each
      * other.
      */
-    public long widen(int xid) {
-        int distance = xid - (int) firstUnassigned;
-        return firstUnassigned + distance;
+    public long toFullXid(int xid) {
+        int distance = xid - (int) xmax;
+        return xmax + distance;
     }
 
     @Override

@@ -9,7 +9,7 @@ import org.pgtandem.internal.pg.PgConnection;
 /**
  * A table on the source or the target, as read from the catalog.
  *
- * @param identity {@code pg_class.relreplident}
+ * @param replicaIdentity {@code pg_class.relreplident}
  * @param key the columns that identify a row in the stream; empty when only the whole row does
  * @param parents the tables that it inherits from or is a partition of, and its partition bound, as one text
  * @param firesForReplicas whether it has an ENABLE ALWAYS or ENABLE REPLICA trigger or rule, which can observe the
@@ -20,7 +20,7 @@ public record Table(
         TableName name,
         boolean partitioned,
         boolean unlogged,
-        char identity,
+        char replicaIdentity,
         List<Column> columns,
         List<String> key,
         String parents,
@@ -42,7 +42,7 @@ public record Table(
 
     /** Returns whether the table's UPDATEs and DELETEs can be published, and contain enough to find the row. */
     public boolean hasUsableIdentity() {
-        return identity == 'f' || !key.isEmpty();
+        return replicaIdentity == 'f' || !key.isEmpty();
     }
 
     /**
@@ -50,16 +50,18 @@ public record Table(
      * publish that combination.
      */
     public boolean cannotBePublished() {
-        return (identity == 'f' || key.isEmpty())
+        return (replicaIdentity == 'f' || key.isEmpty())
                 && columns.stream().anyMatch(column -> column.generation() == Column.Generation.VIRTUAL);
     }
 
     public Table withColumns(List<Column> others) {
-        return new Table(oid, name, partitioned, unlogged, identity, others, key, parents, firesForReplicas, storage);
+        return new Table(
+                oid, name, partitioned, unlogged, replicaIdentity, others, key, parents, firesForReplicas, storage);
     }
 
     public Table renamed(TableName other) {
-        return new Table(oid, other, partitioned, unlogged, identity, columns, key, parents, firesForReplicas, storage);
+        return new Table(
+                oid, other, partitioned, unlogged, replicaIdentity, columns, key, parents, firesForReplicas, storage);
     }
 
     public Optional<Column> findColumn(String columnName) {
@@ -73,12 +75,12 @@ public record Table(
     }
 
     public boolean hasRows(PgConnection connection) {
-        PlannerCalls.requireNone(connection, this);
-        return connection.queryBoolean("SELECT true FROM " + rows() + " LIMIT 1");
+        PlannerCalls.requireSafeToQuery(connection, this);
+        return connection.queryBoolean("SELECT true FROM " + fromItem() + " LIMIT 1");
     }
 
     /** Returns the FROM item for the table's own rows. It includes partitions, but not child tables. */
-    public String rows() {
+    public String fromItem() {
         return partitioned ? name.sql() : "ONLY " + name.sql();
     }
 }

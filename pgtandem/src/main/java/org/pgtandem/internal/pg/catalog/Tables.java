@@ -74,7 +74,7 @@ public final class Tables {
             """;
 
     /** How many tables are read by one query, so that a large catalog is never all in one result. */
-    public static final int AT_ONCE = 500;
+    public static final int TABLES_PER_QUERY = 500;
 
     /** A query, and how many columns it has. */
     public record Query(String sql, int width) {}
@@ -84,15 +84,15 @@ public final class Tables {
     /** Returns the tables with these OIDs, by OID. Tables that do not exist are left out. */
     public static Map<Long, Table> read(PgConnection connection, Collection<Long> oids) {
         Map<Long, Table> tables = new LinkedHashMap<>();
-        for (List<Long> some : Lists.split(List.copyOf(oids), AT_ONCE)) {
+        for (List<Long> chunk : Lists.split(List.copyOf(oids), TABLES_PER_QUERY)) {
             Map<Long, List<Column>> columns = new HashMap<>();
             connection.query(
                     COLUMNS,
                     row -> columns.computeIfAbsent(row.number(1), unused -> new ArrayList<>())
                             .add(column(row)),
-                    some);
+                    chunk);
             connection
-                    .query(TABLES, row -> table(row, columns.getOrDefault(row.number(1), List.of())), some)
+                    .query(TABLES, row -> table(row, columns.getOrDefault(row.number(1), List.of())), chunk)
                     .forEach(table -> tables.put(table.oid(), table));
         }
         return tables;
@@ -120,7 +120,7 @@ public final class Tables {
                 row.flag(5),
                 row.text(6).charAt(0),
                 columns,
-                row.texts(7),
+                row.textArray(7),
                 row.text(8),
                 row.flag(9),
                 new Table.Storage(row.number(10), row.text(11)));

@@ -17,7 +17,7 @@ public final class UserCode {
      * function and the lack of a WHEN clause, not by the name. Any user could take the trigger's name, or attach one of
      * our functions with a WHEN clause or an argument of their own.
      */
-    public static final String IS_USERS_TRIGGER =
+    public static final String IS_USER_TRIGGER =
             "(tgqual IS NOT NULL OR tgfoid IS DISTINCT FROM to_regproc('pgtandem.fence_writes'))";
 
     private static final String QUERIES = """
@@ -59,7 +59,7 @@ public final class UserCode {
                             AND (proname ~ '_to_xml|^current_setting|^pg_(?!column_size|typeof)' OR proargtypes[0] = 'cstring'::regtype)) OFFSET 0) risky,
                         LATERAL (SELECT relowner FROM pg_class WHERE oid = ANY (relation || ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = relation))
                             UNION ALL SELECT typowner FROM pg_type WHERE oid = type) owners (owner)) found)
-            """.replace("@KEY@", KEY_AND_TYPES).replace("@NOT_OURS@", IS_USERS_TRIGGER);
+            """.replace("@KEY@", KEY_AND_TYPES).replace("@NOT_OURS@", IS_USER_TRIGGER);
 
     private UserCode() {}
 

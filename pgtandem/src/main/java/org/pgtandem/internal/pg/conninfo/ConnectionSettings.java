@@ -16,7 +16,7 @@ public final class ConnectionSettings {
     private static final int DEFAULT_CONNECT_TIMEOUT_SECONDS = 10;
     private static final int DEFAULT_SILENCE_TIMEOUT_SECONDS = 60;
     private static final int LONGEST_TIMEOUT_SECONDS = Integer.MAX_VALUE / 1000;
-    private static final Pattern SWALLOWED_PASSWORD = Pattern.compile("(?is)password\\s*=|://.*@");
+    private static final Pattern EMBEDDED_PASSWORD = Pattern.compile("(?is)password\\s*=|://.*@");
 
     private final Map<ConnectionKeyword, String> values = new EnumMap<>(ConnectionKeyword.class);
     private final Map<String, String> driverProperties;
@@ -69,7 +69,7 @@ public final class ConnectionSettings {
                 || keyword == ConnectionKeyword.OPTIONS;
         // Refuse a value that contains a password: "user= password=x" sets the user to "password=x", which messages
         // would then show.
-        if (!freeText && SWALLOWED_PASSWORD.matcher(value).find()) {
+        if (!freeText && EMBEDDED_PASSWORD.matcher(value).find()) {
             throw new InvalidSettingException(
                     "the value of %s seems to hold other settings".formatted(keyword),
                     "Separate options with spaces, or with & in a URI, and write an empty value as ''.");

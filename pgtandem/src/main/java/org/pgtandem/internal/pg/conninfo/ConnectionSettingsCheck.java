@@ -125,7 +125,7 @@ public final class ConnectionSettingsCheck {
     public List<String> warnings() {
         List<String> warnings = new ArrayList<>();
         if (settings.get(ConnectionKeyword.PASSWORD).isEmpty()) {
-            settings.passwordFile().objection().ifPresent(warnings::add);
+            settings.passwordFile().whyIgnored().ifPresent(warnings::add);
         }
         Stream.of(ConnectionKeyword.TCP_USER_TIMEOUT, ConnectionKeyword.SSLKEYLOGFILE)
                 .filter(keyword -> settings.get(keyword).isPresent())
@@ -138,9 +138,9 @@ public final class ConnectionSettingsCheck {
         return warnings;
     }
 
-    private static void refuseIf(boolean condition, String fact, String hint) {
+    private static void refuseIf(boolean condition, String problem, String hint) {
         if (condition) {
-            throw new InvalidSettingException(fact, hint);
+            throw new InvalidSettingException(problem, hint);
         }
     }
 }

@@ -16,11 +16,11 @@ public final class InvalidSettingException extends RuntimeException {
     private final String hint;
 
     /**
-     * @param fact what is wrong, as a clause in lower case
+     * @param problem what is wrong, as a clause in lower case
      * @param hint how to fix it, as a sentence
      */
-    public InvalidSettingException(String fact, String hint) {
-        super(fact);
+    public InvalidSettingException(String problem, String hint) {
+        super(problem);
         this.hint = hint;
     }
 

@@ -9,9 +9,9 @@ import org.pgtandem.internal.pg.tls.TlsFiles;
  *
  * @param setting the setting as the user would write it, without any secret
  * @param since the first major version of libpq that has it
- * @param instead what to do other than install a later libpq, as a clause
+ * @param alternative what to do other than install a later libpq, as a clause
  */
-public record LibpqFeature(String setting, int since, String instead) {
+public record LibpqFeature(String setting, int since, String alternative) {
     public static List<LibpqFeature> usedBy(ConnectionSettings settings) {
         List<LibpqFeature> used = new ArrayList<>();
         if (settings.get(ConnectionKeyword.SSLCRLDIR).isPresent()) {

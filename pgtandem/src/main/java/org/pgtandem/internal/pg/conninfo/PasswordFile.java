@@ -23,7 +23,7 @@ public record PasswordFile(Path path) {
      * Returns a message that says why the file is ignored although it exists. The result is empty if the file is usable
      * or missing.
      */
-    public Optional<String> objection() {
+    public Optional<String> whyIgnored() {
         if (!Files.exists(path)) {
             return Optional.empty();
         }
@@ -60,7 +60,7 @@ public record PasswordFile(Path path) {
 
     /** Returns the password on the first line that matches. */
     Optional<String> lookUp(Host host, String database, String user) {
-        if (!Files.exists(path) || objection().isPresent()) {
+        if (!Files.exists(path) || whyIgnored().isPresent()) {
             return Optional.empty();
         }
         List<String> lines = lines();

@@ -73,21 +73,21 @@ final class ServiceFile {
         return values;
     }
 
-    private static void readSetting(String line, String place, Map<ConnectionKeyword, String> values) {
-        TextFile.requireUtf8(line, place);
+    private static void readSetting(String line, String location, Map<ConnectionKeyword, String> values) {
+        TextFile.requireUtf8(line, location);
         if (line.startsWith("ldap")) {
             throw new InvalidSettingException(
-                    place + " asks for an LDAP look-up", "Write the settings in the file itself.");
+                    location + " asks for an LDAP look-up", "Write the settings in the file itself.");
         }
         String[] pair = line.split("=", 2);
         ConnectionKeyword keyword = ConnectionKeyword.named(pair[0].strip())
                 .filter(known -> pair.length == 2)
                 .orElseThrow(() -> new InvalidSettingException(
-                        place + " does not set a known option",
+                        location + " does not set a known option",
                         "Write one option on each line, in lower case, such as host=db.example.com."));
         if (keyword == ConnectionKeyword.SERVICE) {
             throw new InvalidSettingException(
-                    place + " names another service", "Services can't be nested. Copy its settings.");
+                    location + " names another service", "Services can't be nested. Copy its settings.");
         }
         // libpq keeps the space in "key= value", so a password may begin with one. It rejects "key = value", which is
         // read here without the spaces.

@@ -15,7 +15,7 @@ import org.pgtandem.model.PgtandemException;
  * share one call.
  */
 public final class SuppliedPassword {
-    private static final Duration REUSE = Duration.ofMinutes(1);
+    private static final Duration CACHE_TIME = Duration.ofMinutes(1);
 
     private final Supplier<String> supplier;
     private @Nullable String password;
@@ -27,8 +27,8 @@ public final class SuppliedPassword {
 
     synchronized String get() {
         if (password == null || expiry.hasPassed()) {
-            password = ask();
-            expiry = Deadline.after(REUSE);
+            password = fetch();
+            expiry = Deadline.after(CACHE_TIME);
         }
         return password;
     }
@@ -37,7 +37,7 @@ public final class SuppliedPassword {
         password = null;
     }
 
-    private String ask() {
+    private String fetch() {
         String supplied;
         try {
             supplied = supplier.get();

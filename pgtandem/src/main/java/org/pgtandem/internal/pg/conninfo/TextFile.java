@@ -26,14 +26,14 @@ public final class TextFile {
     /**
      * Returns a file's text.
      *
-     * @param role what errors call the file, such as "service file"
+     * @param description what errors call the file, such as "service file"
      */
-    public static String read(Path file, String role) {
-        String text = new String(bytes(file, role), UTF_8);
+    public static String read(Path file, String description) {
+        String text = new String(bytes(file, description), UTF_8);
         if (text.contains("\0")) {
             throw new InvalidSettingException(
                     "the %s \"%s\" is not UTF-8 text: it has zero bytes, as UTF-16 and binary files do"
-                            .formatted(role, file),
+                            .formatted(description, file),
                     "Save it as UTF-8, or correct the path.");
         }
         return withoutByteOrderMark(text);
@@ -50,21 +50,21 @@ public final class TextFile {
         }
     }
 
-    public static byte[] bytes(Path file, String role) {
+    public static byte[] bytes(Path file, String description) {
         try (InputStream input = Files.newInputStream(file)) {
             byte[] bytes = input.readNBytes(LARGEST_BYTES + 1);
             if (bytes.length > LARGEST_BYTES) {
                 throw new InvalidSettingException(
-                        "the %s \"%s\" is larger than 8 MB".formatted(role, file), "Correct the path.");
+                        "the %s \"%s\" is larger than 8 MB".formatted(description, file), "Correct the path.");
             }
             return bytes;
         } catch (NoSuchFileException e) {
             throw new InvalidSettingException(
-                    "the %s \"%s\" does not exist".formatted(role, file), "Create it or correct the path.");
+                    "the %s \"%s\" does not exist".formatted(description, file), "Create it or correct the path.");
         } catch (IOException e) {
             String reason = e instanceof AccessDeniedException ? "permission denied" : e.getMessage();
             throw new InvalidSettingException(
-                    "could not read the %s \"%s\": %s".formatted(role, file, reason),
+                    "could not read the %s \"%s\": %s".formatted(description, file, reason),
                     "Make it a file that this user can read.");
         }
     }

@@ -19,61 +19,61 @@ public final class LiteralRedactor {
 
     private LiteralRedactor() {}
 
-    public static boolean occurIn(SqlText statement) {
-        return IntStream.range(0, statement.size()).anyMatch(place -> isLiteral(statement, place));
+    public static boolean hasLiterals(SqlText statement) {
+        return IntStream.range(0, statement.size()).anyMatch(index -> isLiteral(statement, index));
     }
 
     /** Returns the statement without comments, and with a placeholder for each literal. */
-    public static SqlText removedFrom(SqlText statement) {
-        StringBuilder kept = new StringBuilder();
-        for (int place = 0; place < statement.size(); place++) {
-            String gap = place == 0
+    public static SqlText redact(SqlText statement) {
+        StringBuilder redacted = new StringBuilder();
+        for (int index = 0; index < statement.size(); index++) {
+            String gap = index == 0
                     ? ""
                     : statement
                             .text()
                             .substring(
-                                    statement.token(place - 1).end(),
-                                    statement.token(place).start());
-            kept.append(gap.isBlank() ? gap : " ");
-            if (!isLiteral(statement, place)) {
-                kept.append(statement.between(place, place + 1));
-            } else if (place == 0 || !gap.isEmpty() || !isLiteral(statement, place - 1)) {
-                kept.append(PLACEHOLDER);
+                                    statement.token(index - 1).end(),
+                                    statement.token(index).start());
+            redacted.append(gap.isBlank() ? gap : " ");
+            if (!isLiteral(statement, index)) {
+                redacted.append(statement.textBetween(index, index + 1));
+            } else if (index == 0 || !gap.isEmpty() || !isLiteral(statement, index - 1)) {
+                redacted.append(PLACEHOLDER);
             }
         }
-        return statement.with(kept.toString());
+        return statement.withText(redacted.toString());
     }
 
     /**
      * Returns whether a token is all or part of a literal to redact. The lexer splits a number at its decimal point, so
      * the digits on each side and the point all count.
      */
-    private static boolean isLiteral(SqlText statement, int place) {
-        Token.Kind kind = statement.token(place).kind();
+    private static boolean isLiteral(SqlText statement, int index) {
+        Token.Kind kind = statement.token(index).kind();
         if (kind == Token.Kind.STRING || kind == Token.Kind.UNCLOSED) {
-            return !TRIVIAL.contains(statement.between(place, place + 1));
+            return !TRIVIAL.contains(statement.textBetween(index, index + 1));
         }
-        if (statement.has(place, ".")) {
-            return isNumber(statement, place - 1) || isNumber(statement, place + 1);
+        if (statement.hasAt(index, ".")) {
+            return isNumber(statement, index - 1) || isNumber(statement, index + 1);
         }
-        if (!isNumber(statement, place) || statement.has(place - 1, "$")) {
+        if (!isNumber(statement, index) || statement.hasAt(index - 1, "$")) {
             return false;
         }
-        boolean whole = !statement.has(place - 1, ".") && !statement.has(place + 1, ".");
-        return !whole || !(TRIVIAL.contains(statement.token(place).value()) || isTypeModifier(statement, place));
+        boolean whole = !statement.hasAt(index - 1, ".") && !statement.hasAt(index + 1, ".");
+        return !whole || !(TRIVIAL.contains(statement.token(index).value()) || isTypeModifier(statement, index));
     }
 
-    private static boolean isTypeModifier(SqlText statement, int place) {
-        int first = statement.has(place - 1, ",") && isNumber(statement, place - 2) ? place - 2 : place;
+    private static boolean isTypeModifier(SqlText statement, int index) {
+        int first = statement.hasAt(index - 1, ",") && isNumber(statement, index - 2) ? index - 2 : index;
         return first >= 2
-                && statement.has(first - 1, "(")
+                && statement.hasAt(first - 1, "(")
                 && SIZED_TYPES.contains(statement.token(first - 2).value());
     }
 
-    private static boolean isNumber(SqlText statement, int place) {
-        return place >= 0
-                && place < statement.size()
-                && statement.token(place).kind() == Token.Kind.WORD
-                && Character.isDigit(statement.token(place).value().charAt(0));
+    private static boolean isNumber(SqlText statement, int index) {
+        return index >= 0
+                && index < statement.size()
+                && statement.token(index).kind() == Token.Kind.WORD
+                && Character.isDigit(statement.token(index).value().charAt(0));
     }
 }

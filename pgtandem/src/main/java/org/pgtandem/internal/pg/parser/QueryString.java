@@ -17,7 +17,7 @@ public final class QueryString {
      * Matches the first words of DDL that fires event triggers. DDL on cluster-wide objects and on event triggers fires
      * none.
      */
-    private static final Pattern FIRES = Pattern.compile(
+    private static final Pattern FIRES_EVENT_TRIGGERS = Pattern.compile(
             "(create|alter|drop) (?!(role|group|database|tablespace|system|event trigger) |user (?!mapping (for|if) )).*"
                     + "|comment on (?!(role|database|tablespace|event trigger) ).*|(security|import|refresh) .*");
 
@@ -56,17 +56,17 @@ public final class QueryString {
                 ? new Candidates(first, true)
                 : new Candidates(
                         statementsOf(query, backslashEscapes)
-                                .filter(statement -> isCounted(statement, backslashEscapes))
+                                .filter(statement -> firesEventTriggers(statement, backslashEscapes))
                                 .toList(),
                         false);
     }
 
     /** Returns whether a statement can have the given command tag, such as ALTER TABLE. */
-    public static boolean fits(SqlText statement, String tag) {
+    public static boolean matchesTag(SqlText statement, String tag) {
         String[] words = tag.toLowerCase(Locale.ROOT).split(" ", -1);
-        return statement.has(0, words[0])
+        return statement.hasAt(0, words[0])
                 && (words.length == 1
-                        || IntStream.range(1, HEAD_TOKENS).anyMatch(place -> statement.has(place, words[1])));
+                        || IntStream.range(1, HEAD_TOKENS).anyMatch(index -> statement.hasAt(index, words[1])));
     }
 
     /**
@@ -90,17 +90,17 @@ public final class QueryString {
         return last.end();
     }
 
-    private static boolean isCounted(CharSequence text, boolean backslashEscapes) {
+    private static boolean firesEventTriggers(CharSequence text, boolean backslashEscapes) {
         String head = head(text, backslashEscapes);
         if (!head.matches("(grant|revoke|security) .*")) {
-            return FIRES.matcher(head).matches();
+            return FIRES_EVENT_TRIGGERS.matcher(head).matches();
         }
         SqlText statement = new SqlText(text.toString(), backslashEscapes);
         int on = statement.find("on");
         // A table may be named "parameter" or the like, and that word is then followed by TO, FROM, a comma or a dot.
         boolean ofCluster = Stream.of("database", "tablespace", "parameter", "role", "event")
-                        .anyMatch(kind -> statement.has(on + 1, kind))
-                && Stream.of("to", "from", ",", ".").noneMatch(next -> statement.has(on + 2, next));
+                        .anyMatch(kind -> statement.hasAt(on + 1, kind))
+                && Stream.of("to", "from", ",", ".").noneMatch(next -> statement.hasAt(on + 2, next));
         return on >= 0 && !ofCluster;
     }
 

@@ -10,7 +10,7 @@ import java.util.stream.IntStream;
 
 /** One SQL statement and its tokens. Methods address tokens by index, and -1 means "not found". Immutable. */
 public final class SqlText {
-    private static final int MOST_SHOWN = 1000;
+    private static final int MAX_SHOWN = 1000;
 
     /** Matches the word "password", or a URI that contains a password. */
     private static final Pattern PASSWORD = Pattern.compile("(?i)password|://[^\\s:/]*+:[^\\s@]{0,2000}+@");
@@ -41,8 +41,8 @@ public final class SqlText {
         return tokens.size();
     }
 
-    public Token token(int place) {
-        return tokens.get(place);
+    public Token token(int tokenIndex) {
+        return tokens.get(tokenIndex);
     }
 
     /** Returns whether a backslash is an escape in plain strings too, and not only in {@code E'...'}. */
@@ -51,29 +51,30 @@ public final class SqlText {
     }
 
     /** Returns the index of the parenthesis that closes the given one, or the last index if it is not closed. */
-    public int closing(int open) {
+    public int closingParenthesis(int open) {
         return IntStream.range(open + 1, size())
-                .filter(place -> token(place).depth() == token(open).depth())
+                .filter(tokenIndex -> token(tokenIndex).depth() == token(open).depth())
                 .findFirst()
                 .orElse(size() - 1);
     }
 
     /** Returns whether these keywords or symbols follow each other from an index on. */
-    public boolean has(int place, String... words) {
-        return place >= 0
-                && place + words.length <= size()
+    public boolean hasAt(int tokenIndex, String... words) {
+        return tokenIndex >= 0
+                && tokenIndex + words.length <= size()
                 && IntStream.range(0, words.length)
-                        .allMatch(index -> token(place + index).is(words[index]));
+                        .allMatch(index -> token(tokenIndex + index).is(words[index]));
     }
 
     /** Returns every index at which these keywords begin, outside parentheses and not after a dot. */
-    public IntStream places(String... words) {
+    public IntStream findAll(String... words) {
         return IntStream.range(0, size())
-                .filter(place -> token(place).depth() == 0 && has(place, words) && !has(place - 1, "."));
+                .filter(tokenIndex ->
+                        token(tokenIndex).depth() == 0 && hasAt(tokenIndex, words) && !hasAt(tokenIndex - 1, "."));
     }
 
     public int find(String... words) {
-        return places(words).findFirst().orElse(-1);
+        return findAll(words).findFirst().orElse(-1);
     }
 
     public boolean contains(String... words) {
@@ -86,11 +87,11 @@ public final class SqlText {
     }
 
     /** Returns the parts of the dotted name that begins at an index. A name of n parts takes 2n - 1 tokens. */
-    public List<String> nameAt(int place) {
+    public List<String> nameAt(int tokenIndex) {
         List<String> parts = new ArrayList<>();
-        for (int next = place; next < size() && token(next).isName(); next += 2) {
+        for (int next = tokenIndex; next < size() && token(next).isName(); next += 2) {
             parts.add(token(next).value());
-            if (!has(next + 1, ".")) {
+            if (!hasAt(next + 1, ".")) {
                 break;
             }
         }
@@ -98,20 +99,20 @@ public final class SqlText {
     }
 
     /** Returns the text of the tokens from {@code from} (inclusive) to {@code to} (exclusive). */
-    public String between(int from, int to) {
+    public String textBetween(int from, int to) {
         return text.substring(token(from).start(), token(to - 1).end());
     }
 
     /** Returns the tokens from {@code from} (inclusive) to {@code to} (exclusive) as a statement of their own. */
     public SqlText part(int from, int to) {
-        return with(between(from, to));
+        return withText(textBetween(from, to));
     }
 
     /** Splits the tokens from an index to the end at the commas outside parentheses. */
     public List<SqlText> listFrom(int first) {
         List<SqlText> parts = new ArrayList<>();
         int start = first;
-        for (int end : IntStream.concat(places(","), IntStream.of(size())).toArray()) {
+        for (int end : IntStream.concat(findAll(","), IntStream.of(size())).toArray()) {
             parts.add(part(start, end));
             start = end + 1;
         }
@@ -119,7 +120,7 @@ public final class SqlText {
     }
 
     /** Tokenizes other text under the same escape rules. */
-    public SqlText with(String other) {
+    public SqlText withText(String other) {
         return new SqlText(other, backslashEscapes);
     }
 
@@ -129,7 +130,7 @@ public final class SqlText {
     public SqlText replacing(int from, int to, String replacement) {
         int start = from < size() ? token(from).start() : token(size() - 1).end();
         int end = to > from ? token(to - 1).end() : start;
-        return with(text.substring(0, start) + " " + replacement + " " + text.substring(end));
+        return withText(text.substring(0, start) + " " + replacement + " " + text.substring(end));
     }
 
     /** Returns the statement for a message. It is truncated, and its strings are hidden if one might be a password. */
@@ -137,10 +138,18 @@ public final class SqlText {
     public String toString() {
         boolean secret = contains("options") || PASSWORD.matcher(text).find();
         StringBuilder shown = new StringBuilder();
-        for (int place = 0; place < size() && shown.length() <= MOST_SHOWN; place++) {
-            shown.append(place > 0 && token(place).start() > token(place - 1).end() ? " " : "")
-                    .append(secret && token(place).kind() == Token.Kind.STRING ? "'...'" : between(place, place + 1));
+        for (int tokenIndex = 0; tokenIndex < size() && shown.length() <= MAX_SHOWN; tokenIndex++) {
+            shown.append(
+                            tokenIndex > 0
+                                            && token(tokenIndex).start()
+                                                    > token(tokenIndex - 1).end()
+                                    ? " "
+                                    : "")
+                    .append(
+                            secret && token(tokenIndex).kind() == Token.Kind.STRING
+                                    ? "'...'"
+                                    : textBetween(tokenIndex, tokenIndex + 1));
         }
-        return shown.length() > MOST_SHOWN ? shown.substring(0, MOST_SHOWN) + "..." : shown.toString();
+        return shown.length() > MAX_SHOWN ? shown.substring(0, MAX_SHOWN) + "..." : shown.toString();
     }
 }

@@ -24,13 +24,13 @@ public final class TextEdits {
         edits.add(new Edit(start, end, replacement));
     }
 
-    public void insertBefore(int place, String text) {
-        int start = original.token(place).start();
+    public void insertBefore(int index, String text) {
+        int start = original.token(index).start();
         replaceCharacters(start, start, text);
     }
 
-    public void insertAfter(int place, String text) {
-        int end = original.token(place).end();
+    public void insertAfter(int index, String text) {
+        int end = original.token(index).end();
         replaceCharacters(end, end, text);
     }
 
@@ -45,6 +45,6 @@ public final class TextEdits {
             text.append(original.text(), copied, edit.start()).append(edit.replacement());
             copied = edit.end();
         }
-        return original.with(text.append(original.text().substring(copied)).toString());
+        return original.withText(text.append(original.text().substring(copied)).toString());
     }
 }

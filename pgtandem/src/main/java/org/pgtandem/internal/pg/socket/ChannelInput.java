@@ -30,11 +30,11 @@ final class ChannelInput extends InputStream {
     // The buffer starts small: most connections never get much at once, and only garbage collection frees a direct
     // buffer.
     private ByteBuffer buffer = ByteBuffer.allocateDirect(SMALL_REFILL_BYTES).limit(0);
-    private volatile StallDetector stallDetector = StallDetector.endless();
+    private volatile StallDetector stallDetector = StallDetector.disabled();
     private volatile int buffered;
     private volatile int timeoutMillis;
     private volatile long paceNanos;
-    private volatile @Nullable Thread pausing;
+    private volatile @Nullable Thread pausedReader;
     private boolean lastRefillWasSmall;
 
     ChannelInput(SocketChannel channel, Closeable socket) throws IOException {
@@ -80,14 +80,14 @@ final class ChannelInput extends InputStream {
             if (count < 0) {
                 throw new EOFException("the server closed the connection");
             }
-            if (count == 0 && !keepAwaiting(deadline)) {
+            if (count == 0 && !awaitBeforeDeadline(deadline)) {
                 return false;
             }
         }
         return true;
     }
 
-    private boolean keepAwaiting(long deadline) throws IOException {
+    private boolean awaitBeforeDeadline(long deadline) throws IOException {
         if (Thread.currentThread().isInterrupted()) {
             throw new InterruptedIOException("interrupted while waiting for the server");
         }
@@ -95,14 +95,14 @@ final class ChannelInput extends InputStream {
         if (left <= 0) {
             return false;
         }
-        awaitPatiently(left);
+        awaitWithStallDetection(left);
         return true;
     }
 
-    private void awaitPatiently(long mostNanos) throws IOException {
+    private void awaitWithStallDetection(long maxNanos) throws IOException {
         try {
-            stallDetector.await(readable, mostNanos);
-        } catch (StallDetector.Exhausted silence) {
+            stallDetector.await(readable, maxNanos);
+        } catch (StallDetector.StalledException silence) {
             socket.close();
             throw silence;
         }
@@ -121,7 +121,7 @@ final class ChannelInput extends InputStream {
                 throw new SocketTimeoutException("Read timed out");
             }
             if (timeoutMillis == 0) {
-                awaitPatiently(left);
+                awaitWithStallDetection(left);
             } else {
                 readable.await(left);
             }
@@ -157,11 +157,11 @@ final class ChannelInput extends InputStream {
      */
     private void pace() {
         if (paceNanos > 0 && lastRefillWasSmall) {
-            pausing = Thread.currentThread();
+            pausedReader = Thread.currentThread();
             if (channel.isOpen()) {
                 LockSupport.parkNanos(paceNanos);
             }
-            pausing = null;
+            pausedReader = null;
         }
     }
 
@@ -169,7 +169,7 @@ final class ChannelInput extends InputStream {
         paceNanos = TimeUnit.MILLISECONDS.toNanos(millis);
     }
 
-    void patience(StallDetector stallDetector) {
+    void setStallDetector(StallDetector stallDetector) {
         this.stallDetector = stallDetector;
     }
 
@@ -191,7 +191,7 @@ final class ChannelInput extends InputStream {
      * pause either sees the closed channel or is woken.
      */
     void release() throws IOException {
-        LockSupport.unpark(pausing);
+        LockSupport.unpark(pausedReader);
         readable.close();
     }
 }

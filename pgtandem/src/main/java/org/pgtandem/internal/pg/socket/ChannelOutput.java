@@ -24,7 +24,7 @@ final class ChannelOutput extends OutputStream {
     private final SocketChannel channel;
     private final Closeable socket;
     private final ChannelSelector writable;
-    private volatile StallDetector stallDetector = StallDetector.endless();
+    private volatile StallDetector stallDetector = StallDetector.disabled();
 
     ChannelOutput(SocketChannel channel, Closeable socket) throws IOException {
         this.socket = socket;
@@ -72,7 +72,7 @@ final class ChannelOutput extends OutputStream {
         socket.close();
     }
 
-    void patience(StallDetector stallDetector) {
+    void setStallDetector(StallDetector stallDetector) {
         this.stallDetector = stallDetector;
     }
 

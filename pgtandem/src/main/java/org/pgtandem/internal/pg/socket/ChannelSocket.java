@@ -103,9 +103,9 @@ public final class ChannelSocket extends Socket {
      * Turns on stall detection. A write, an {@link #awaitInput} or a read without a time-out then fails when its
      * {@link StallDetector} gives up.
      */
-    public void limitSilence(Duration limit, BooleanSupplier peerIsAtWork) {
-        input.patience(new StallDetector(limit, peerIsAtWork));
-        output.patience(new StallDetector(limit, peerIsAtWork));
+    public void detectStalls(Duration limit, BooleanSupplier peerIsWorking) {
+        input.setStallDetector(new StallDetector(limit, peerIsWorking));
+        output.setStallDetector(new StallDetector(limit, peerIsWorking));
     }
 
     /**
@@ -138,8 +138,8 @@ public final class ChannelSocket extends Socket {
         } finally {
             // Drop the detectors to avoid a leak. They refer to the connection, and the driver holds this socket until
             // the connection is unreachable.
-            input.patience(StallDetector.endless());
-            output.patience(StallDetector.endless());
+            input.setStallDetector(StallDetector.disabled());
+            output.setStallDetector(StallDetector.disabled());
             input.release();
             output.release();
         }

@@ -17,10 +17,10 @@ public final class StallDetector {
      * The peer has been silent for too long. This is not a {@code SocketTimeoutException}, because the driver would
      * retry after that.
      */
-    public static final class Exhausted extends IOException {
+    public static final class StalledException extends IOException {
         private static final long serialVersionUID = 1;
 
-        public Exhausted(Duration limit) {
+        public StalledException(Duration limit) {
             super("nothing has arrived for " + limit.toSeconds()
                     + " s (silence_timeout), and the server shows no work for this connection");
         }
@@ -28,40 +28,40 @@ public final class StallDetector {
 
     private final Duration limit;
     private final long intervalNanos;
-    private final BooleanSupplier peerIsAtWork;
+    private final BooleanSupplier peerIsWorking;
     private long waitedNanos;
-    private int doubts;
+    private int idleProbes;
 
-    StallDetector(Duration limit, BooleanSupplier peerIsAtWork) {
+    StallDetector(Duration limit, BooleanSupplier peerIsWorking) {
         this.limit = limit;
-        this.intervalNanos = limit.toNanos() / BackendProbe.ROUNDS;
-        this.peerIsAtWork = peerIsAtWork;
+        this.intervalNanos = limit.toNanos() / BackendProbe.PROBES_PER_SILENCE_LIMIT;
+        this.peerIsWorking = peerIsWorking;
     }
 
-    static StallDetector endless() {
+    static StallDetector disabled() {
         return new StallDetector(Duration.ofDays(1), () -> true);
     }
 
     void noteProgress() {
         waitedNanos = 0;
-        doubts = 0;
+        idleProbes = 0;
     }
 
     /**
      * Waits for the socket, or probes the server if a probe is due. Call this after each read or write that moved no
      * byte. After the last failed probe it throws only on the next call, since bytes may have arrived during the probe.
      */
-    void await(ChannelSelector selector, long mostNanos) throws IOException {
-        if (doubts >= BackendProbe.ROUNDS) {
-            throw new Exhausted(limit);
+    void await(ChannelSelector selector, long maxNanos) throws IOException {
+        if (idleProbes >= BackendProbe.PROBES_PER_SILENCE_LIMIT) {
+            throw new StalledException(limit);
         }
         if (waitedNanos >= intervalNanos) {
             waitedNanos = 0;
-            doubts = peerIsAtWork.getAsBoolean() ? 0 : doubts + 1;
+            idleProbes = peerIsWorking.getAsBoolean() ? 0 : idleProbes + 1;
             return;
         }
         long began = System.nanoTime();
-        selector.await(Math.min(mostNanos, intervalNanos - waitedNanos));
+        selector.await(Math.min(maxNanos, intervalNanos - waitedNanos));
         waitedNanos += System.nanoTime() - began;
     }
 }

@@ -128,13 +128,13 @@ public final class CommentTable {
     public String createScript() {
         String parts = IntStream.rangeClosed(1, PARTS)
                 .mapToObj(number -> "0 AS part" + number)
-                .collect(joining(", ", "CREATE VIEW " + carrier() + " AS SELECT ", ";"));
+                .collect(joining(", ", "CREATE VIEW " + commentedView() + " AS SELECT ", ";"));
         return (inParts ? parts : "") + "CREATE VIEW pgtandem." + name + " AS SELECT " + name + ".* FROM "
                 + comments(inParts ? "objsubid > 0" : "objsubid = 0") + ";";
     }
 
     String dropScript() {
-        return "DROP VIEW pgtandem." + name + (inParts ? ", " + carrier() : "") + ";";
+        return "DROP VIEW pgtandem." + name + (inParts ? ", " + commentedView() : "") + ";";
     }
 
     /**
@@ -159,7 +159,7 @@ public final class CommentTable {
                     .get(0);
             count.set(outcome.count());
             if (outcome.count() > 0) {
-                String object = inParts ? "COLUMN " + carrier() + ".part" + part : "VIEW " + carrier();
+                String object = inParts ? "COLUMN " + commentedView() + ".part" + part : "VIEW " + commentedView();
                 OwnSchema.withoutEventTriggers(
                         connection,
                         () -> connection.execute("COMMENT ON " + object + " IS " + Sql.literal(outcome.json())));
@@ -171,7 +171,7 @@ public final class CommentTable {
     /** Takes the writers' advisory lock. LOCK on the view would also lock the catalog that the view reads. */
     private void lock(PgConnection connection) {
         connection.execute("SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1L << 31) + " | "
-                + Sql.literal(carrier()) + "::regclass::int8)");
+                + Sql.literal(commentedView()) + "::regclass::int8)");
     }
 
     private String rows() {
@@ -184,7 +184,7 @@ public final class CommentTable {
      */
     private String comments(String which) {
         return "(SELECT description FROM pg_catalog.pg_description WHERE objoid = pg_catalog.to_regclass("
-                + Sql.literal(carrier()) + ") AND classoid = 'pg_catalog.pg_class'::regclass AND " + which
+                + Sql.literal(commentedView()) + ") AND classoid = 'pg_catalog.pg_class'::regclass AND " + which
                 + ") comments CROSS JOIN pg_catalog.jsonb_to_recordset(" + AS_JSON + ") AS " + name + " ("
                 + columns + ")";
     }
@@ -193,7 +193,7 @@ public final class CommentTable {
         return 1L + Math.floorMod(key, PARTS);
     }
 
-    private String carrier() {
+    private String commentedView() {
         return "pgtandem." + name + (inParts ? "_parts" : "");
     }
 

@@ -14,7 +14,7 @@ import org.pgtandem.internal.util.Resources;
  * {@linkplain StoredFormat formats}. It is dropped along with the last of them.
  */
 public final class OwnSchema {
-    public static final StoredFormat ON_TARGET = StoredFormat.ofTables(
+    public static final StoredFormat TARGET_FORMAT = StoredFormat.ofTables(
                     "target_format",
                     "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, large_object_watches, replayed, parking, parked, differences, extension_rows",
                     script("target")
@@ -31,11 +31,11 @@ public final class OwnSchema {
                             + script("target-2")));
 
     /** The sink's state on its target, including how far each topic has been applied. */
-    public static final StoredFormat OF_SINKS =
+    public static final StoredFormat SINK_FORMAT =
             StoredFormat.ofTables("sink_format", "sinks, sink_tables, sink_keys, sink_views", script("sink"));
 
     /** The state of {@link SuspendedConstraints}, on a target that needs it. */
-    public static final StoredFormat OF_HELD =
+    public static final StoredFormat SUSPENDED_FORMAT =
             StoredFormat.ofTables("held_format", "held_for, held, held_steps", script("held"));
 
     /** The first half of our advisory locks' keys: "pgta" in ASCII. */
@@ -71,7 +71,7 @@ public final class OwnSchema {
     }
 
     /** Waits for an advisory lock on one subscription's id, which lasts until the connection closes. */
-    public static void lockFor(PgConnection connection, String id) {
+    public static void lockSubscription(PgConnection connection, String id) {
         connection.execute("SELECT pg_advisory_lock(" + (Long.parseUnsignedLong(id, 16) >>> 1) + ")");
     }
 
@@ -85,7 +85,7 @@ public final class OwnSchema {
                     || format('SET LOCAL pgtandem.ddl_stack = %L', coalesce(current_setting('pgtandem.ddl_stack', true), ''))
                 FROM unnest('{session_replication_role, event_triggers}'::text[]) name WHERE current_setting(name, true) IS NOT NULL
                 """);
-        connection.execute("SET LOCAL pgtandem.ddl_stack = 'q';" + UserEventTriggers.muting(true));
+        connection.execute("SET LOCAL pgtandem.ddl_stack = 'q';" + UserEventTriggers.muteStatement(true));
         if (connection.side() == Side.TARGET) {
             UserEventTriggers.withoutAny(connection, work);
         } else {
@@ -108,12 +108,12 @@ public final class OwnSchema {
     }
 
     /**
-     * Returns a subscription that is running on the target, as the {@link StoredFormat.Users} of {@link #ON_TARGET}.
+     * Returns a subscription that is running on the target, as the {@link StoredFormat.RunningProcesses} of {@link #TARGET_FORMAT}.
      * The leader locks that it takes keep a waiting process from starting during the migration.
      */
     static Optional<String> runningSubscription(PgConnection target) {
         return target.queryStrings("SELECT name FROM pgtandem.subscription").stream()
-                .filter(name -> !new LeaderLock(target, name).tryTakeForTransaction())
+                .filter(name -> !new LeaderLock(target, name).tryAcquireForTransaction())
                 .map(name -> "subscription " + Sql.literal(name))
                 .findFirst();
     }

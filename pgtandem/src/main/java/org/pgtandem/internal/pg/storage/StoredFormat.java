@@ -28,7 +28,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class StoredFormat {
     /** Finds the processes that a migration would break. */
-    public interface Users {
+    public interface RunningProcesses {
         /**
          * Describes a process that is using the old version, as in "subscription 'a'". Runs in the migration's
          * transaction.
@@ -49,23 +49,23 @@ public final class StoredFormat {
      * How often a migration is retried before it reports what blocks it. The sessions of a process that was just
      * stopped can linger briefly.
      */
-    private static final int RETRIES_BEFORE_TELLING = 15;
+    private static final int RETRIES_BEFORE_REPORTING = 15;
 
-    private final String marker;
+    private final String versionRelation;
     private final boolean hasTables;
     private final String definition;
     private final String removal;
-    private final Users users;
+    private final RunningProcesses users;
     private final List<Consumer<PgConnection>> migrations;
 
     private StoredFormat(
-            String marker,
+            String versionRelation,
             boolean hasTables,
             String definition,
             String removal,
-            Users users,
+            RunningProcesses users,
             List<Consumer<PgConnection>> migrations) {
-        this.marker = marker;
+        this.versionRelation = versionRelation;
         this.hasTables = hasTables;
         this.definition = definition;
         this.removal = removal;
@@ -76,23 +76,24 @@ public final class StoredFormat {
     /**
      * Defines a format of ordinary tables, which only a target may have.
      *
-     * @param marker the relation that holds the version
+     * @param versionRelation the relation that holds the version
      * @param tables the tables that the definition creates, separated by a comma and a space
      */
-    public static StoredFormat ofTables(String marker, String tables, String definition) {
+    public static StoredFormat ofTables(String versionRelation, String tables, String definition) {
         // Use IF EXISTS, because a script for psql may run against an earlier version that lacks some of the tables.
-        String removal = "DROP TABLE IF EXISTS pgtandem." + (tables + ", " + marker).replace(", ", ", pgtandem.") + ";";
-        return new StoredFormat(marker, true, definition, removal, connection -> Optional.empty(), List.of());
+        String removal =
+                "DROP TABLE IF EXISTS pgtandem." + (tables + ", " + versionRelation).replace(", ", ", pgtandem.") + ";";
+        return new StoredFormat(versionRelation, true, definition, removal, connection -> Optional.empty(), List.of());
     }
 
     /** Defines a format without tables, for a source. Its version is stored in a view. */
-    public static StoredFormat ofCatalogTables(String marker, CommentTable... tables) {
+    public static StoredFormat ofCommentTables(String versionRelation, CommentTable... tables) {
         return new StoredFormat(
-                marker,
+                versionRelation,
                 false,
                 Stream.of(tables).map(CommentTable::createScript).collect(joining()),
-                Stream.of(tables).map(CommentTable::dropScript).collect(joining()) + "DROP VIEW pgtandem." + marker
-                        + ";",
+                Stream.of(tables).map(CommentTable::dropScript).collect(joining()) + "DROP VIEW pgtandem."
+                        + versionRelation + ";",
                 connection -> Optional.empty(),
                 List.of());
     }
@@ -101,9 +102,9 @@ public final class StoredFormat {
      * Returns this format with one more version. The migration turns the previous version's objects into the new
      * version's.
      */
-    public StoredFormat migratedBy(Users usersOfOld, Consumer<PgConnection> migration) {
+    public StoredFormat migratedBy(RunningProcesses usersOfOld, Consumer<PgConnection> migration) {
         return new StoredFormat(
-                marker,
+                versionRelation,
                 hasTables,
                 definition,
                 removal,
@@ -127,8 +128,9 @@ public final class StoredFormat {
         if (!exists(connection)) {
             boolean hasSchema = connection.queryBoolean("SELECT true FROM pg_namespace WHERE nspname = 'pgtandem'");
             OwnSchema.withoutEventTriggers(connection, () -> {
-                connection.execute(
-                        (hasSchema ? "" : "CREATE SCHEMA pgtandem;" + GRANT_USAGE) + definition + markerScript());
+                connection.execute((hasSchema ? "" : "CREATE SCHEMA pgtandem;" + GRANT_USAGE)
+                        + definition
+                        + versionRelationScript());
                 OwnSchema.revokeDefaultGrants(connection);
             });
         }
@@ -157,10 +159,10 @@ public final class StoredFormat {
     }
 
     private Optional<Long> storedVersion(PgConnection connection) {
-        if (markerKind(connection).isEmpty()) {
+        if (versionRelationKind(connection).isEmpty()) {
             return Optional.empty();
         }
-        long found = connection.queryLong("SELECT version FROM pgtandem." + marker);
+        long found = connection.queryLong("SELECT version FROM pgtandem." + versionRelation);
         if (found > version()) {
             throw PgtandemException.refused(
                     "the " + connection.side() + "'s pgtandem schema has format " + found
@@ -171,18 +173,18 @@ public final class StoredFormat {
         return Optional.of(found);
     }
 
-    private Optional<String> markerKind(PgConnection connection) {
+    private Optional<String> versionRelationKind(PgConnection connection) {
         return connection.queryFirst(
                 "SELECT CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'pgtandem' AND relname = ?",
                 row -> row.text(1),
-                marker);
+                versionRelation);
     }
 
-    private String markerScript() {
+    private String versionRelationScript() {
         return hasTables
                 ? "CREATE TABLE pgtandem.%1$s (version int PRIMARY KEY); INSERT INTO pgtandem.%1$s VALUES (%2$s);"
-                        .formatted(marker, version())
-                : "CREATE VIEW pgtandem.%s AS SELECT %s AS version;".formatted(marker, version());
+                        .formatted(versionRelation, version())
+                : "CREATE VIEW pgtandem.%s AS SELECT %s AS version;".formatted(versionRelation, version());
     }
 
     private void migrate(PgConnection connection) {
@@ -191,7 +193,7 @@ public final class StoredFormat {
                 connection.atomically(() -> migrateOnce(connection));
                 return;
             } catch (PgtandemException inUse) {
-                if (retries >= RETRIES_BEFORE_TELLING) {
+                if (retries >= RETRIES_BEFORE_REPORTING) {
                     throw inUse;
                 }
             } catch (DatabaseException failure) {
@@ -204,7 +206,7 @@ public final class StoredFormat {
                 if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
                     throw failure;
                 }
-                if (retries == RETRIES_BEFORE_TELLING) {
+                if (retries == RETRIES_BEFORE_REPORTING) {
                     LOG.info("waiting for open transactions on the {} to migrate our stored state", connection.side());
                 }
             }
@@ -238,19 +240,19 @@ public final class StoredFormat {
                     connection,
                     connection.queryString(
                             "SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = ?::regclass",
-                            "pgtandem." + marker));
+                            "pgtandem." + versionRelation));
             connection.execute(GRANT_USAGE);
             migrations.stream().skip(found - 1).forEach(migration -> migration.accept(connection));
             connection.execute(
                     hasTables
-                            ? "UPDATE pgtandem." + marker + " SET version = " + version()
-                            : "DROP " + markerKind(connection).orElseThrow() + " pgtandem." + marker + ";"
-                                    + markerScript());
+                            ? "UPDATE pgtandem." + versionRelation + " SET version = " + version()
+                            : "DROP " + versionRelationKind(connection).orElseThrow() + " pgtandem." + versionRelation
+                                    + ";" + versionRelationScript());
             OwnSchema.revokeDefaultGrants(connection);
             setRole(connection, role);
         });
         connection.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
-        LOG.info("migrating the {}'s pgtandem.{} from {} to {}", connection.side(), marker, found, version());
+        LOG.info("migrating the {}'s pgtandem.{} from {} to {}", connection.side(), versionRelation, found, version());
     }
 
     private static void setRole(PgConnection connection, String role) {

@@ -11,14 +11,14 @@ import org.pgtandem.internal.pg.Sql;
  */
 public final class UserEventTriggers {
     /** Finds the users' event triggers that this session would fire, and that our role may alter. */
-    private static final String LIVE = """
+    private static final String ENABLED = """
             SELECT oid, CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END FROM pg_event_trigger
             WHERE evtname !~ '^pgtandem_' AND evtevent <> 'login' AND pg_has_role(evtowner, 'USAGE')
                 AND evtenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END::"char")
                 AND current_setting('event_triggers', true) IS DISTINCT FROM 'off'
             """;
 
-    private static final String CARRIED =
+    private static final String REPLICATED =
             " AND 'event trigger ' || quote_ident(evtname) IN (SELECT identity FROM pgtandem.objects)";
 
     /**
@@ -26,7 +26,7 @@ public final class UserEventTriggers {
      */
     private static final String LOCK = "SELECT pg_advisory_xact_lock(" + ((long) OwnSchema.LOCK_CLASS << 32 | 1) + ")";
 
-    private record Live(long oid, String mode) {}
+    private record EnabledTrigger(long oid, String mode) {}
 
     private UserEventTriggers() {}
 
@@ -34,29 +34,29 @@ public final class UserEventTriggers {
      * Runs DDL with the event triggers that were copied from a source disabled. Call inside a transaction, so that no
      * other session sees them disabled. If the work fails, the caller must roll back to before this call.
      */
-    public static <T> T withoutCarried(PgConnection target, Supplier<T> work) {
-        List<Live> live = disable(target, LIVE + CARRIED);
+    public static <T> T withoutReplicated(PgConnection target, Supplier<T> work) {
+        List<EnabledTrigger> triggers = disable(target, ENABLED + REPLICATED);
         T result = work.get();
-        enable(target, live);
+        enable(target, triggers);
         return result;
     }
 
-    public static void withoutCarried(PgConnection target, Runnable work) {
-        without(target, LIVE + CARRIED, work);
+    public static void withoutReplicated(PgConnection target, Runnable work) {
+        without(target, ENABLED + REPLICATED, work);
     }
 
     /** Runs DDL on one of our scratch tables or views, without firing users' event triggers. */
-    public static void executeUnseen(PgConnection target, String script) {
-        if (read(target, LIVE).isEmpty()) {
+    public static void executeWithoutFiring(PgConnection target, String script) {
+        if (read(target, ENABLED).isEmpty()) {
             target.execute(script);
         } else {
             target.atomically(() -> OwnSchema.withoutEventTriggers(target, () -> target.execute(script)));
         }
     }
 
-    /** Like {@link #withoutCarried}, for all of the users' event triggers. */
+    /** Like {@link #withoutReplicated}, for all of the users' event triggers. */
     static void withoutAny(PgConnection target, Runnable work) {
-        without(target, LIVE, work);
+        without(target, ENABLED, work);
     }
 
     /**
@@ -65,12 +65,12 @@ public final class UserEventTriggers {
      * cascade.
      */
     public static void muteSession(PgConnection connection) {
-        connection.configure(muting(false));
+        connection.configure(muteStatement(false));
     }
 
     /** Returns a statement that mutes event triggers, through whichever settings our role may change. */
-    static String muting(boolean local) {
-        return "DO " + Sql.block("""
+    static String muteStatement(boolean local) {
+        return "DO " + Sql.dollarQuote("""
                 BEGIN
                     BEGIN PERFORM set_config('session_replication_role', 'replica', %1$s); EXCEPTION WHEN insufficient_privilege THEN END;
                     BEGIN PERFORM set_config('event_triggers', 'off', %1$s); EXCEPTION WHEN insufficient_privilege OR undefined_object THEN END;
@@ -78,31 +78,31 @@ public final class UserEventTriggers {
     }
 
     private static void without(PgConnection target, String query, Runnable work) {
-        List<Live> live = disable(target, query);
+        List<EnabledTrigger> triggers = disable(target, query);
         work.run();
-        enable(target, live);
+        enable(target, triggers);
     }
 
-    private static List<Live> disable(PgConnection target, String query) {
-        List<Live> live = read(target, query);
-        if (!live.isEmpty()) {
+    private static List<EnabledTrigger> disable(PgConnection target, String query) {
+        List<EnabledTrigger> triggers = read(target, query);
+        if (!triggers.isEmpty()) {
             target.execute(LOCK);
-            live = read(target, query);
+            triggers = read(target, query);
         }
-        live.forEach(trigger -> alter(target, trigger, "DISABLE"));
-        return live;
+        triggers.forEach(trigger -> alter(target, trigger, "DISABLE"));
+        return triggers;
     }
 
-    private static void enable(PgConnection target, List<Live> disabled) {
+    private static void enable(PgConnection target, List<EnabledTrigger> disabled) {
         disabled.forEach(trigger -> alter(target, trigger, "ENABLE " + trigger.mode()));
     }
 
-    private static List<Live> read(PgConnection target, String query) {
-        return target.query(query, row -> new Live(row.number(1), row.text(2)));
+    private static List<EnabledTrigger> read(PgConnection target, String query) {
+        return target.query(query, row -> new EnabledTrigger(row.number(1), row.text(2)));
     }
 
     /** Alters an event trigger if it still exists. The DDL may have dropped it along with its function. */
-    private static void alter(PgConnection target, Live trigger, String action) {
+    private static void alter(PgConnection target, EnabledTrigger trigger, String action) {
         target.queryStrings("SELECT evtname FROM pg_event_trigger WHERE oid = ?::oid", trigger.oid())
                 .forEach(name -> target.execute("ALTER EVENT TRIGGER " + Sql.identifier(name) + " " + action));
     }

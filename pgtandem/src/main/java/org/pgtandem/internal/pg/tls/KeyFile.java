@@ -36,7 +36,7 @@ final class KeyFile {
             Pattern.compile("(?:AES-(128|192|256)|DES-EDE3)-CBC,(\\p{XDigit}+)");
     private static final int TRIPLE_DES_KEY_BYTES = 24;
     private static final int SALT_BYTES = 8;
-    private static final String ROLE = "private key file";
+    private static final String DESCRIPTION = "private key file";
 
     private final Path path;
     private final String password;
@@ -49,9 +49,9 @@ final class KeyFile {
 
     /** Reads the private key that belongs to a certificate's public key. */
     PrivateKey read(PublicKey publicKey) {
-        byte[] bytes = TextFile.bytes(path, ROLE);
+        byte[] bytes = TextFile.bytes(path, DESCRIPTION);
         // A key in DER is binary. Any other file must be text, and TextFile.read reports it if it is not.
-        String text = Der.beginsWithSequence(bytes) ? new String(bytes, UTF_8) : TextFile.read(path, ROLE);
+        String text = Der.beginsWithSequence(bytes) ? new String(bytes, UTF_8) : TextFile.read(path, DESCRIPTION);
         Optional<PemBlock> block = PemBlock.allIn(text).stream()
                 .filter(candidate -> candidate.label().endsWith("PRIVATE KEY"))
                 .findFirst();

@@ -100,16 +100,16 @@ public final class TlsFiles {
         return Optional.of(new ClientIdentity(chain, key.read(chain.get(0).getPublicKey())));
     }
 
-    private static List<X509Certificate> certificates(Path file, String role) {
+    private static List<X509Certificate> certificates(Path file, String description) {
         List<X509Certificate> certificates = new ArrayList<>();
         try {
-            for (ByteArrayInputStream encoded : contents(file, role, "CERTIFICATE")) {
+            for (ByteArrayInputStream encoded : contents(file, description, "CERTIFICATE")) {
                 certificates.add((X509Certificate)
                         CertificateFactory.getInstance("X.509").generateCertificate(encoded));
             }
             return certificates;
         } catch (GeneralSecurityException | IllegalArgumentException e) {
-            throw notPem(file, role, "CERTIFICATE");
+            throw notPem(file, description, "CERTIFICATE");
         }
     }
 
@@ -126,13 +126,13 @@ public final class TlsFiles {
     }
 
     /** Returns the decoded PEM blocks with a label, and throws if there is none. */
-    private static List<ByteArrayInputStream> contents(Path file, String role, String label) {
-        List<ByteArrayInputStream> blocks = PemBlock.allIn(TextFile.read(file, role)).stream()
+    private static List<ByteArrayInputStream> contents(Path file, String description, String label) {
+        List<ByteArrayInputStream> blocks = PemBlock.allIn(TextFile.read(file, description)).stream()
                 .filter(block -> block.label().endsWith(label))
                 .map(block -> new ByteArrayInputStream(block.bytes()))
                 .toList();
         if (blocks.isEmpty()) {
-            throw notPem(file, role, label);
+            throw notPem(file, description, label);
         }
         return blocks;
     }
@@ -153,9 +153,9 @@ public final class TlsFiles {
         }
     }
 
-    private static InvalidSettingException notPem(Path file, String role, String label) {
+    private static InvalidSettingException notPem(Path file, String description, String label) {
         return new InvalidSettingException(
-                "the %s \"%s\" is damaged or not in PEM form".formatted(role, file),
+                "the %s \"%s\" is damaged or not in PEM form".formatted(description, file),
                 "Use a file with a block that begins -----BEGIN %s-----.".formatted(label));
     }
 }

@@ -24,7 +24,7 @@ public final class CaptureTriggers {
     public static final int FIRST_WITH_MESSAGES = 14;
 
     /** The key with which the logical messages are signed and encrypted. */
-    public static final StoredSecret KEY = new StoredSecret("ddl_key");
+    public static final StoredSecret MESSAGE_KEY = new StoredSecret("ddl_key");
 
     static final int COUNT = 6;
     static final String FROM =
@@ -32,7 +32,7 @@ public final class CaptureTriggers {
 
     /**
      * SQL for a version string of the triggers. The string changes when a trigger is altered, even if the change is
-     * undone later, and when {@link #KEY} is replaced.
+     * undone later, and when {@link #MESSAGE_KEY} is replaced.
      */
     public static final String VERSION = "(SELECT string_agg(oid || '/' || xmin, ' ' ORDER BY oid)"
             + " || coalesce(' ' || to_regclass('pgtandem.ddl_key')::oid, '')" + FROM + ")";
@@ -99,13 +99,13 @@ public final class CaptureTriggers {
      * without it.
      */
     boolean hasLostKey() {
-        return sendsMessages() && KEY.read(source).isEmpty();
+        return sendsMessages() && MESSAGE_KEY.read(source).isEmpty();
     }
 
     /** Writes a new message key if the key is missing. Call inside a transaction, after {@link OwnSchema#lock}. */
     void renewKeyIfLost() {
         if (hasLostKey()) {
-            KEY.write(source, StoredSecret.randomKey());
+            MESSAGE_KEY.write(source, StoredSecret.randomKey());
         }
     }
 
@@ -117,7 +117,7 @@ public final class CaptureTriggers {
     /** Returns SQL that drops the functions, the event triggers, the log table and the message key. */
     public static String dropScript() {
         return "DROP FUNCTION IF EXISTS " + String.join(", ", functionNames()) + " CASCADE;" + "DROP TABLE IF EXISTS "
-                + DdlCapture.LOG_TABLE.sql() + ";" + KEY.dropScript();
+                + DdlCapture.LOG_TABLE.sql() + ";" + MESSAGE_KEY.dropScript();
     }
 
     private static List<String> functionNames() {
@@ -129,14 +129,14 @@ public final class CaptureTriggers {
 
     private static String script(String name) {
         return Resources.read(CaptureTriggers.class, "capture/" + name + ".sql")
-                .replace("@IS_USERS@", Relation.IS_USERS_OR_ADOPTED)
+                .replace("@IS_USERS@", Relation.IS_USER_RELATION_OR_ADOPTED)
                 .replace("@THIS_DATABASE@", DatabaseIdentity.KEY)
                 .replace("@MARK@", FullIdentities.MARK)
-                .replace("@TABLES@", asFacts("table", Tables.tablesQuery("leaves")))
-                .replace("@COLUMNS@", asFacts("column", Tables.columnsQuery("leaves")));
+                .replace("@TABLES@", asLogRecords("table", Tables.tablesQuery("leaves")))
+                .replace("@COLUMNS@", asLogRecords("column", Tables.columnsQuery("leaves")));
     }
 
-    private static String asFacts(String kind, Tables.Query query) {
+    private static String asLogRecords(String kind, Tables.Query query) {
         List<String> fields = IntStream.rangeClosed(1, query.width())
                 .mapToObj(number -> "field" + number)
                 .toList();

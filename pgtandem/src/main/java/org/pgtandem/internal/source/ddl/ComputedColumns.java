@@ -17,15 +17,16 @@ final class ComputedColumns {
     /** Maps each computed column to the names that occur in its expression. */
     static Map<String, Set<String>> in(SqlText statement) {
         Map<String, Set<String>> columns = new HashMap<>();
-        for (int place = 0; place < statement.size(); place++) {
+        for (int index = 0; index < statement.size(); index++) {
             boolean generated =
-                    statement.has(place, "always", "as", "(") || statement.has(place, "expression", "as", "(");
+                    statement.hasAt(index, "always", "as", "(") || statement.hasAt(index, "expression", "as", "(");
             if (generated
-                    || (statement.has(place, "using") && statement.token(place).depth() == 0)) {
-                int name = columnBefore(statement, place);
-                if (generated || statement.has(name + 1, "type") || statement.has(name + 1, "set", "data")) {
+                    || (statement.hasAt(index, "using")
+                            && statement.token(index).depth() == 0)) {
+                int name = columnBefore(statement, index);
+                if (generated || statement.hasAt(name + 1, "type") || statement.hasAt(name + 1, "set", "data")) {
                     columns.computeIfAbsent(statement.token(name).value(), unused -> new HashSet<>())
-                            .addAll(namesAfter(statement, place));
+                            .addAll(namesAfter(statement, index));
                 }
             }
         }
@@ -36,14 +37,14 @@ final class ComputedColumns {
      * Returns the token index of the column name in the column definition or ALTER TABLE action that contains the given
      * token.
      */
-    private static int columnBefore(SqlText statement, int place) {
-        int depth = statement.token(place).depth();
-        int name = place;
+    private static int columnBefore(SqlText statement, int index) {
+        int depth = statement.token(index).depth();
+        int name = index;
         while (name > 0 && !endsItem(statement, name - 1, depth) && !beginsAction(statement, name - 1, depth)) {
             name--;
         }
-        name += statement.has(name, "column") ? 1 : 0;
-        return name + (statement.has(name, "if", "not", "exists") ? 3 : 0);
+        name += statement.hasAt(name, "column") ? 1 : 0;
+        return name + (statement.hasAt(name, "if", "not", "exists") ? 3 : 0);
     }
 
     /**
@@ -51,23 +52,23 @@ final class ComputedColumns {
      * omitted, because it only qualifies a column. A table's name alone, or with {@code .*}, is included, because it
      * means the whole row.
      */
-    private static Set<String> namesAfter(SqlText statement, int place) {
-        int depth = statement.token(place).depth();
+    private static Set<String> namesAfter(SqlText statement, int index) {
+        int depth = statement.token(index).depth();
         Set<String> names = new HashSet<>();
-        for (int next = place + 1; next < statement.size() && !endsItem(statement, next, depth); next++) {
-            if (statement.token(next).isName() && (!statement.has(next + 1, ".") || statement.has(next + 2, "*"))) {
+        for (int next = index + 1; next < statement.size() && !endsItem(statement, next, depth); next++) {
+            if (statement.token(next).isName() && (!statement.hasAt(next + 1, ".") || statement.hasAt(next + 2, "*"))) {
                 names.add(statement.token(next).value());
             }
         }
         return names;
     }
 
-    private static boolean endsItem(SqlText statement, int place, int depth) {
-        Token token = statement.token(place);
+    private static boolean endsItem(SqlText statement, int index, int depth) {
+        Token token = statement.token(index);
         return token.depth() < depth || (token.depth() == depth && token.is(","));
     }
 
-    private static boolean beginsAction(SqlText statement, int place, int depth) {
-        return depth == 0 && (statement.has(place, "add") || statement.has(place, "alter"));
+    private static boolean beginsAction(SqlText statement, int index, int depth) {
+        return depth == 0 && (statement.hasAt(index, "add") || statement.hasAt(index, "alter"));
     }
 }

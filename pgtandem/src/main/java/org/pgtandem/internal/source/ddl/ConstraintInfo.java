@@ -19,13 +19,13 @@ public record ConstraintInfo(Set<String> notNull, Map<String, String> notNullNam
      * the table.
      */
     static Optional<ConstraintInfo> of(long oid, LogRecords records) {
-        return records.about(oid, "constraints").stream().findFirst().map(record -> {
+        return records.forRelation(oid, "constraints").stream().findFirst().map(record -> {
             Map<String, String> names = new HashMap<>();
-            List<String> pairs = record.texts(3);
+            List<String> pairs = record.textArray(3);
             for (int index = 0; index < pairs.size(); index += 2) {
                 names.put(pairs.get(index), pairs.get(index + 1));
             }
-            return new ConstraintInfo(Set.copyOf(record.texts(2)), names, record.texts(4));
+            return new ConstraintInfo(Set.copyOf(record.textArray(2)), names, record.textArray(4));
         });
     }
 

@@ -30,7 +30,7 @@ public final class DdlCapture {
     public static final TableName LOG_TABLE = new TableName("pgtandem", "ddl_log");
 
     /** SQL that keeps the rest of the transaction's DDL from being captured. */
-    public static final String QUIET = "SET LOCAL pgtandem.ddl_stack = 'q';";
+    public static final String SUPPRESS_CAPTURE = "SET LOCAL pgtandem.ddl_stack = 'q';";
 
     /**
      * The warning that DDL is not captured on version 13, because a FOR ALL TABLES publication would include the log
@@ -42,7 +42,7 @@ public final class DdlCapture {
             "To have all DDL, list that publication's tables by name before the first start.");
 
     private static final Logger LOG = LoggerFactory.getLogger(DdlCapture.class);
-    private static final String AS_EXPRESSION = "regexp_replace(%s, '\\W', '\\\\\\&', 'g')";
+    private static final String ESCAPE_REGEX = "regexp_replace(%s, '\\W', '\\\\\\&', 'g')";
 
     private final PgConnection source;
     private final SourceSpec spec;
@@ -56,15 +56,17 @@ public final class DdlCapture {
 
     /** Whether DDL can be recorded on this source. */
     public static boolean isAllowed(PgConnection source) {
-        return publicationsInTheWay(source).isEmpty() && mayCreateEventTriggers(source);
+        return conflictingPublications(source).isEmpty() && mayCreateEventTriggers(source);
     }
 
     /**
      * Returns the FOR ALL TABLES publications that would include version 13's log table. Its rows would stop their
      * subscribers.
      */
-    public static List<String> publicationsInTheWay(PgConnection source) {
-        return source.major() >= CaptureTriggers.FIRST_WITH_MESSAGES ? List.of() : Publication.ofAllTables(source);
+    public static List<String> conflictingPublications(PgConnection source) {
+        return source.major() >= CaptureTriggers.FIRST_WITH_MESSAGES
+                ? List.of()
+                : Publication.forAllTablesNames(source);
     }
 
     /**
@@ -82,7 +84,7 @@ public final class DdlCapture {
                     """));
             return true;
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             return false;
@@ -122,8 +124,8 @@ public final class DdlCapture {
 
     /** Stores whether the triggers should publish future partitions of these tables. */
     public void selectPartitionsOf(Collection<Long> parents, boolean selected) {
-        String patterns = "SELECT '^' || " + AS_EXPRESSION.replace("%s", "nspname") + " || '$', '^' || "
-                + AS_EXPRESSION.replace("%s", "relname")
+        String patterns = "SELECT '^' || " + ESCAPE_REGEX.replace("%s", "nspname") + " || '$', '^' || "
+                + ESCAPE_REGEX.replace("%s", "relname")
                 + " || '$' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (?::oid[])";
         source.inTransaction(() -> {
             SourceFormat.FORMAT.createIfMissing(source);
@@ -171,22 +173,22 @@ public final class DdlCapture {
 
     /**
      * Whether capture has to end, because version 13's log table is gone or would be included in a FOR ALL TABLES
-     * publication that was created after capture began. This method changes nothing; {@link #end} does.
+     * publication that was created after capture began. This method changes nothing; {@link #stopCapturing} does.
      */
-    public boolean mustEnd() {
+    public boolean mustStopCapturing() {
         return spec.sourceOptions().capturesDdl()
                 && !triggers.sendsMessages()
-                && (!publicationsInTheWay(source).isEmpty()
+                && (!conflictingPublications(source).isEmpty()
                         || (spec.isRunning() && source.queryBoolean("SELECT to_regclass(?) IS NULL", LOG_TABLE.sql())));
     }
 
     /**
-     * Stops capturing and logs a warning. Call when {@link #mustEnd} is true, and then store that the subscriber has no
+     * Stops capturing and logs a warning. Call when {@link #mustStopCapturing} is true, and then store that the subscriber has no
      * triggers. After a crash between the two steps, that condition still holds, and both are repeated.
      */
-    public void end() {
+    public void stopCapturing() {
         LOG.warn("{}; {}", NO_LOG_TABLE.message(), NO_LOG_TABLE.detail().orElseThrow());
-        leave(source, spec.id());
+        unregister(source, spec.id());
     }
 
     /**
@@ -213,7 +215,7 @@ public final class DdlCapture {
      * Stops capturing for a subscriber. Returns whether it was the last subscriber, so that the triggers were dropped
      * too.
      */
-    public static boolean leave(PgConnection source, String id) {
+    public static boolean unregister(PgConnection source, String id) {
         if (!SourceFormat.FORMAT.exists(source)) {
             return false;
         }
@@ -223,7 +225,7 @@ public final class DdlCapture {
                 "false AS captures",
                 "captures AND (id = ? OR ?)",
                 id,
-                !publicationsInTheWay(source).isEmpty());
+                !conflictingPublications(source).isEmpty());
         CaptureTriggers triggers = new CaptureTriggers(source);
         boolean defined = triggers.areDefined();
         // The triggers are dropped first, so that no DDL queues behind us while we wait to lock the objects that they
@@ -264,8 +266,8 @@ public final class DdlCapture {
         SourceFormat.PATTERNS.insert(
                 source,
                 "SELECT ?, ?, '^(' || coalesce(?, string_agg("
-                        + AS_EXPRESSION.replace("%s", "schema") + ", '|'), '') || ')$', '^(' || ? || ')$' FROM ("
-                        + Relations.PATH + ") path EXCEPT TABLE pgtandem.patterns",
+                        + ESCAPE_REGEX.replace("%s", "schema") + ", '|'), '') || ')$', '^(' || ? || ')$' FROM ("
+                        + Relations.SEARCH_PATH + ") path EXCEPT TABLE pgtandem.patterns",
                 spec.id(),
                 kind,
                 pattern.schemaExpression().orElse(null),

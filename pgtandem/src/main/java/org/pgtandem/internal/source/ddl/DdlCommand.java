@@ -18,7 +18,7 @@ import org.pgtandem.model.Problem;
 /**
  * One DDL command that ran on the source, with everything that our trigger recorded about it. Immutable.
  *
- * @param key identifies the command, for {@code pgtandem skip}
+ * @param skipId identifies the command, for {@code pgtandem skip}
  * @param commit the commit LSN of its transaction
  * @param nested whether it ran inside another command, so that row changes may lie between the two in the stream
  * @param text the statement; empty if it could not be found
@@ -26,12 +26,12 @@ import org.pgtandem.model.Problem;
  * @param subjects for each object that it created or altered, the OID of the relation that the object is or belongs to,
  *     or 0
  * @param indexName the name on the source of the index that it created
- * @param needs the relations that those objects depend on
+ * @param dependencies the relations that those objects depend on
  * @param inputs the relations that its materialized view reads; 0 means that the view may read any relation
  */
 public record DdlCommand(
         int xid,
-        String key,
+        String skipId,
         Lsn commit,
         boolean nested,
         DdlSessionContext sessionContext,
@@ -41,7 +41,7 @@ public record DdlCommand(
         Optional<String> indexName,
         List<DroppedObject> dropped,
         Map<Long, RelationInfo> relations,
-        Set<Long> needs,
+        Set<Long> dependencies,
         Set<Long> inputs) {
     public String tag() {
         return sessionContext.tag();
@@ -58,7 +58,7 @@ public record DdlCommand(
             Optional<SqlText> newText, Optional<String> newFailure, Map<Long, RelationInfo> newRelations) {
         return new DdlCommand(
                 xid,
-                key,
+                skipId,
                 commit,
                 nested,
                 sessionContext,
@@ -68,7 +68,7 @@ public record DdlCommand(
                 indexName,
                 dropped,
                 newRelations,
-                needs,
+                dependencies,
                 inputs);
     }
 
@@ -87,7 +87,7 @@ public record DdlCommand(
                         && relations.isEmpty()
                         && failure.isEmpty()
                         && !is("DROP OWNED"))
-                || RepackCommands.include(this);
+                || RepackCommands.matches(this);
     }
 
     /**
@@ -95,7 +95,7 @@ public record DdlCommand(
      * composite type's attribute. Such a command locks no table. So a transaction can write before it and commit after
      * it, and the stream then has those values in their old text form.
      */
-    public boolean rewordsValues() {
+    public boolean changesValueText() {
         return is("ALTER TYPE")
                 && text.map(found -> found.contains("rename", "value")
                                 || found.contains("add", "attribute")
@@ -107,7 +107,7 @@ public record DdlCommand(
      * Whether the command attaches a setting to a function without changing the function's name, schema or usability in
      * an index. A pending index then need not be built before the command, and might fail to build without the setting.
      */
-    public boolean setsFunctionsSettings() {
+    public boolean setsFunctionSetting() {
         return is("ALTER FUNCTION", "ALTER ROUTINE")
                 && text.filter(found -> found.contains("set")
                                 && !found.contains("set", "schema")
@@ -129,14 +129,16 @@ public record DdlCommand(
     }
 
     /** Returns the source OIDs of the relations that the command created, altered or dropped. */
-    public Set<Long> touched() {
+    public Set<Long> changedRelations() {
         return Stream.concat(relations.keySet().stream(), droppedRelations().stream())
                 .collect(toSet());
     }
 
-    /** Returns the {@link #touched} relations, plus those that the command's objects belong to or depend on. */
-    public Set<Long> involved() {
-        return Stream.of(touched(), needs, subjects).flatMap(Collection::stream).collect(toSet());
+    /** Returns the {@link #changedRelations} relations, plus those that the command's objects belong to or depend on. */
+    public Set<Long> involvedRelations() {
+        return Stream.of(changedRelations(), dependencies, subjects)
+                .flatMap(Collection::stream)
+                .collect(toSet());
     }
 
     public SqlText requireText() {
@@ -150,12 +152,12 @@ public record DdlCommand(
     }
 
     public PgtandemException blocked(String message, String cause, String fix) {
-        String objects =
-                Lists.some(relations.values().stream().map(RelationInfo::name).toList());
+        String objects = Lists.abbreviate(
+                relations.values().stream().map(RelationInfo::name).toList());
         String statement = text.map(found -> "The statement was: " + found)
                 .orElse(objects.isEmpty() ? "" : "It concerns " + objects + ".");
-        return FailureOrigin.ofDdl(key, commit)
+        return FailureOrigin.ofDdl(skipId, commit)
                 .blocked(Problem.of(message, (cause + "\n" + statement).strip(), fix + " and run `pgtandem skip`.")
-                        .at(null, key, commit.toString()));
+                        .at(null, skipId, commit.toString()));
     }
 }

@@ -43,7 +43,7 @@ public final class DdlEventBuilder {
      * unknown or may contain a password.
      */
     public Optional<String> script() {
-        if (fillsFromQuery()) {
+        if (createsTableFromQuery()) {
             return command.created().stream()
                     .flatMap(table -> table.definition().stream())
                     .findFirst();
@@ -86,7 +86,7 @@ public final class DdlEventBuilder {
      * depend on or read.
      */
     public Set<Long> involvedRelations() {
-        return Stream.concat(command.involved().stream(), command.inputs().stream())
+        return Stream.concat(command.involvedRelations().stream(), command.inputs().stream())
                 .collect(Collectors.toSet());
     }
 
@@ -100,7 +100,7 @@ public final class DdlEventBuilder {
     }
 
     /** Whether the command is about tables, none of which is selected or satisfies {@code isStreamed}. */
-    public boolean concernsOnlyOthers(LongPredicate followed) {
+    public boolean concernsOnlyUnselectedTables(LongPredicate isStreamed) {
         List<Long> dropped = command.dropped().stream()
                 .filter(each -> each.type().equals("table"))
                 .map(DroppedObject::relation)
@@ -112,33 +112,33 @@ public final class DdlEventBuilder {
                 tag().matches("(CREATE|ALTER|DROP) (TABLE|TABLE AS|INDEX|TRIGGER|POLICY|RULE)|SELECT INTO|COMMENT");
         return aboutTables
                 && !(dropped.isEmpty() && changed.isEmpty())
-                && dropped.stream().noneMatch(followed::test)
-                && changed.stream().noneMatch(table -> table.selected() || followed.test(table.oid()));
+                && dropped.stream().noneMatch(isStreamed::test)
+                && changed.stream().noneMatch(table -> table.selected() || isStreamed.test(table.oid()));
     }
 
     /** Whether the command wrote values into a table that a replay of its statement might not reproduce. */
-    public boolean madeValues(TableLayout before, RelationInfo after) {
+    public boolean generatedValues(TableLayout before, RelationInfo after) {
         return GeneratedValues.needCopying(command, before, after);
     }
 
     /** Whether the command changed the text form of its tables' values, as renaming an enum label does. */
-    public boolean changedValuesText() {
-        return command.rewordsValues();
+    public boolean changesValueText() {
+        return command.changesValueText();
     }
 
     /**
      * Maps each column that the command added with a default to the value, as text, that the table's existing rows
      * received.
      */
-    public Map<String, String> filledValues(TableLayout before, RelationInfo after) {
+    public Map<String, String> fastDefaultValues(TableLayout before, RelationInfo after) {
         Map<String, String> values = new LinkedHashMap<>();
         for (String column : GeneratedValues.addedColumns(before, after)) {
-            after.filledValue(column).ifPresent(value -> values.put(column, value));
+            after.fastDefaultValue(column).ifPresent(value -> values.put(column, value));
         }
         return values;
     }
 
-    public boolean fillsFromQuery() {
+    public boolean createsTableFromQuery() {
         return command.is("CREATE TABLE AS", "SELECT INTO");
     }
 
@@ -148,10 +148,11 @@ public final class DdlEventBuilder {
      */
     public Optional<TableSources> sources() {
         return command.text()
-                .flatMap(text ->
-                        fillsFromQuery() ? TableSources.ofQuery(text) : Optional.of(TableSources.ofLikeClauses(text)))
+                .flatMap(text -> createsTableFromQuery()
+                        ? TableSources.ofQuery(text)
+                        : Optional.of(TableSources.ofLikeClauses(text)))
                 .filter(sources -> Collections.disjoint(
-                        sources.relations(), command.sessionContext().temporary()));
+                        sources.relations(), command.sessionContext().temporaryRelations()));
     }
 
     /**
@@ -171,10 +172,10 @@ public final class DdlEventBuilder {
 
     private SqlText withoutConcurrently(SqlText statement) {
         if (WithoutConcurrently.detachesConcurrently(statement)) {
-            return WithoutConcurrently.detachment(command, statement, oid -> true);
+            return WithoutConcurrently.rewriteDetach(command, statement, oid -> true);
         }
         if (command.is("CREATE INDEX")) {
-            return WithoutConcurrently.indexCreation(command, statement);
+            return WithoutConcurrently.rewriteCreateIndex(command, statement);
         }
         int word = statement.find("index", "concurrently") + 1;
         return word > 0 && command.is("DROP INDEX") ? statement.replacing(word, word + 1, "") : statement;

@@ -22,13 +22,13 @@ import org.pgtandem.internal.source.decode.Tuple;
  * command is deferred until the outer command has arrived.
  */
 public final class DdlLog {
-    /** The prefix of {@link DdlCommand#key}, which also appears in the problem that a blocked command reports. */
-    public static final String KEY_PREFIX = "ddl:";
+    /** The prefix of {@link DdlCommand#skipId}, which also appears in the problem that a blocked command reports. */
+    public static final String SKIP_ID_PREFIX = "ddl:";
 
-    private static final int FACTS_COLUMN = 1;
+    private static final int RECORDS_COLUMN = 1;
     private static final int QUERY_COLUMN = 2;
 
-    private record Whole(
+    private record LoggedCommand(
             LogRecords records, DdlSessionContext sessionContext, Optional<SqlText> text, int number, boolean nested) {}
 
     private final String subscription;
@@ -37,7 +37,7 @@ public final class DdlLog {
     private final ClientQuery query = new ClientQuery();
     private final StatementFinder finder = new StatementFinder();
     private final Map<Integer, LogRecords> byDepth = new TreeMap<>();
-    private final List<Whole> held = new ArrayList<>();
+    private final List<LoggedCommand> deferred = new ArrayList<>();
     private int count;
 
     public DdlLog(String subscription, int xid, Lsn commit) {
@@ -48,16 +48,15 @@ public final class DdlLog {
 
     /** Consumes one log entry, and returns the commands that can now be replayed, in order. */
     public List<DdlCommand> accept(Tuple row) {
-        List<String> entry =
-                ArrayText.strings(new String(row.byteString(FACTS_COLUMN), StandardCharsets.UTF_8)).stream()
-                        .flatMap(Optional::stream)
-                        .toList();
+        List<String> entry = ArrayText.strings(new String(row.bytea(RECORDS_COLUMN), StandardCharsets.UTF_8)).stream()
+                .flatMap(Optional::stream)
+                .toList();
         if (entry.isEmpty()) {
-            query.append(row.byteString(QUERY_COLUMN));
+            query.append(row.bytea(QUERY_COLUMN));
             return List.of();
         }
         if (!row.isNull(QUERY_COLUMN)) {
-            finder.setQuery(query.finish(row.byteString(QUERY_COLUMN)));
+            finder.setQuery(query.finish(row.bytea(QUERY_COLUMN)));
         }
         int depth = Integer.parseInt(entry.get(0));
         LogRecords records = byDepth.computeIfAbsent(depth, unused -> new LogRecords());
@@ -67,35 +66,37 @@ public final class DdlLog {
         }
         byDepth.remove(depth);
         if (depth > 1) {
-            held.add(complete(records, true));
+            deferred.add(complete(records, true));
             return List.of();
         }
         DdlCommand outer = command(complete(records, false), Map.of());
-        return Stream.concat(Stream.of(outer), release(outer.relations()).stream())
+        return Stream.concat(Stream.of(outer), takeDeferred(outer.relations()).stream())
                 .filter(command -> !command.isEmpty())
                 .toList();
     }
 
     /** Returns the commands that are still deferred or incomplete at the end of the transaction. */
     public List<DdlCommand> finish() {
-        byDepth.values().forEach(records -> held.add(complete(records, true)));
-        return release(Map.of()).stream().filter(command -> !command.isEmpty()).toList();
+        byDepth.values().forEach(records -> deferred.add(complete(records, true)));
+        return takeDeferred(Map.of()).stream()
+                .filter(command -> !command.isEmpty())
+                .toList();
     }
 
-    private List<DdlCommand> release(Map<Long, RelationInfo> later) {
+    private List<DdlCommand> takeDeferred(Map<Long, RelationInfo> later) {
         List<DdlCommand> commands =
-                held.stream().map(whole -> command(whole, later)).toList();
-        held.clear();
+                deferred.stream().map(logged -> command(logged, later)).toList();
+        deferred.clear();
         return commands;
     }
 
-    private Whole complete(LogRecords records, boolean nested) {
+    private LoggedCommand complete(LogRecords records, boolean nested) {
         DdlSessionContext sessionContext = records.all("command").stream()
                 .findFirst()
                 .map(command -> DdlSessionContext.of(command, records))
                 .orElseGet(() -> DdlSessionContext.unknown(
-                        records.texts("failure").stream().findFirst().orElse("command")));
-        return new Whole(records, sessionContext, finder.find(sessionContext), ++count, nested);
+                        records.firstFields("failure").stream().findFirst().orElse("command")));
+        return new LoggedCommand(records, sessionContext, finder.find(sessionContext), ++count, nested);
     }
 
     /**
@@ -103,27 +104,27 @@ public final class DdlLog {
      *
      * @param later descriptions of relations that are newer than the command's own, and take precedence
      */
-    private DdlCommand command(Whole whole, Map<Long, RelationInfo> later) {
-        LogRecords records = whole.records();
+    private DdlCommand command(LoggedCommand logged, Map<Long, RelationInfo> later) {
+        LogRecords records = logged.records();
         Map<Long, RelationInfo> relations = new LinkedHashMap<>();
         for (LogRecord relation : records.all("relation")) {
             RelationInfo own = RelationInfo.of(relation.number(1), records, subscription);
             RelationInfo newer = later.get(own.oid());
-            relations.put(own.oid(), newer == null ? own : own.asOf(newer));
+            relations.put(own.oid(), newer == null ? own : own.withDefinitionOf(newer));
         }
         return new DdlCommand(
                 xid,
-                KEY_PREFIX + commit + ":" + whole.number(),
+                SKIP_ID_PREFIX + commit + ":" + logged.number(),
                 commit,
-                whole.nested(),
-                whole.sessionContext(),
-                whole.text(),
+                logged.nested(),
+                logged.sessionContext(),
+                logged.text(),
                 records.all("failure").stream().findFirst().map(failure -> failure.text(2)),
                 records.all("object").stream().map(object -> object.number(2)).toList(),
                 records.all("object").stream().findFirst().map(object -> object.textOrNull(3)),
                 records.all("dropped").stream().map(DroppedObject::of).toList(),
                 relations,
-                records.texts("needs").stream().map(Long::valueOf).collect(toSet()),
-                records.texts("input").stream().map(Long::valueOf).collect(toSet()));
+                records.firstFields("needs").stream().map(Long::valueOf).collect(toSet()),
+                records.firstFields("input").stream().map(Long::valueOf).collect(toSet()));
     }
 }

@@ -9,9 +9,9 @@ import java.util.Set;
  * The session context in which a command was issued on the source: role, settings and call stack.
  *
  * @param tag the command tag, such as ALTER TABLE
- * @param context the call stack as in {@code PG_CONTEXT}; empty if the client sent the statement directly
+ * @param callStack the call stack as in {@code PG_CONTEXT}; empty if the client sent the statement directly
  * @param ordinal the command's number among the DDL statements of the client's query string, from 1
- * @param temporary the names of the session's temporary relations
+ * @param temporaryRelations the names of the session's temporary relations
  * @param functionBodies the bodies of the SQL functions that the command may have run in
  * @param functionSettings the settings of the function that the command created or altered, including the values that
  *     {@code FROM CURRENT} took from the session
@@ -22,9 +22,9 @@ public record DdlSessionContext(
         String sessionRole,
         List<String> searchPath,
         Map<String, String> settings,
-        String context,
+        String callStack,
         int ordinal,
-        Set<String> temporary,
+        Set<String> temporaryRelations,
         List<String> functionBodies,
         List<FunctionSetting> functionSettings) {
     /** Returns the context for a command of which the trigger recorded only the tag. */
@@ -42,14 +42,14 @@ public record DdlSessionContext(
                 command.text(1),
                 command.text(2),
                 command.text(6),
-                command.texts(3).stream()
+                command.textArray(3).stream()
                         .filter(schema -> !schema.startsWith("pg_temp"))
                         .toList(),
                 settings,
                 command.text(4),
                 (int) command.number(5),
-                Set.copyOf(records.texts("temporary")),
-                records.texts("body"),
+                Set.copyOf(records.firstFields("temporary")),
+                records.firstFields("body"),
                 records.all("function setting").stream()
                         .map(FunctionSetting::of)
                         .toList());
@@ -61,7 +61,7 @@ public record DdlSessionContext(
 
     public boolean isTemporary(List<String> name) {
         return name.size() == 1
-                ? temporary.contains(name.get(0))
+                ? temporaryRelations.contains(name.get(0))
                 : name.size() > 1 && name.get(name.size() - 2).startsWith("pg_temp");
     }
 }

@@ -36,7 +36,7 @@ final class DropScripts {
         if (command.is("DROP OWNED")) {
             return ofOwned(command, statement);
         }
-        return namesOthers(command, statement) ? ofRelations(command, statement) : statement.text();
+        return namesUnreportedRelations(command, statement) ? ofRelations(command, statement) : statement.text();
     }
 
     /**
@@ -51,16 +51,16 @@ final class DropScripts {
                 .map(drop -> drop + "\n")
                 .collect(Collectors.joining());
         String check = REQUIRE_NOTHING_OWNED.formatted(Sql.array(RoleNames.in(statement)), ofCaller);
-        return drops + "DO " + Sql.block(check) + ";\n" + statement.text();
+        return drops + "DO " + Sql.dollarQuote(check) + ";\n" + statement.text();
     }
 
     /**
      * Whether the statement names more relations than the trigger reported. An unreported relation may be temporary,
      * and in another database its name would resolve to the permanent relation that it hid.
      */
-    private static boolean namesOthers(DdlCommand command, SqlText statement) {
+    private static boolean namesUnreportedRelations(DdlCommand command, SqlText statement) {
         return command.is("DROP TABLE", "DROP VIEW", "DROP SEQUENCE", "DROP INDEX")
-                && statement.places(",").count() + 1
+                && statement.findAll(",").count() + 1
                         > command.dropped().stream()
                                 .filter(DroppedObject::original)
                                 .count();
@@ -72,6 +72,6 @@ final class DropScripts {
                 .map(DroppedObject::identity)
                 .collect(Collectors.joining(", "));
         return command.tag() + " IF EXISTS " + names
-                + (statement.has(statement.size() - 1, "cascade") ? " CASCADE" : "");
+                + (statement.hasAt(statement.size() - 1, "cascade") ? " CASCADE" : "");
     }
 }

@@ -24,14 +24,14 @@ public record FunctionSetting(String function, DefaultSetting setting) {
      * session would give other values: it has only some of the source session's settings, and its search path has
      * {@code $user} resolved and missing schemas removed.
      */
-    public static SqlText withSourcesValues(SqlText script, List<FunctionSetting> recorded) {
+    public static SqlText withSourceValues(SqlText script, List<FunctionSetting> recorded) {
         if (recorded.isEmpty()) {
             return script;
         }
-        Set<String> lastWords = script.places("from", "current")
-                .mapToObj(place -> script.token(place - 1).value().toLowerCase(Locale.ROOT))
+        Set<String> lastWords = script.findAll("from", "current")
+                .mapToObj(index -> script.token(index - 1).value().toLowerCase(Locale.ROOT))
                 .collect(toSet());
-        return script.with(script.text()
+        return script.withText(script.text()
                 + recorded.stream()
                         .filter(each -> lastWords.contains(each.setting().name().replaceFirst(".*\\.", "")))
                         .map(each -> "\n;" + each.setting().script("ALTER ROUTINE " + each.function()))

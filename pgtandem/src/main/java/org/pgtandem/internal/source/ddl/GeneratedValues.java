@@ -18,7 +18,7 @@ public final class GeneratedValues {
     private GeneratedValues() {}
 
     public static boolean exist(TableLayout before, RelationInfo after) {
-        return after.rewrite() != 0 || !addedColumns(before, after).isEmpty();
+        return after.rewriteReasons() != 0 || !addedColumns(before, after).isEmpty();
     }
 
     /** Whether the command rewrote the table with values that the target might compute differently. */
@@ -26,7 +26,7 @@ public final class GeneratedValues {
         if (after.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT)) {
             return true;
         }
-        if (after.rewrite() == 0 || after.table().isEmpty()) {
+        if (after.rewriteReasons() == 0 || after.table().isEmpty()) {
             return false;
         }
         // Any rewrite also clears {@code attmissingval}, so the value of a column that the same command added is
@@ -48,9 +48,9 @@ public final class GeneratedValues {
 
     private static boolean castsPlainly(TableLayout before, Table after) {
         Map<String, Column> columns = after.columnsByName();
-        return IntStream.range(0, before.columns().size()).allMatch(place -> {
-            Column column = columns.get(before.columns().get(place));
-            String type = before.types().get(place);
+        return IntStream.range(0, before.columns().size()).allMatch(index -> {
+            Column column = columns.get(before.columns().get(index));
+            String type = before.types().get(index);
             return column == null
                     || column.type().equals(type)
                     || (PLAIN_TYPE.matcher(type).matches()

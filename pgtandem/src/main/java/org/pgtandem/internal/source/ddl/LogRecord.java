@@ -34,7 +34,7 @@ public record LogRecord(List<Optional<String>> elements) implements Fields {
     }
 
     @Override
-    public List<String> texts(int column) {
+    public List<String> textArray(int column) {
         return ArrayText.strings(elements.get(column).orElse("{}")).stream()
                 .flatMap(Optional::stream)
                 .toList();

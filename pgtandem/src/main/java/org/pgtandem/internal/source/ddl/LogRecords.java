@@ -30,12 +30,12 @@ final class LogRecords {
     }
 
     /** Returns the records of a kind whose first field is this relation's OID. */
-    List<LogRecord> about(long oid, String kind) {
+    List<LogRecord> forRelation(long oid, String kind) {
         return byRelation.getOrDefault(kind + oid, List.of());
     }
 
     /** Returns the first field of each record of a kind. */
-    List<String> texts(String kind) {
+    List<String> firstFields(String kind) {
         return all(kind).stream().map(record -> record.text(1)).toList();
     }
 }

@@ -18,11 +18,11 @@ import org.pgtandem.internal.source.TableSizes;
  * @param membership the OID of its {@code pg_publication_rel} row in our publication, or 0
  * @param listedColumns the column list of that row, if it has one
  * @param table present if the relation is a table that stores rows itself
- * @param filled for each column that was added with a default, the value of the existing rows, as a one-element array
- * @param rewrite why the command rewrote it, as the bits of {@code pg_event_trigger_table_rewrite_reason}; 0 if it did
+ * @param fastDefaults for each column that was added with a default, the value of the existing rows, as a one-element array
+ * @param rewriteReasons why the command rewrote it, as the bits of {@code pg_event_trigger_table_rewrite_reason}; 0 if it did
  *     not
  * @param definition a plain CREATE TABLE for a table that the command created from a query
- * @param value the last value of a sequence that the command altered
+ * @param sequenceValue the last value of a sequence that the command altered
  * @param checks the CHECK constraints of a table that the command detached, by name
  */
 public record RelationInfo(
@@ -35,12 +35,12 @@ public record RelationInfo(
         long membership,
         List<String> listedColumns,
         Optional<Table> table,
-        Map<String, String> filled,
-        int rewrite,
+        Map<String, String> fastDefaults,
+        int rewriteReasons,
         boolean created,
         boolean createdWithRows,
         Optional<String> definition,
-        Optional<Long> value,
+        Optional<Long> sequenceValue,
         Map<String, String> checks,
         Optional<ConstraintInfo> constraints) {
 
@@ -48,18 +48,19 @@ public record RelationInfo(
     public static final int REWRITE_FOR_TYPE = 4;
 
     /** Returns the value, as text, that the existing rows received in an added column. Empty if they received NULL. */
-    public Optional<String> filledValue(String column) {
-        return Optional.ofNullable(filled.get(column)).flatMap(ArrayText::onlyElement);
+    public Optional<String> fastDefaultValue(String column) {
+        return Optional.ofNullable(fastDefaults.get(column)).flatMap(ArrayText::onlyElement);
     }
 
     static RelationInfo of(long oid, LogRecords records, String subscription) {
-        LogRecord relation = records.about(oid, "relation").get(0);
-        Optional<LogRecord> ours = records.about(oid, "subscriber").stream()
+        LogRecord relation = records.forRelation(oid, "relation").get(0);
+        Optional<LogRecord> ours = records.forRelation(oid, "subscriber").stream()
                 .filter(record -> record.text(2).equals(subscription))
                 .findFirst();
-        Optional<LogRecord> creation = records.about(oid, "created").stream().findFirst();
+        Optional<LogRecord> creation =
+                records.forRelation(oid, "created").stream().findFirst();
         List<Column> columns =
-                records.about(oid, "column").stream().map(Tables::column).toList();
+                records.forRelation(oid, "column").stream().map(Tables::column).toList();
         char kind = relation.text(2).charAt(0);
         // Under a snapshot older than the subscription, the triggers do not see our subscriber row. A relation other
         // than a table then counts as selected: the auditor finds a missed table later, but nothing would find a missed
@@ -69,7 +70,7 @@ public record RelationInfo(
                 oid,
                 kind,
                 new TableName(relation.text(3), relation.text(4)),
-                relation.numbers(5),
+                relation.numberArray(5),
                 new TableSizes.Size(
                         Math.max(
                                 relation.number(6),
@@ -77,22 +78,22 @@ public record RelationInfo(
                         relation.number(7)),
                 selected,
                 ours.map(record -> record.number(4)).orElse(0L),
-                ours.map(record -> record.texts(5)).orElse(List.of()),
-                records.about(oid, "table").stream().findFirst().map(record -> Tables.table(record, columns)),
-                pairs(records.about(oid, "filled")),
-                records.about(oid, "rewritten").stream()
+                ours.map(record -> record.textArray(5)).orElse(List.of()),
+                records.forRelation(oid, "table").stream().findFirst().map(record -> Tables.table(record, columns)),
+                pairs(records.forRelation(oid, "filled")),
+                records.forRelation(oid, "rewritten").stream()
                         .mapToInt(record -> (int) record.number(2))
                         .reduce(0, (all, one) -> all | one),
                 creation.isPresent(),
                 creation.filter(record -> record.number(2) > 0).isPresent(),
                 creation.map(record -> record.textOrNull(3)),
-                records.about(oid, "value").stream().findFirst().map(record -> record.number(2)),
-                pairs(records.about(oid, "check")),
+                records.forRelation(oid, "value").stream().findFirst().map(record -> record.number(2)),
+                pairs(records.forRelation(oid, "check")),
                 ConstraintInfo.of(oid, records));
     }
 
     /** Combines what this command did to the relation with the name and definition from a later description. */
-    RelationInfo asOf(RelationInfo later) {
+    RelationInfo withDefinitionOf(RelationInfo later) {
         return new RelationInfo(
                 oid,
                 kind,
@@ -103,17 +104,17 @@ public record RelationInfo(
                 later.membership,
                 later.listedColumns,
                 later.table,
-                filled,
-                rewrite,
+                fastDefaults,
+                rewriteReasons,
                 created,
                 createdWithRows,
                 definition,
-                value,
+                sequenceValue,
                 checks,
                 constraints);
     }
 
-    public RelationInfo withFilled(Map<String, String> values) {
+    public RelationInfo withFastDefaults(Map<String, String> values) {
         return new RelationInfo(
                 oid,
                 kind,
@@ -125,11 +126,11 @@ public record RelationInfo(
                 listedColumns,
                 table,
                 values,
-                rewrite,
+                rewriteReasons,
                 created,
                 createdWithRows,
                 definition,
-                value,
+                sequenceValue,
                 checks,
                 constraints);
     }
@@ -139,10 +140,10 @@ public record RelationInfo(
     }
 
     public boolean wasRewritten(int reasons) {
-        return (rewrite & reasons) != 0;
+        return (rewriteReasons & reasons) != 0;
     }
 
-    private static Map<String, String> pairs(List<LogRecord> facts) {
-        return facts.stream().collect(Collectors.toMap(record -> record.text(2), record -> record.text(3)));
+    private static Map<String, String> pairs(List<LogRecord> records) {
+        return records.stream().collect(Collectors.toMap(record -> record.text(2), record -> record.text(3)));
     }
 }

@@ -11,7 +11,7 @@ import org.pgtandem.internal.pg.parser.SqlText;
 final class RepackCommands {
     private RepackCommands() {}
 
-    static boolean include(DdlCommand command) {
+    static boolean matches(DdlCommand command) {
         return !command.isDrop()
                 && command.text()
                         .filter(text ->
@@ -20,9 +20,9 @@ final class RepackCommands {
     }
 
     private static boolean isOnTrigger(SqlText text) {
-        return (text.has(0, "create", "trigger", "repack_trigger") && text.contains("repack", ".", "repack_trigger"))
-                || (text.has(0, "alter", "table")
-                        && text.has(text.size() - 4, "enable", "always", "trigger", "repack_trigger"));
+        return (text.hasAt(0, "create", "trigger", "repack_trigger") && text.contains("repack", ".", "repack_trigger"))
+                || (text.hasAt(0, "alter", "table")
+                        && text.hasAt(text.size() - 4, "enable", "always", "trigger", "repack_trigger"));
     }
 
     /**
@@ -31,7 +31,7 @@ final class RepackCommands {
      */
     private static boolean namesWorkingObject(SqlText text) {
         return IntStream.range(0, text.size() - 2)
-                .anyMatch(place -> text.has(place, "repack", ".")
-                        && text.token(place + 2).value().matches("(pk|log|table)_\\d+"));
+                .anyMatch(index -> text.hasAt(index, "repack", ".")
+                        && text.token(index + 2).value().matches("(pk|log|table)_\\d+"));
     }
 }

@@ -17,7 +17,7 @@ public final class RoleNames {
     private RoleNames() {}
 
     public static Set<String> in(SqlText statement) {
-        return places(statement).stream()
+        return roleIndexes(statement).stream()
                 .map(statement::token)
                 .filter(token ->
                         !token.value().equals("public") && KEYWORDS.stream().noneMatch(token::is))
@@ -31,29 +31,29 @@ public final class RoleNames {
      */
     public static SqlText withSessionRole(SqlText statement, String role) {
         SqlText changed = statement;
-        for (int place : places(statement)) {
-            changed = statement.has(place, "session_user")
-                    ? changed.replacing(place, place + 1, Sql.identifier(role))
+        for (int index : roleIndexes(statement)) {
+            changed = statement.hasAt(index, "session_user")
+                    ? changed.replacing(index, index + 1, Sql.identifier(role))
                     : changed;
         }
         return changed;
     }
 
-    private static List<Integer> places(SqlText statement) {
-        List<Integer> places = new ArrayList<>();
-        for (List<String> before : introductions(statement)) {
+    private static List<Integer> roleIndexes(SqlText statement) {
+        List<Integer> indexes = new ArrayList<>();
+        for (List<String> before : precedingKeywords(statement)) {
             statement
-                    .places(before.toArray(String[]::new))
-                    .filter(place -> !statement.has(place - 1, "rename") && !statement.has(place - 2, "rename"))
-                    .forEach(place -> addList(
-                            statement, place + before.size(), !before.get(0).equals("owner"), places));
+                    .findAll(before.toArray(String[]::new))
+                    .filter(index -> !statement.hasAt(index - 1, "rename") && !statement.hasAt(index - 2, "rename"))
+                    .forEach(index -> addList(
+                            statement, index + before.size(), !before.get(0).equals("owner"), indexes));
         }
-        return places;
+        return indexes;
     }
 
     /** Returns the keyword sequences that precede role names in this kind of statement. */
-    private static List<List<String>> introductions(SqlText statement) {
-        if (statement.has(0, "grant") || statement.has(0, "revoke") || statement.has(0, "alter", "default")) {
+    private static List<List<String>> precedingKeywords(SqlText statement) {
+        if (statement.hasAt(0, "grant") || statement.hasAt(0, "revoke") || statement.hasAt(0, "alter", "default")) {
             return List.of(
                     List.of("to"),
                     List.of("from"),
@@ -61,29 +61,29 @@ public final class RoleNames {
                     List.of("for", "user"),
                     List.of("granted", "by"));
         }
-        if (statement.has(1, "policy")) {
+        if (statement.hasAt(1, "policy")) {
             return List.of(List.of("to"));
         }
-        if (statement.has(1, "user", "mapping")) {
+        if (statement.hasAt(1, "user", "mapping")) {
             return List.of(List.of("for"));
         }
-        if (statement.has(0, "create", "schema")) {
+        if (statement.hasAt(0, "create", "schema")) {
             return List.of(List.of("authorization"));
         }
-        if (statement.has(0, "drop", "owned")) {
+        if (statement.hasAt(0, "drop", "owned")) {
             return List.of(List.of("by"));
         }
-        return statement.has(0, "alter") ? List.of(List.of("owner", "to")) : List.of();
+        return statement.hasAt(0, "alter") ? List.of(List.of("owner", "to")) : List.of();
     }
 
-    private static void addList(SqlText statement, int first, boolean several, List<Integer> places) {
-        int place = first;
+    private static void addList(SqlText statement, int first, boolean several, List<Integer> indexes) {
+        int index = first;
         do {
-            place += statement.has(place, "group") ? 1 : 0;
-            if (place < statement.size() && statement.token(place).isName()) {
-                places.add(place);
+            index += statement.hasAt(index, "group") ? 1 : 0;
+            if (index < statement.size() && statement.token(index).isName()) {
+                indexes.add(index);
             }
-            place += 2;
-        } while (several && statement.has(place - 1, ","));
+            index += 2;
+        } while (several && statement.hasAt(index - 1, ","));
     }
 }

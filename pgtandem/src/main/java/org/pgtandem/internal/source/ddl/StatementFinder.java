@@ -55,7 +55,7 @@ final class StatementFinder {
 
     /** Returns the command's statement, or empty if it cannot be identified. Call once for each command, in order. */
     Optional<SqlText> find(DdlSessionContext command) {
-        String context = command.context();
+        String context = command.callStack();
         if (context.isEmpty()) {
             return inClientQuery(command);
         }
@@ -104,7 +104,7 @@ final class StatementFinder {
         }
         return at(statements, index.applyAsInt(statements.size()))
                 .flatMap(reader)
-                .flatMap(text -> ifFitting(text, command));
+                .flatMap(text -> ifMatchesTag(text, command));
     }
 
     private Candidates split(String string, boolean backslashEscapes) {
@@ -120,7 +120,7 @@ final class StatementFinder {
      * token unclosed.
      */
     private static Optional<String> nestedString(DdlSessionContext command) {
-        String context = command.context();
+        String context = command.callStack();
         return END_OF_NESTED
                 .matcher(context)
                 .results()
@@ -141,7 +141,7 @@ final class StatementFinder {
     private static Optional<SqlText> inSqlFunction(DdlSessionContext command, int number) {
         List<SqlText> found = command.functionBodies().stream()
                 .flatMap(body -> at(QueryString.split(body, command.backslashEscapes()), number - 1).stream())
-                .flatMap(text -> ifFitting(text, command).stream())
+                .flatMap(text -> ifMatchesTag(text, command).stream())
                 .toList();
         return found.stream().map(SqlText::text).distinct().count() == 1 ? Optional.of(found.get(0)) : Optional.empty();
     }
@@ -150,8 +150,8 @@ final class StatementFinder {
         return index < 0 || index >= statements.size() ? Optional.empty() : Optional.of(statements.get(index));
     }
 
-    private static Optional<SqlText> ifFitting(String text, DdlSessionContext command) {
+    private static Optional<SqlText> ifMatchesTag(String text, DdlSessionContext command) {
         return Optional.of(new SqlText(text, command.backslashEscapes()))
-                .filter(statement -> QueryString.fits(statement, command.tag()));
+                .filter(statement -> QueryString.matchesTag(statement, command.tag()));
     }
 }

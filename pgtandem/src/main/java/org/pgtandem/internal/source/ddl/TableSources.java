@@ -26,9 +26,9 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
     /** Returns the sources of a plain CREATE TABLE. */
     static TableSources ofLikeClauses(SqlText statement) {
         Set<String> relations = new HashSet<>();
-        for (int place = 0; place < statement.size(); place++) {
-            if (statement.has(place, "(", "like") || statement.has(place, ",", "like")) {
-                statement.nameAt(place + 2).stream()
+        for (int index = 0; index < statement.size(); index++) {
+            if (statement.hasAt(index, "(", "like") || statement.hasAt(index, ",", "like")) {
+                statement.nameAt(index + 2).stream()
                         .reduce((schema, name) -> name)
                         .ifPresent(relations::add);
             }
@@ -39,7 +39,7 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
     /** Returns the sources of a CREATE TABLE AS or SELECT INTO. Empty if the text does not show what is read. */
     static Optional<TableSources> ofQuery(SqlText statement) {
         SqlText query =
-                statement.has(0, "create") ? statement.part(statement.find("as") + 1, statement.size()) : statement;
+                statement.hasAt(0, "create") ? statement.part(statement.find("as") + 1, statement.size()) : statement;
         return Collections.disjoint(query.names(), OPAQUE) ? Optional.of(new Scan(query).run()) : Optional.empty();
     }
 
@@ -56,26 +56,27 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
         }
 
         TableSources run() {
-            for (int place = 0; place < query.size(); place++) {
-                Token token = query.token(place);
+            for (int index = 0; index < query.size(); index++) {
+                Token token = query.token(index);
                 int depth = Math.max(0, token.depth());
-                String word = token.kind() == Token.Kind.QUOTED_NAME || query.has(place - 1, ".") ? "" : token.value();
+                String word =
+                        token.kind() == Token.Kind.QUOTED_NAME || query.hasAt(index - 1, ".") ? "" : token.value();
                 if (word.equals("(") || word.equals("[")) {
                     inFrom.set(depth + 1, expectsItem);
                     inSelect.clear(depth + 1);
                 } else if (word.equals("select")
-                        || query.has(place - 1, "(", "with")
-                        || query.has(place - 1, "(", "values")) {
+                        || query.hasAt(index - 1, "(", "with")
+                        || query.hasAt(index - 1, "(", "values")) {
                     inSelect.set(depth);
                     inFrom.clear(depth);
                     expectsItem = false;
-                } else if (precedesItem(place, word, depth)) {
+                } else if (precedesItem(index, word, depth)) {
                     inFrom.set(depth);
                     expectsItem = true;
                 } else if (AFTER_FROM.contains(word)) {
                     inFrom.clear(depth);
-                } else if (token.isName() && !BEFORE_ITEM.contains(word) && !query.has(place + 1, ".")) {
-                    noteName(place, depth);
+                } else if (token.isName() && !BEFORE_ITEM.contains(word) && !query.hasAt(index + 1, ".")) {
+                    recordName(index, depth);
                     expectsItem = false;
                 }
             }
@@ -86,28 +87,28 @@ public record TableSources(Set<String> relations, Set<String> subqueries, Set<St
          * Whether a FROM item follows this word. FROM also occurs in {@code extract(year FROM x)} and {@code IS
          * DISTINCT FROM}, where no item follows.
          */
-        private boolean precedesItem(int place, String word, int depth) {
+        private boolean precedesItem(int index, String word, int depth) {
             return switch (word) {
                 case "from" ->
                     inSelect.get(depth)
-                            && !query.has(place - 2, "is", "distinct")
-                            && !query.has(place - 2, "not", "distinct");
+                            && !query.hasAt(index - 2, "is", "distinct")
+                            && !query.hasAt(index - 2, "not", "distinct");
                 case "," -> inFrom.get(depth);
-                case "table" -> !query.has(place - 1, "into");
+                case "table" -> !query.hasAt(index - 1, "into");
                 default -> word.equals("join");
             };
         }
 
-        private void noteName(int place, int depth) {
-            String name = query.token(place).value();
-            if (query.has(place + 1, "(")) {
-                boolean alias = query.has(place - 1, "as") || (query.has(place - 1, ")") && inFrom.get(depth));
+        private void recordName(int index, int depth) {
+            String name = query.token(index).value();
+            if (query.hasAt(index + 1, "(")) {
+                boolean alias = query.hasAt(index - 1, "as") || (query.hasAt(index - 1, ")") && inFrom.get(depth));
                 if (!alias) {
                     found.calls().add(name);
                 }
             } else if (expectsItem) {
                 found.relations().add(name);
-            } else if (query.has(place + 1, "as", "(") || query.has(place + 1, "as", "materialized")) {
+            } else if (query.hasAt(index + 1, "as", "(") || query.hasAt(index + 1, "as", "materialized")) {
                 found.subqueries().add(name);
             }
         }

@@ -14,10 +14,10 @@ public final class WithoutConcurrently {
      * Rewrites a CREATE INDEX. An index that the statement does not name gets the name that it has on the source.
      * Another database might choose a different name, as when a failed build has left an index behind on the source.
      */
-    public static SqlText indexCreation(DdlCommand command, SqlText statement) {
+    public static SqlText rewriteCreateIndex(DdlCommand command, SqlText statement) {
         int start = statement.find("index") + 1;
-        int name = statement.has(start, "concurrently") ? start + 1 : start;
-        if (statement.has(name, "on")) {
+        int name = statement.hasAt(start, "concurrently") ? start + 1 : start;
+        if (statement.hasAt(name, "on")) {
             return statement.replacing(
                     start, name, command.indexName().map(Sql::identifier).orElse(""));
         }
@@ -27,7 +27,7 @@ public final class WithoutConcurrently {
     public static boolean detachesConcurrently(SqlText statement) {
         int last = statement.size() - 1;
         return statement.contains("detach", "partition")
-                && (statement.has(last, "concurrently") || statement.has(last, "finalize"));
+                && (statement.hasAt(last, "concurrently") || statement.hasAt(last, "finalize"));
     }
 
     /**
@@ -36,7 +36,7 @@ public final class WithoutConcurrently {
      *
      * @param exists tests whether the other database has a table, given its OID on the source
      */
-    public static SqlText detachment(DdlCommand command, SqlText statement, LongPredicate exists) {
+    public static SqlText rewriteDetach(DdlCommand command, SqlText statement, LongPredicate exists) {
         String checks = command.relations().values().stream()
                 .filter(table -> exists.test(table.oid()))
                 .flatMap(table -> table.checks().entrySet().stream()
@@ -46,6 +46,6 @@ public final class WithoutConcurrently {
                                                 + Sql.identifier(check.getKey()) + " " + check.getValue()
                                                 + "; EXCEPTION WHEN duplicate_object THEN NULL; END")))
                 .collect(joining());
-        return SqlText.of(statement.between(0, statement.size() - 1) + checks);
+        return SqlText.of(statement.textBetween(0, statement.size() - 1) + checks);
     }
 }

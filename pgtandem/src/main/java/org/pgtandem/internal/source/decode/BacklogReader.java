@@ -38,16 +38,16 @@ final class BacklogReader {
     private static final Logger LOG = LoggerFactory.getLogger(BacklogReader.class);
     private static final long SMALLEST_BACKLOG_BYTES = 16 << 20;
     private static final long SLICE_BYTES = 1 << 30;
-    private static final long SMALLEST_ALLOWANCE_BYTES = 64 << 20;
+    private static final long MIN_TEMP_FILE_LIMIT_BYTES = 64 << 20;
 
     /** The SQLSTATEs for exceeding {@code temp_file_limit} and for a full disk. */
-    private static final String[] NO_ROOM = {"53400", "53100"};
+    private static final String[] OUT_OF_SPACE_STATES = {"53400", "53100"};
 
     /**
      * The largest part of a slice that is read as its head. The head ends when the function returns, and here at the
      * latest, so that it contains no message which the function's result lacks.
      */
-    private static final double HEAD_SHARE = 0.5;
+    private static final double MAX_HEAD_FRACTION = 0.5;
 
     /**
      * By major version, the first minor release in which advancing a slot preserves the catalog rows that open
@@ -55,7 +55,7 @@ final class BacklogReader {
      */
     private static final Map<Integer, Integer> FIRST_SAFE_MINOR = Map.of(14, 18, 15, 13, 16, 9, 17, 5);
 
-    private record Extent(
+    private record BacklogState(
             Lsn end,
             Instant time,
             long temporaryLimitBytes,
@@ -108,13 +108,13 @@ final class BacklogReader {
             return start;
         }
         Lsn position = start;
-        for (Extent extent = extent(position); isWorthIt(extent, position); extent = extent(position)) {
-            long sliceBytes = sliceBytes(extent, position);
-            if (!limitTemporarySpace(sliceBytes, extent.temporaryLimitBytes())) {
+        for (BacklogState state = readState(position); shouldReadSlice(state, position); state = readState(position)) {
+            long sliceBytes = sliceBytes(state, position);
+            if (!limitTemporarySpace(sliceBytes, state.temporaryLimitBytes())) {
                 break;
             }
             advanceSlot(position);
-            if (!readSlice(position, new Lsn(position.value() + sliceBytes), extent)) {
+            if (!readSlice(position, new Lsn(position.value() + sliceBytes), state)) {
                 break;
             }
             queue.awaitConfirmed();
@@ -128,15 +128,15 @@ final class BacklogReader {
         return position;
     }
 
-    private static long sliceBytes(Extent extent, Lsn position) {
-        return Math.min(SLICE_BYTES, extent.end().value() - position.value());
+    private static long sliceBytes(BacklogState state, Lsn position) {
+        return Math.min(SLICE_BYTES, state.end().value() - position.value());
     }
 
-    private static boolean isWorthIt(Extent extent, Lsn position) {
-        long slice = sliceBytes(extent, position);
+    private static boolean shouldReadSlice(BacklogState state, Lsn position) {
+        long slice = sliceBytes(state, position);
         // The decoded form of ordinary changes takes between half of their WAL's size and all of it.
-        boolean mayFit = extent.temporaryLimitBytes() < 0 || extent.temporaryLimitBytes() >= slice / 2;
-        return slice >= SMALLEST_BACKLOG_BYTES && extent.rereadBytes() <= slice && mayFit;
+        boolean mayFit = state.temporaryLimitBytes() < 0 || state.temporaryLimitBytes() >= slice / 2;
+        return slice >= SMALLEST_BACKLOG_BYTES && state.rereadBytes() <= slice && mayFit;
     }
 
     /**
@@ -144,7 +144,7 @@ final class BacklogReader {
      * limit is now in force.
      */
     private boolean limitTemporarySpace(long sliceBytes, long configuredBytes) {
-        long allowed = Math.max(SMALLEST_ALLOWANCE_BYTES, sliceBytes);
+        long allowed = Math.max(MIN_TEMP_FILE_LIMIT_BYTES, sliceBytes);
         boolean isLowEnough = configuredBytes >= 0 && configuredBytes <= allowed;
         try {
             connection.execute("SET temp_file_limit = " + (isLowEnough ? configuredBytes : allowed) / 1024);
@@ -158,14 +158,14 @@ final class BacklogReader {
         }
     }
 
-    private Extent extent(Lsn position) {
+    private BacklogState readState(Lsn position) {
         return connection
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT pg_current_wal_flush_lsn(), (extract(epoch FROM now()) * 1000)::int8, (SELECT reset_val::int8 * 1024 FROM pg_settings WHERE name = 'temp_file_limit'), ("
                                 + Sql.literal(position.toString())
                                 + " - restart_lsn)::int8, current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots), coalesce(current_setting('synchronized_standby_slots', true), '') <> '' FROM pg_replication_slots WHERE slot_name = "
                                 + slot,
-                        row -> new Extent(
+                        row -> new BacklogState(
                                 Lsn.parse(row.text(1)),
                                 Instant.ofEpochMilli(row.number(2)),
                                 row.number(3),
@@ -186,19 +186,19 @@ final class BacklogReader {
      * Reads one slice into the queue. Returns false if nothing was read, because the slice does not fit into its
      * temporary space.
      */
-    private boolean readSlice(Lsn start, Lsn end, Extent extent) {
+    private boolean readSlice(Lsn start, Lsn end, BacklogState state) {
         boolean inBinary = binary.getAsBoolean();
         queue.setBacklog(true);
-        decoder.beginStretch(Decoder.Stretch.SLICE);
+        decoder.switchMode(Decoder.ReadMode.SLICE);
         FutureTask<Optional<PeekQuery>> whole = new FutureTask<>(() -> peek(end, inBinary));
         // A head needs a slot, and the last free slot is left to others. There is also no head under
         // synchronized_standby_slots, because the source would let the copy of our slot run ahead of its standbys.
-        boolean read = (extent.freeSlots() > 1 && !extent.awaitsStandbys() && readWithHead(start, end, inBinary, whole))
+        boolean read = (state.freeSlots() > 1 && !state.awaitsStandbys() && readWithHead(start, end, inBinary, whole))
                 || readWithoutHead(whole);
-        decoder.beginStretch(Decoder.Stretch.LIVE);
+        decoder.switchMode(Decoder.ReadMode.LIVE);
         queue.setBacklog(false);
         if (read) {
-            decoder.advance(end, end.equals(extent.end()) ? extent.time() : Instant.EPOCH);
+            decoder.advance(end, end.equals(state.end()) ? state.time() : Instant.EPOCH);
         }
         return read;
     }
@@ -223,7 +223,7 @@ final class BacklogReader {
         FutureTask<Optional<PeekQuery>> rest = new FutureTask<>(() -> {
             whole.run();
             Optional<PeekQuery> peek = Waits.result(whole);
-            peek.ifPresent(fitting -> overlap.drop(fitting::read));
+            peek.ifPresent(fitting -> overlap.discardHead(fitting::read));
             return peek;
         });
         try (PgConnection second = connectForHead.get()) {
@@ -232,17 +232,17 @@ final class BacklogReader {
                 return false;
             }
             scope.spawn("peek", rest);
-            long headEnd = start.value() + (long) ((end.value() - start.value()) * HEAD_SHARE);
+            long headEnd = start.value() + (long) ((end.value() - start.value()) * MAX_HEAD_FRACTION);
             head.get()
                     .read(
                             start,
                             end,
                             inBinary,
                             reached -> (reached < headEnd && !whole.isDone())
-                                    || outcomeOf(whole).isEmpty(),
-                            (place, message) -> {
-                                overlap.note(message);
-                                decoder.accept(place, message);
+                                    || awaitResult(whole).isEmpty(),
+                            (lsn, message) -> {
+                                overlap.addToHead(message);
+                                decoder.accept(lsn, message);
                             });
             overlap.end();
         }
@@ -261,7 +261,7 @@ final class BacklogReader {
     }
 
     /** Waits for the function's result. Before waiting, it delivers what has been read so far to the consumer. */
-    private Optional<PeekQuery> outcomeOf(FutureTask<Optional<PeekQuery>> whole) {
+    private Optional<PeekQuery> awaitResult(FutureTask<Optional<PeekQuery>> whole) {
         if (!whole.isDone()) {
             queue.deliver(false);
         }
@@ -276,7 +276,7 @@ final class BacklogReader {
         try {
             return Optional.of(new PeekQuery(connection, pgoutputOptions, pgoutputOptions.name(), end, inBinary));
         } catch (DatabaseException failure) {
-            if (!failure.hasState(NO_ROOM)) {
+            if (!failure.hasState(OUT_OF_SPACE_STATES)) {
                 throw failure;
             }
             LOG.debug("the slice does not fit into its temporary space", failure);
@@ -286,7 +286,7 @@ final class BacklogReader {
 
     private void decode(PeekQuery peek) {
         peek.read(message -> {
-            decoder.accept(peek.place(), message);
+            decoder.accept(peek.lsn(), message);
             return true;
         });
     }

@@ -26,7 +26,7 @@ import org.pgtandem.internal.util.Waits;
  * its heartbeat several times a second. The consumer calls {@link #take} and {@link #confirm}, and any thread may call
  * {@link #awaitConsumer}.
  *
- * <p>One reader can take over from another, on the same thread, between two transactions ({@link #changeReader}).
+ * <p>One reader can take over from another, on the same thread, between two transactions ({@link #prepareForNextReader}).
  * Nothing here is stored. After a crash, the source sends the unconfirmed changes again.
  */
 public final class ChangeQueue implements ChangeHandler {
@@ -85,16 +85,16 @@ public final class ChangeQueue implements ChangeHandler {
         IN_EARLY
     }
 
-    private static final Delivery NOTHING = new Delivery(List.of(), 0, false, false);
+    private static final Delivery EMPTY_DELIVERY = new Delivery(List.of(), 0, false, false);
     private static final int QUEUE_WEIGHT = 8 << 20;
     private static final int DELIVERY_WEIGHT = 512 << 10;
     private static final int CALL_WEIGHT = 64;
     private static final long STALL_NANOS = 5_000_000_000L;
 
     private final BlockingQueue<Delivery> deliveries = new LinkedBlockingQueue<>();
-    private final Semaphore room = new Semaphore(QUEUE_WEIGHT);
+    private final Semaphore capacity = new Semaphore(QUEUE_WEIGHT);
     private final AtomicInteger waitingForBoundary = new AtomicInteger();
-    private final Lsn wholeUntil;
+    private final Lsn noEarlyBeginBefore;
     private volatile Lsn confirmed;
     private volatile long takenAt = System.nanoTime();
 
@@ -103,13 +103,13 @@ public final class ChangeQueue implements ChangeHandler {
     private long weight;
     private boolean backlog;
     private boolean wasFull;
-    private Lsn passed;
+    private Lsn receivedUpTo;
     private Stage stage = Stage.BETWEEN_TRANSACTIONS;
     private long transactionBeganAt;
 
-    private @Nullable BooleanSupplier mustLeave;
-    private long askedAt = System.nanoTime();
-    private boolean leaving;
+    private @Nullable BooleanSupplier stopCondition;
+    private long conditionCheckedAt = System.nanoTime();
+    private boolean stopping;
 
     public ChangeQueue(Lsn start) {
         this(start, Lsn.ZERO);
@@ -118,23 +118,23 @@ public final class ChangeQueue implements ChangeHandler {
     /**
      * Creates a queue that starts at a position.
      *
-     * @param wholeUntil no transaction is begun early before this position, because up to it the consumer must know
+     * @param noEarlyBeginBefore no transaction is begun early before this position, because up to it the consumer must know
      *     each transaction's commit LSN in advance
      */
-    public ChangeQueue(Lsn start, Lsn wholeUntil) {
+    public ChangeQueue(Lsn start, Lsn noEarlyBeginBefore) {
         this.confirmed = start;
-        this.passed = start;
-        this.wholeUntil = wholeUntil;
+        this.receivedUpTo = start;
+        this.noEarlyBeginBefore = noEarlyBeginBefore;
     }
 
     /** Returns the next delivery. It is empty if the timeout passes or {@link #awaitConsumer} is called. */
     public Delivery take(long millis) {
-        Delivery delivery = Waits.<@Nullable Delivery>on(() -> deliveries.poll(millis, TimeUnit.MILLISECONDS));
+        Delivery delivery = Waits.<@Nullable Delivery>call(() -> deliveries.poll(millis, TimeUnit.MILLISECONDS));
         takenAt = System.nanoTime();
         if (delivery == null) {
-            return NOTHING;
+            return EMPTY_DELIVERY;
         }
-        room.release(delivery.weight());
+        capacity.release(delivery.weight());
         return delivery;
     }
 
@@ -145,7 +145,7 @@ public final class ChangeQueue implements ChangeHandler {
     public <T> T awaitConsumer(Supplier<T> wait) {
         waitingForBoundary.incrementAndGet();
         try {
-            deliveries.add(NOTHING);
+            deliveries.add(EMPTY_DELIVERY);
             return wait.get();
         } finally {
             waitingForBoundary.decrementAndGet();
@@ -167,20 +167,20 @@ public final class ChangeQueue implements ChangeHandler {
      * and the condition is true then. The queue's capacity is doubled first, so that the reader can finish its
      * transaction if the rest fits.
      */
-    public void leaveWhenStalled(BooleanSupplier condition) {
-        mustLeave = condition;
+    public void stopReaderWhenStalled(BooleanSupplier condition) {
+        stopCondition = condition;
     }
 
     /**
-     * Prepares for another reader to continue from {@link #passed}. The consumer is asked to commit first, since the
+     * Prepares for another reader to continue from {@link #receivedUpTo}. The consumer is asked to commit first, since the
      * new reader may send values in another form (text or binary).
      *
      * @return false if the last reader stopped in the middle of a committed transaction, so that no reader can continue
      */
-    public boolean changeReader() {
-        boolean hadExtraRoom = leaving;
-        leaving = false;
-        mustLeave = null;
+    public boolean prepareForNextReader() {
+        boolean hadExtraCapacity = stopping;
+        stopping = false;
+        stopCondition = null;
         heartbeat = () -> {};
         if (stage == Stage.IN_COMMITTED) {
             return false;
@@ -189,8 +189,8 @@ public final class ChangeQueue implements ChangeHandler {
             withdraw();
         }
         deliverUrgently();
-        if (hadExtraRoom) {
-            Waits.on(() -> room.tryAcquire(QUEUE_WEIGHT, Long.MAX_VALUE, TimeUnit.NANOSECONDS));
+        if (hadExtraCapacity) {
+            Waits.call(() -> capacity.tryAcquire(QUEUE_WEIGHT, Long.MAX_VALUE, TimeUnit.NANOSECONDS));
         }
         return true;
     }
@@ -236,26 +236,26 @@ public final class ChangeQueue implements ChangeHandler {
     @Override
     public void commit(Lsn end, Instant time) {
         stage = Stage.BETWEEN_TRANSACTIONS;
-        pass(end);
+        advanceReceived(end);
         add(new Commit(end, time), CALL_WEIGHT);
-        if (leaving) {
+        if (stopping) {
             throw new ConsumerStalledException();
         }
     }
 
     @Override
     public void advance(Lsn position, Instant time) {
-        pass(position);
+        advanceReceived(position);
         add(handler -> handler.advance(position, time), CALL_WEIGHT);
     }
 
-    Lsn wholeUntil() {
-        return wholeUntil;
+    Lsn noEarlyBeginBefore() {
+        return noEarlyBeginBefore;
     }
 
     /** Returns the position before which every committed transaction has been handed to this queue. */
-    public Lsn passed() {
-        return passed;
+    public Lsn receivedUpTo() {
+        return receivedUpTo;
     }
 
     /** Waits until the consumer has confirmed everything that was handed to this queue. Call between transactions. */
@@ -263,8 +263,8 @@ public final class ChangeQueue implements ChangeHandler {
         deliverUrgently();
         Waits.until(
                 () -> {
-                    beat();
-                    return !passed.isAfter(confirmed);
+                    runHeartbeat();
+                    return !receivedUpTo.isAfter(confirmed);
                 },
                 5);
     }
@@ -282,25 +282,25 @@ public final class ChangeQueue implements ChangeHandler {
     }
 
     /** Returns whether the queue has been full since the last call, and clears that flag. */
-    boolean takeWasFull() {
+    boolean getAndClearWasFull() {
         boolean was = wasFull;
         wasFull = false;
         return was;
     }
 
     public void deliver(boolean urgent) {
-        beat();
+        runHeartbeat();
         if (calls.isEmpty()) {
             return;
         }
         Delivery delivery = new Delivery(calls, (int) Math.min(weight, QUEUE_WEIGHT), backlog, urgent);
-        wasFull |= room.availablePermits() < delivery.weight();
-        while (!Waits.on(() -> room.tryAcquire(delivery.weight(), 250, TimeUnit.MILLISECONDS))) {
+        wasFull |= capacity.availablePermits() < delivery.weight();
+        while (!Waits.call(() -> capacity.tryAcquire(delivery.weight(), 250, TimeUnit.MILLISECONDS))) {
             wasFull = true;
-            if (leaving) {
+            if (stopping) {
                 throw new ConsumerStalledException();
             }
-            beat();
+            runHeartbeat();
         }
         deliveries.add(delivery);
         calls = new ArrayList<>();
@@ -320,22 +320,22 @@ public final class ChangeQueue implements ChangeHandler {
         transactionBeganAt = System.nanoTime();
     }
 
-    private void pass(Lsn position) {
-        if (position.isAfter(passed)) {
-            passed = position;
+    private void advanceReceived(Lsn position) {
+        if (position.isAfter(receivedUpTo)) {
+            receivedUpTo = position;
         }
     }
 
-    private void beat() {
+    private void runHeartbeat() {
         heartbeat.run();
-        if (!leaving && mustLeave != null && isStalled()) {
-            askedAt = System.nanoTime();
-            if (mustLeave.getAsBoolean()) {
-                leaving = true;
-                room.release(QUEUE_WEIGHT);
+        if (!stopping && stopCondition != null && isStalled()) {
+            conditionCheckedAt = System.nanoTime();
+            if (stopCondition.getAsBoolean()) {
+                stopping = true;
+                capacity.release(QUEUE_WEIGHT);
             }
         }
-        if (leaving && stage != Stage.IN_COMMITTED) {
+        if (stopping && stage != Stage.IN_COMMITTED) {
             throw new ConsumerStalledException();
         }
     }
@@ -347,8 +347,8 @@ public final class ChangeQueue implements ChangeHandler {
     private boolean isStalled() {
         long now = System.nanoTime();
         long taken = takenAt;
-        long atStake = stage == Stage.BETWEEN_TRANSACTIONS ? 0 : taken - transactionBeganAt;
-        return now - taken >= Math.max(STALL_NANOS, atStake) && now - askedAt >= STALL_NANOS;
+        long workNanos = stage == Stage.BETWEEN_TRANSACTIONS ? 0 : taken - transactionBeganAt;
+        return now - taken >= Math.max(STALL_NANOS, workNanos) && now - conditionCheckedAt >= STALL_NANOS;
     }
 
     private void add(Consumer<ChangeHandler> call, int callWeight) {

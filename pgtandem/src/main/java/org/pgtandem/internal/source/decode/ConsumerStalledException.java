@@ -1,7 +1,7 @@
 package org.pgtandem.internal.source.decode;
 
 /**
- * Ends a slot's reader because the consumer has stopped taking deliveries. See {@link ChangeQueue#leaveWhenStalled}.
+ * Ends a slot's reader because the consumer has stopped taking deliveries. See {@link ChangeQueue#stopReaderWhenStalled}.
  */
 public final class ConsumerStalledException extends RuntimeException {
     private static final long serialVersionUID = 1;

@@ -65,7 +65,7 @@ final class DdlMessages {
     /**
      * Verifies and decrypts a message. Returns empty unless our triggers emitted the message in the given transaction.
      */
-    Optional<Entry> open(Message message, int xid) {
+    Optional<Entry> verifyAndDecrypt(Message message, int xid) {
         byte[] content;
         try {
             ByteBuffer decoded = Base64.getDecoder()
@@ -118,18 +118,18 @@ final class DdlMessages {
      * there is one.
      */
     private static Message insert(byte[] text) {
-        int factsLength = 0;
-        while (factsLength < text.length && text[factsLength] != 0) {
-            factsLength++;
+        int recordsLength = 0;
+        while (recordsLength < text.length && text[recordsLength] != 0) {
+            recordsLength++;
         }
         ByteBuffer body = ByteBuffer.allocate(text.length + 18);
         body.putInt(0).put((byte) 'N').putShort((short) 3).put((byte) 'n');
-        body.put((byte) 'b').putInt(factsLength).put(text, 0, factsLength);
-        if (factsLength == text.length) {
+        body.put((byte) 'b').putInt(recordsLength).put(text, 0, recordsLength);
+        if (recordsLength == text.length) {
             body.put((byte) 'n');
         } else {
-            int queryLength = text.length - factsLength - 1;
-            body.put((byte) 'b').putInt(queryLength).put(text, factsLength + 1, queryLength);
+            int queryLength = text.length - recordsLength - 1;
+            body.put((byte) 'b').putInt(queryLength).put(text, recordsLength + 1, queryLength);
         }
         return new Message((byte) 'I', body.array(), 0, body.position());
     }

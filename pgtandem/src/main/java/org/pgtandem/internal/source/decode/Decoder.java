@@ -32,7 +32,7 @@ public final class Decoder implements AutoCloseable {
     private static final Instant EPOCH = Instant.parse("2000-01-01T00:00:00Z");
 
     /** The ways in which the stream is read. */
-    enum Stretch {
+    enum ReadMode {
         LIVE,
         /**
          * A slice of a backlog, which is cheap to read again. So the spooling of a large transaction that was begun
@@ -45,14 +45,14 @@ public final class Decoder implements AutoCloseable {
      * The transaction that was begun early.
      *
      * @param relationsBefore the Relation messages that apply again if the transaction is withdrawn
-     * @param described the tables for which it has sent Relation messages. Those count for other transactions only once
+     * @param describedTables the tables for which it has sent Relation messages. Those count for other transactions only once
      *     it commits
      */
-    private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore, Set<Integer> described) {}
+    private record Early(Spool spool, Map<Integer, RelationMessage> relationsBefore, Set<Integer> describedTables) {}
 
     private final ChangeHandler handler;
     private final Supplier<PgConnection> source;
-    private final Lsn wholeUntil;
+    private final Lsn noEarlyBeginBefore;
     private final DdlMessages ddl;
 
     private final Map<Integer, Spool> inProgress = new HashMap<>();
@@ -64,18 +64,18 @@ public final class Decoder implements AutoCloseable {
      * Reports the last position that arrived during an early transaction, when that transaction is withdrawn. The
      * source will not send the position again.
      */
-    private Runnable heldBack = () -> {};
+    private Runnable deferredAdvance = () -> {};
 
     private boolean mayBeginEarly;
-    private Stretch stretch = Stretch.LIVE;
-    private Lsn passed;
+    private ReadMode readMode = ReadMode.LIVE;
+    private Lsn deliveredUpTo;
     private boolean skipping;
     private boolean inTransaction;
     private Lsn commit = Lsn.ZERO;
-    private long place;
+    private long changeLsn;
     private int openXid;
     private boolean passesDdl;
-    private boolean passesOthersMessages;
+    private boolean passesUserMessages;
 
     /**
      * Creates a decoder that skips the transactions which the handler already has.
@@ -83,16 +83,21 @@ public final class Decoder implements AutoCloseable {
      * @param source supplies an ordinary connection; called only when there is DDL, or a large transaction has
      *     subtransactions
      * @param start the position that the handler has reached
-     * @param cautious whether to begin no transaction early until one large transaction has committed
-     * @param wholeUntil no transaction is begun early before this position either
+     * @param delaysEarlyBegin whether to begin no transaction early until one large transaction has committed
+     * @param noEarlyBeginBefore no transaction is begun early before this position either
      */
-    public Decoder(ChangeHandler handler, Supplier<PgConnection> source, Lsn start, boolean cautious, Lsn wholeUntil) {
-        this.wholeUntil = wholeUntil;
+    public Decoder(
+            ChangeHandler handler,
+            Supplier<PgConnection> source,
+            Lsn start,
+            boolean delaysEarlyBegin,
+            Lsn noEarlyBeginBefore) {
+        this.noEarlyBeginBefore = noEarlyBeginBefore;
         this.handler = handler;
         this.source = source;
-        this.ddl = new DdlMessages(() -> CaptureTriggers.KEY.read(source.get()));
-        this.passed = start;
-        this.mayBeginEarly = !cautious;
+        this.ddl = new DdlMessages(() -> CaptureTriggers.MESSAGE_KEY.read(source.get()));
+        this.deliveredUpTo = start;
+        this.mayBeginEarly = !delaysEarlyBegin;
     }
 
     static Instant time(long micros) {
@@ -109,25 +114,26 @@ public final class Decoder implements AutoCloseable {
      */
     public void passMessagesOf(PgoutputOptions pgoutputOptions) {
         passesDdl = pgoutputOptions.withDdl();
-        passesOthersMessages = pgoutputOptions.forOutput();
+        passesUserMessages = pgoutputOptions.forOutput();
     }
 
     /**
      * Decodes one message.
      *
-     * @param at the LSN of the message's change
+     * @param lsn the LSN of the message's change
      */
-    public void accept(long at, Message message) {
+    public void accept(long lsn, Message message) {
         if (message.type() == 'M'
                 && !(DdlMessages.hasPrefix(receiving == null ? message : message.withoutXid())
                         ? passesDdl
-                        : passesOthersMessages)) {
+                        : passesUserMessages)) {
             return;
         }
         if (!HeapLimits.rowFits(message.length())) {
-            throw HeapLimits.rowTooLarge(ownerOf(receiving == null ? message : message.withoutXid()), message.length());
+            throw HeapLimits.rowTooLarge(
+                    describeOrigin(receiving == null ? message : message.withoutXid()), message.length());
         }
-        place = at;
+        changeLsn = lsn;
         Spool spool = receiving;
         if (message.type() == 'M') {
             acceptEmitted(spool, spool == null ? message : message.withoutXid());
@@ -148,12 +154,12 @@ public final class Decoder implements AutoCloseable {
                 handler.message(EmittedMessage.read(message));
             }
         } else if (spool != null) {
-            ddl.open(message, spool.xid()).ifPresent(entry -> {
+            ddl.verifyAndDecrypt(message, spool.xid()).ifPresent(entry -> {
                 append(spool, entry.subtransaction(), DdlMessages.LOG_TABLE);
                 append(spool, entry.subtransaction(), entry.insert());
             });
         } else if (inTransaction && !skipping) {
-            ddl.open(message, openXid).ifPresent(entry -> {
+            ddl.verifyAndDecrypt(message, openXid).ifPresent(entry -> {
                 dispatch(DdlMessages.LOG_TABLE);
                 dispatch(entry.insert());
             });
@@ -167,8 +173,8 @@ public final class Decoder implements AutoCloseable {
                 && RelationMessage.read(change).isDdlLog()) {
             withdraw();
         }
-        if (stretch == Stretch.SLICE && isEarly(spool)) {
-            spool.stopKeepingIfLarge();
+        if (readMode == ReadMode.SLICE && isEarly(spool)) {
+            spool.stopSpoolingIfLarge();
         }
         spool.append(subtransaction, change);
         if (isEarly(spool)) {
@@ -179,7 +185,7 @@ public final class Decoder implements AutoCloseable {
     /** Reports that the source has decoded everything before this position. */
     public void advance(Lsn position, Instant time) {
         if (early != null) {
-            heldBack = () -> advance(position, time);
+            deferredAdvance = () -> advance(position, time);
         } else if (!inTransaction) {
             handler.advance(position, time);
         }
@@ -194,7 +200,7 @@ public final class Decoder implements AutoCloseable {
             relations = early.relationsBefore();
             early = null;
             handler.withdraw();
-            heldBack.run();
+            deferredAdvance.run();
         }
     }
 
@@ -202,8 +208,8 @@ public final class Decoder implements AutoCloseable {
      * Switches the read mode and forgets the transactions in progress. Each new read of the slot sends them again from
      * their start.
      */
-    void beginStretch(Stretch next) {
-        stretch = next;
+    void switchMode(ReadMode next) {
+        readMode = next;
         withdraw();
         close();
     }
@@ -218,14 +224,14 @@ public final class Decoder implements AutoCloseable {
      * Names the table or function that a message comes from, for an error. A table whose Relation message is still in a
      * spool is known only by its OID.
      */
-    private String ownerOf(Message change) {
+    private String describeOrigin(Message change) {
         if (change.type() == 'M') {
             return "pg_logical_emit_message";
         }
         RelationMessage relation = relations.get(change.intAt(0));
         return relation == null
                 ? "the table with OID " + Integer.toUnsignedString(change.intAt(0))
-                : "table " + relation.named().name();
+                : "table " + relation.decode().name();
     }
 
     private void dispatch(Message message) {
@@ -234,8 +240,8 @@ public final class Decoder implements AutoCloseable {
             case 'C' -> commit(message);
             case 'I', 'U', 'D' -> row(message);
             case 'T' -> truncate(message);
-            case 'R' -> describe(message);
-            case 'S' -> startPiece(message.intAt(0));
+            case 'R' -> handleRelation(message);
+            case 'S' -> startStreamBlock(message.intAt(0));
             case 'E' -> receiving = null;
             case 'c' -> commitStreamed(message.intAt(0), message.withoutXid());
             case 'A' -> abortStreamed(message.intAt(0), message.intAt(4));
@@ -248,17 +254,17 @@ public final class Decoder implements AutoCloseable {
         }
     }
 
-    private void describe(Message message) {
+    private void handleRelation(Message message) {
         relations.put(message.intAt(0), RelationMessage.read(message));
         if (early == null) {
-            noteDescribed(message.intAt(0));
+            recordRelationMessage(message.intAt(0));
         } else {
-            early.described().add(message.intAt(0));
+            early.describedTables().add(message.intAt(0));
         }
     }
 
-    private void noteDescribed(int table) {
-        inProgress.values().forEach(spool -> spool.noteDescribed(table));
+    private void recordRelationMessage(int table) {
+        inProgress.values().forEach(spool -> spool.recordRelationMessage(table));
     }
 
     private void type(ByteBuffer body) {
@@ -267,7 +273,7 @@ public final class Decoder implements AutoCloseable {
 
     private void begin(int xid, Lsn commitStart, long micros) {
         withdraw();
-        skipping = isPassed(commitStart);
+        skipping = isAlreadyDelivered(commitStart);
         inTransaction = true;
         commit = commitStart;
         openXid = xid;
@@ -278,7 +284,7 @@ public final class Decoder implements AutoCloseable {
 
     private void row(Message message) {
         if (!skipping) {
-            handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit, place));
+            handler.row(requireNonNull(relations.get(message.intAt(0))), RowChange.read(message, commit, changeLsn));
         }
     }
 
@@ -286,8 +292,8 @@ public final class Decoder implements AutoCloseable {
      * Returns whether the handler already has the transaction with this commit LSN. A commit record that starts exactly
      * at the handler's position has not been applied.
      */
-    private boolean isPassed(Lsn commitStart) {
-        return passed.isAfter(commitStart);
+    private boolean isAlreadyDelivered(Lsn commitStart) {
+        return deliveredUpTo.isAfter(commitStart);
     }
 
     /**
@@ -297,8 +303,8 @@ public final class Decoder implements AutoCloseable {
     private void commit(Message message) {
         inTransaction = false;
         if (!skipping) {
-            passed = new Lsn(message.longAt(9));
-            handler.commit(passed, time(message.longAt(17)));
+            deliveredUpTo = new Lsn(message.longAt(9));
+            handler.commit(deliveredUpTo, time(message.longAt(17)));
         }
         skipping = false;
     }
@@ -312,14 +318,14 @@ public final class Decoder implements AutoCloseable {
                 .mapToObj(index -> requireNonNull(relations.get(message.intAt(5 + index * Integer.BYTES))))
                 .toList();
         int flags = message.bytes()[message.start() + Integer.BYTES];
-        handler.truncate(new Truncate(tables, (flags & 1) != 0, (flags & 2) != 0, new Lsn(place)));
+        handler.truncate(new Truncate(tables, (flags & 1) != 0, (flags & 2) != 0, new Lsn(changeLsn)));
     }
 
-    private void startPiece(int xid) {
+    private void startStreamBlock(int xid) {
         boolean alone = inProgress.isEmpty();
         Spool spool = inProgress.computeIfAbsent(xid, Spool::new);
         receiving = spool;
-        if (alone && mayBeginEarly && !wholeUntil.isAfter(passed)) {
+        if (alone && mayBeginEarly && !noEarlyBeginBefore.isAfter(deliveredUpTo)) {
             early = new Early(spool, relations, new HashSet<>());
             relations = new HashMap<>(relations);
             commit = Lsn.ZERO;
@@ -330,13 +336,13 @@ public final class Decoder implements AutoCloseable {
     private void commitStreamed(int xid, Message message) {
         Lsn commitStart = new Lsn(message.longAt(1));
         try (Spool spool = requireNonNull(inProgress.remove(xid), "the commit of a transaction that was never sent")) {
-            if (spool.dropRolledBack(source) || !isEarly(spool) || isPassed(commitStart)) {
-                spool.requireWhole();
+            if (spool.dropRolledBack(source) || !isEarly(spool) || isAlreadyDelivered(commitStart)) {
+                spool.requireComplete();
                 begin(xid, commitStart, message.longAt(17));
                 spool.replay(this::dispatch);
             }
             if (early != null) {
-                early.described().forEach(this::noteDescribed);
+                early.describedTables().forEach(this::recordRelationMessage);
             }
             early = null;
             mayBeginEarly = true;

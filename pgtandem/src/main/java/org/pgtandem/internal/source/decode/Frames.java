@@ -10,7 +10,7 @@ import java.util.Arrays;
  */
 public final class Frames {
     private static final int HEADER_BYTES = 9;
-    private static final int LARGEST_KEPT_BUFFER = 1 << 20;
+    private static final int MAX_RETAINED_BYTES = 1 << 20;
 
     /** Receives one message and its transaction's id. */
     public interface Reader {
@@ -25,14 +25,14 @@ public final class Frames {
      * whole block in memory.
      */
     public static void read(byte[] block, Reader reader) {
-        int place = 0;
-        while (place < block.length) {
-            int start = place + HEADER_BYTES;
+        int offset = 0;
+        while (offset < block.length) {
+            int start = offset + HEADER_BYTES;
             int end = start + Message.intAt(block, start - Integer.BYTES);
             reader.read(
-                    Message.intAt(block, place + 1),
-                    new Message(block[place], Arrays.copyOfRange(block, start, end), 0, end - start));
-            place = end;
+                    Message.intAt(block, offset + 1),
+                    new Message(block[offset], Arrays.copyOfRange(block, start, end), 0, end - start));
+            offset = end;
         }
     }
 
@@ -60,12 +60,12 @@ public final class Frames {
     void drainTo(OutputStream output) throws IOException {
         // The writes are kept small, because the JDK copies each one to a native buffer of the same size, and caches
         // that buffer.
-        for (int written = 0; written < size; written += LARGEST_KEPT_BUFFER) {
-            output.write(bytes, written, Math.min(LARGEST_KEPT_BUFFER, size - written));
+        for (int written = 0; written < size; written += MAX_RETAINED_BYTES) {
+            output.write(bytes, written, Math.min(MAX_RETAINED_BYTES, size - written));
         }
         size = 0;
-        if (bytes.length > LARGEST_KEPT_BUFFER) {
-            bytes = new byte[LARGEST_KEPT_BUFFER];
+        if (bytes.length > MAX_RETAINED_BYTES) {
+            bytes = new byte[MAX_RETAINED_BYTES];
         }
     }
 

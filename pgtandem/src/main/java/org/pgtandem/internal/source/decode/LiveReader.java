@@ -29,7 +29,7 @@ final class LiveReader {
     /**
      * The offset of a pgoutput message in its packet. It follows the packet's kind, two LSNs and the time of sending.
      */
-    static final int MESSAGE_PLACE = 25;
+    static final int MESSAGE_OFFSET = 25;
 
     private static final long BACKLOG_MICROS = 100_000;
     private static final int LONG_TRANSACTION_MESSAGES = 2000;
@@ -41,23 +41,23 @@ final class LiveReader {
     private static final int UNBROKEN_MESSAGES = 2000;
 
     private static final long BREAK_NANOS = 5_000_000;
-    static final long GULP_MILLIS = 25;
+    static final long BACKLOG_READ_PAUSE_MILLIS = 25;
     private static final long TICK_MILLIS = 250;
-    private static final long LONGEST_SILENCE_MILLIS = 5000;
+    private static final long MAX_STATUS_INTERVAL_MILLIS = 5000;
     private static final long SHUTDOWN_CHECK_MILLIS = 1000;
 
     /**
      * For how many ticks without a message a transaction that was begun early may keep the target's transaction open.
      */
-    private static final int PATIENCE_TICKS = 8;
+    private static final int EARLY_TIMEOUT_TICKS = 8;
 
     private final ChannelSocket socket;
     private final CopyDual copy;
     private final Decoder decoder;
     private final ChangeQueue queue;
-    private final Supplier<PgConnection> ordinary;
+    private final Supplier<PgConnection> sqlConnection;
     private final long reportMillis;
-    private Lsn demanded = Lsn.ZERO;
+    private Lsn replyRequestedAt = Lsn.ZERO;
     private Deadline nextShutdownCheck = Deadline.afterMillis(SHUTDOWN_CHECK_MILLIS);
     private boolean backlog;
     private int messagesInTransaction;
@@ -69,13 +69,13 @@ final class LiveReader {
     LiveReader(
             PgConnection replication,
             CopyDual copy,
-            Supplier<PgConnection> ordinary,
+            Supplier<PgConnection> sqlConnection,
             Decoder decoder,
             ChangeQueue queue) {
         this.socket = replication.socket();
-        this.ordinary = ordinary;
+        this.sqlConnection = sqlConnection;
         this.reportMillis =
-                Math.min(LONGEST_SILENCE_MILLIS, replication.silenceLimit().toMillis() / 6);
+                Math.min(MAX_STATUS_INTERVAL_MILLIS, replication.silenceLimit().toMillis() / 6);
         this.copy = copy;
         this.decoder = decoder;
         this.queue = queue;
@@ -83,15 +83,15 @@ final class LiveReader {
 
     /** Reads and decodes messages until the thread is interrupted or an exception is thrown. */
     void read() throws SQLException, IOException {
-        report();
+        sendStatus();
         queue.setHeartbeat(() -> {
-            reportIfDue();
-            leaveIfInTheWay();
+            sendStatusIfDue();
+            checkSourceShutdown();
         });
         while (!Thread.currentThread().isInterrupted()) {
             byte[] packet = copy.readFromCopy(false);
             if (packet == null) {
-                if (queue.isBoundaryWanted() || quietTicks >= PATIENCE_TICKS) {
+                if (queue.isBoundaryWanted() || quietTicks >= EARLY_TIMEOUT_TICKS) {
                     decoder.withdraw();
                 }
                 queue.deliver(false);
@@ -124,8 +124,8 @@ final class LiveReader {
             return;
         }
         quietTicks = 0;
-        Message message = Message.at(packet, MESSAGE_PLACE);
-        pace(envelope, message);
+        Message message = Message.at(packet, MESSAGE_OFFSET);
+        detectBacklog(envelope, message);
         decoder.accept(envelope.longAt(0), message);
         if (message.type() == 'E' && queue.isBoundaryWanted()) {
             decoder.withdraw();
@@ -145,17 +145,17 @@ final class LiveReader {
     private void receiveKeepalive(Message keepalive) {
         boolean wantsReply = wantsReply(keepalive);
         if (wantsReply) {
-            demanded = new Lsn(keepalive.longAt(0));
+            replyRequestedAt = new Lsn(keepalive.longAt(0));
             decoder.withdraw();
         }
         decoder.advance(new Lsn(keepalive.longAt(0)), Decoder.time(keepalive.longAt(8)));
         if (wantsReply) {
             queue.deliver(true);
-            report();
+            sendStatus();
         }
     }
 
-    private void pace(Message envelope, Message message) {
+    private void detectBacklog(Message envelope, Message message) {
         messagesSinceBreak++;
         switch (message.type()) {
             case 'B' -> {
@@ -168,17 +168,19 @@ final class LiveReader {
             case 'c' -> backlog = false;
             default -> backlog |= ++messagesInTransaction > LONG_TRANSACTION_MESSAGES;
         }
-        socket.paceReads(backlog ? GULP_MILLIS : 0);
+        socket.paceReads(backlog ? BACKLOG_READ_PAUSE_MILLIS : 0);
         queue.setBacklog(backlog);
     }
 
-    private void leaveIfInTheWay() {
+    private void checkSourceShutdown() {
         if (!nextShutdownCheck.hasPassed()) {
             return;
         }
         try {
-            if (queue.takeWasFull() || (backlog && quietTicks == 0) || demanded.isAfter(queue.confirmed())) {
-                ordinary.get().requireAlive();
+            if (queue.getAndClearWasFull()
+                    || (backlog && quietTicks == 0)
+                    || replyRequestedAt.isAfter(queue.confirmed())) {
+                sqlConnection.get().requireAlive();
             }
         } catch (DatabaseException failure) {
             // A source that merely has no free connection is not shutting down.
@@ -189,22 +191,22 @@ final class LiveReader {
         nextShutdownCheck = Deadline.afterMillis(SHUTDOWN_CHECK_MILLIS);
     }
 
-    private void reportIfDue() {
+    private void sendStatusIfDue() {
         long silentMillis = (System.nanoTime() - reportedAt) / 1_000_000;
         if (silentMillis >= (queue.confirmed().equals(reported) ? reportMillis : TICK_MILLIS)) {
-            report();
+            sendStatus();
         }
     }
 
-    private void report() {
+    private void sendStatus() {
         reported = queue.confirmed();
         reportedAt = System.nanoTime();
         // An idle source sends nothing unless we ask for a reply, and would look like a lost connection.
-        report(copy, reported, quietTicks > 0);
+        sendStatus(copy, reported, quietTicks > 0);
     }
 
     /** Sends a standby status update that confirms a position. A position of zero confirms nothing. */
-    static void report(CopyDual copy, Lsn confirmed, boolean wantsReply) {
+    static void sendStatus(CopyDual copy, Lsn confirmed, boolean wantsReply) {
         long position = confirmed.value();
         byte[] status = ByteBuffer.allocate(34)
                 .put((byte) 'r')

@@ -18,15 +18,15 @@ public final class Message {
     }
 
     /** Returns the message whose type byte is at this offset, and which runs to the end of the array. */
-    public static Message at(byte[] packet, int place) {
-        return new Message(packet[place], packet, place + 1, packet.length);
+    public static Message at(byte[] packet, int offset) {
+        return new Message(packet[offset], packet, offset + 1, packet.length);
     }
 
-    public static int intAt(byte[] bytes, int place) {
-        return bytes[place] << 24
-                | (bytes[place + 1] & 0xFF) << 16
-                | (bytes[place + 2] & 0xFF) << 8
-                | (bytes[place + 3] & 0xFF);
+    public static int intAt(byte[] bytes, int offset) {
+        return bytes[offset] << 24
+                | (bytes[offset + 1] & 0xFF) << 16
+                | (bytes[offset + 2] & 0xFF) << 8
+                | (bytes[offset + 3] & 0xFF);
     }
 
     public byte type() {

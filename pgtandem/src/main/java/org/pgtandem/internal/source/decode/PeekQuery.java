@@ -22,14 +22,14 @@ final class PeekQuery {
     private static final int ROW_HEADER_BYTES = 6;
 
     /** The size of the change's LSN and of the next field's length. */
-    private static final int PLACE_BYTES = 12;
+    private static final int LSN_FIELD_BYTES = 12;
 
     private final PgConnection source;
-    private final boolean hasPlaces;
+    private final boolean hasLsns;
     private final CopyOut rows;
     private byte @Nullable [] firstRow;
     private int start = FILE_HEADER_BYTES + ROW_HEADER_BYTES;
-    private long place;
+    private long lsn;
 
     /** Calls the function, and blocks until the source has decoded everything up to {@code end}. */
     PeekQuery(PgConnection source, PgoutputOptions pgoutputOptions, String slot, Lsn end, boolean binary) {
@@ -39,10 +39,10 @@ final class PeekQuery {
         String changes = "pg_logical_slot_peek_binary_changes(" + Sql.literal(slot) + ", " + Sql.literal(end.toString())
                 + ", NULL, " + options + ")";
         this.source = source;
-        this.hasPlaces = pgoutputOptions.forOutput();
+        this.hasLsns = pgoutputOptions.forOutput();
         this.rows = source.call(() -> source.driver()
                 .getCopyAPI()
-                .copyOut("COPY (SELECT " + (hasPlaces ? "lsn, " : "") + "data FROM " + changes
+                .copyOut("COPY (SELECT " + (hasLsns ? "lsn, " : "") + "data FROM " + changes
                         + ") TO STDOUT (FORMAT binary)"));
         this.firstRow = source.call(rows::readFromCopy);
     }
@@ -54,9 +54,9 @@ final class PeekQuery {
     boolean read(Predicate<Message> reader) {
         return source.call(() -> {
             for (byte[] row = nextRow(); row != null; row = nextRow()) {
-                int at = start;
+                int offset = start;
                 start = ROW_HEADER_BYTES;
-                if (row.length > at && !reader.test(messageIn(row, at))) {
+                if (row.length > offset && !reader.test(messageIn(row, offset))) {
                     return true;
                 }
             }
@@ -65,8 +65,8 @@ final class PeekQuery {
     }
 
     /** Returns the LSN of the last message's change, if the slot is read for output. */
-    long place() {
-        return place;
+    long lsn() {
+        return lsn;
     }
 
     private byte @Nullable [] nextRow() throws SQLException {
@@ -75,11 +75,11 @@ final class PeekQuery {
         return row;
     }
 
-    private Message messageIn(byte[] row, int at) {
-        if (!hasPlaces) {
-            return Message.at(row, at);
+    private Message messageIn(byte[] row, int offset) {
+        if (!hasLsns) {
+            return Message.at(row, offset);
         }
-        place = ByteBuffer.wrap(row).getLong(at);
-        return Message.at(row, at + PLACE_BYTES);
+        lsn = ByteBuffer.wrap(row).getLong(offset);
+        return Message.at(row, offset + LSN_FIELD_BYTES);
     }
 }

@@ -15,14 +15,14 @@ import org.pgtandem.internal.source.ddl.DdlCapture;
  *
  * @param signature comparable with {@link TableLayout#signature}
  * @param isDdlLog whether the table is the one in which our triggers record DDL
- * @param identityPlaces the indexes of the replica identity's columns, which an old row contains
+ * @param identityIndexes the indexes of the replica identity's columns, which an old row contains
  */
 public record RelationMessage(
         long oid,
         boolean isDdlLog,
         boolean fullIdentity,
         String signature,
-        List<Integer> identityPlaces,
+        List<Integer> identityIndexes,
         Message message) {
     public static final byte TYPE = 'R';
 
@@ -38,7 +38,7 @@ public record RelationMessage(
      *
      * @param identity {@code pg_class.relreplident}
      */
-    public record Named(TableName name, char identity, List<Field> fields) {}
+    public record Decoded(TableName name, char identity, List<Field> fields) {}
 
     public static RelationMessage read(Message message) {
         ByteBuffer body = message.body();
@@ -46,20 +46,20 @@ public record RelationMessage(
         boolean isDdlLog = DDL_LOG.equals(nameAsHex(body) + "00" + nameAsHex(body));
         boolean fullIdentity = body.get() == 'f';
         List<String> columns = new ArrayList<>();
-        List<Integer> identityPlaces = new ArrayList<>();
-        for (int place = 0, count = body.getShort(); place < count; place++) {
+        List<Integer> identityIndexes = new ArrayList<>();
+        for (int index = 0, count = body.getShort(); index < count; index++) {
             if ((body.get() & 1) != 0) {
-                identityPlaces.add(place);
+                identityIndexes.add(index);
             }
             columns.add(nameAsHex(body) + ":" + Integer.toUnsignedString(body.getInt()) + ":" + body.getInt());
         }
 
         return new RelationMessage(
-                oid, isDdlLog, fullIdentity, TableLayout.signatureOf(columns), identityPlaces, message);
+                oid, isDdlLog, fullIdentity, TableLayout.signatureOf(columns), identityIndexes, message);
     }
 
     /** Decodes the whole message, including the names. The stream must be in UTF-8. */
-    public Named named() {
+    public Decoded decode() {
         ByteBuffer body = message.body();
         body.getInt();
         TableName name = new TableName(Message.text(body), Message.text(body));
@@ -69,20 +69,20 @@ public record RelationMessage(
             body.get();
             fields.add(new Field(Message.text(body), Integer.toUnsignedLong(body.getInt()), body.getInt()));
         }
-        return new Named(name, identity, fields);
+        return new Decoded(name, identity, fields);
     }
 
     /**
      * Returns whether the changes that follow this message have the layout's columns, and identify rows as the layout
      * expects.
      */
-    public boolean fits(TableLayout layout) {
+    public boolean matches(TableLayout layout) {
         if (!signature.equals(layout.signature())) {
             return false;
         }
         return fullIdentity
                 || (!layout.key().isEmpty()
-                        && identityPlaces.equals(IntStream.of(layout.places(layout.key()))
+                        && identityIndexes.equals(IntStream.of(layout.indexesOf(layout.key()))
                                 .boxed()
                                 .toList()));
     }

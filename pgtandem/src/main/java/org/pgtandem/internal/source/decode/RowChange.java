@@ -12,24 +12,24 @@ import org.pgtandem.internal.pg.Lsn;
  * @param before the old key or the whole old row; null for an insert, and for an update that did not change its key
  * @param after the new row; null for a delete
  * @param commit the commit LSN of its transaction; zero if that is not known
- * @param place the change's own LSN; meaningful only if the slot is read for output. A buffered change has its
+ * @param lsnOrXid the change's own LSN; meaningful only if the slot is read for output. A buffered change has its
  *     transaction's id here instead, which is all that is known of its origin
  */
 public record RowChange(
-        Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit, long place) {
+        Message message, @Nullable Tuple before, @Nullable Tuple after, Lsn commit, long lsnOrXid) {
     private static final int OVERHEAD_BYTES = 180;
     private static final byte[] NO_BYTES = {};
 
-    public static RowChange read(Message message, Lsn commit, long place) {
+    public static RowChange read(Message message, Lsn commit, long lsnOrXid) {
         byte[] bytes = message.bytes();
         // The table's OID comes first. Each tuple follows a letter, which is N for the new row.
         int letter = message.start() + Integer.BYTES;
         Tuple first = Tuple.read(bytes, letter + 1);
         if (bytes[letter] == 'N') {
-            return new RowChange(message, null, first, commit, place);
+            return new RowChange(message, null, first, commit, lsnOrXid);
         }
         return new RowChange(
-                message, first, message.type() == 'D' ? null : Tuple.read(bytes, first.end() + 1), commit, place);
+                message, first, message.type() == 'D' ? null : Tuple.read(bytes, first.end() + 1), commit, lsnOrXid);
     }
 
     /**
@@ -49,12 +49,12 @@ public record RowChange(
 
     /** Returns an insert of the given row, with this change's table and LSNs. */
     public RowChange asInsert(Tuple row) {
-        return new RowChange(retyped('I'), null, row, commit, place);
+        return new RowChange(retyped('I'), null, row, commit, lsnOrXid);
     }
 
     /** Converts this insert to an update, which sets the row with the same key to the inserted values. */
     public RowChange asUpdate() {
-        return new RowChange(retyped('U'), null, after, commit, place);
+        return new RowChange(retyped('U'), null, after, commit, lsnOrXid);
     }
 
     private Message retyped(char type) {
@@ -70,8 +70,8 @@ public record RowChange(
     }
 
     /** Returns whether this is an insert that lacks a TOAST value, as when an update makes a row match a row filter. */
-    public boolean isIncomplete() {
-        return isInsert() && IntStream.range(0, identifying().size()).anyMatch(identifying()::isUnchanged);
+    public boolean isInsertMissingToast() {
+        return isInsert() && IntStream.range(0, keyTuple().size()).anyMatch(keyTuple()::isUnchanged);
     }
 
     /**
@@ -80,7 +80,7 @@ public record RowChange(
      */
     public int weight() {
         int bytes = message.length() > 0 ? message.length() : byteCount(before) + byteCount(after);
-        return OVERHEAD_BYTES + bytes * (isInsert() ? 1 : 3) + 8 * identifying().size();
+        return OVERHEAD_BYTES + bytes * (isInsert() ? 1 : 3) + 8 * keyTuple().size();
     }
 
     private static int byteCount(@Nullable Tuple tuple) {
@@ -88,7 +88,7 @@ public record RowChange(
     }
 
     /** Returns the tuple that holds the row's key: the old tuple if there is one, and otherwise the new tuple. */
-    public Tuple identifying() {
+    public Tuple keyTuple() {
         return before != null ? before : requireNonNull(after);
     }
 

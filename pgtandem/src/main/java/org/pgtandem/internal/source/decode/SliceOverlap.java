@@ -9,13 +9,13 @@ import org.pgtandem.internal.util.Waits;
  * Tracks the messages that are read twice for a slice: in its head, and in the decoding function's result for the whole
  * slice. They are passed on from the head, and discarded from the function's result.
  *
- * <p>The thread that reads the head calls {@link #note} for each message, and then {@link #end}. Another thread calls
- * {@link #drop}, which discards as many messages as have been recorded, and waits for more. The source decodes the same
+ * <p>The thread that reads the head calls {@link #addToHead} for each message, and then {@link #end}. Another thread calls
+ * {@link #discardHead}, which discards as many messages as have been recorded, and waits for more. The source decodes the same
  * WAL to the same messages, unless a transaction in it was rolled back between the two reads. A checksum detects that
  * case.
  */
 final class SliceOverlap {
-    private static final int NOTED_AT_ONCE = 4096;
+    private static final int PUBLISH_INTERVAL = 4096;
 
     /**
      * A count and checksum of messages. Relation and Type messages are left out, because how often they are sent
@@ -38,9 +38,9 @@ final class SliceOverlap {
     private long published;
     private boolean ended;
 
-    void note(Message message) {
+    void addToHead(Message message) {
         head.add(message);
-        if (head.count % NOTED_AT_ONCE == 0) {
+        if (head.count % PUBLISH_INTERVAL == 0) {
             publish(false);
         }
     }
@@ -55,10 +55,10 @@ final class SliceOverlap {
      * @param source passes messages to a reader until the reader returns false, and itself returns false if the
      *     messages run out first
      */
-    void drop(Predicate<Predicate<Message>> source) {
+    void discardHead(Predicate<Predicate<Message>> source) {
         boolean more = true;
-        for (long noted = awaitMore(); more && noted > whole.count; noted = more ? awaitMore() : 0) {
-            long limit = noted;
+        for (long recorded = awaitMore(); more && recorded > whole.count; recorded = more ? awaitMore() : 0) {
+            long limit = recorded;
             more = source.test(message -> {
                 whole.add(message);
                 return whole.count < limit;
@@ -77,7 +77,7 @@ final class SliceOverlap {
     }
 
     private synchronized long awaitMore() {
-        return Waits.on(() -> {
+        return Waits.call(() -> {
             while (!ended && published <= whole.count) {
                 wait();
             }

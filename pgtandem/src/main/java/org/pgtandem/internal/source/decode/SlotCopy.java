@@ -15,7 +15,7 @@ import org.postgresql.copy.CopyDual;
 public final class SlotCopy {
     /** Receives a message and the LSN of its change. */
     public interface Reader {
-        void accept(long place, Message message);
+        void accept(long lsn, Message message);
     }
 
     private final PgConnection connection;
@@ -47,26 +47,26 @@ public final class SlotCopy {
      */
     public void read(Lsn start, Lsn end, boolean binary, LongPredicate wanted, Reader reader) {
         CopyDual stream = connection.call(() -> pgoutputOptions.start(connection, name, start, binary));
-        connection.socket().paceReads(LiveReader.GULP_MILLIS);
-        boolean between = true;
+        connection.socket().paceReads(LiveReader.BACKLOG_READ_PAUSE_MILLIS);
+        boolean betweenTransactions = true;
         while (true) {
             Message envelope = Message.at(connection.call(() -> nextPacket(stream)), 0);
             boolean keepalive = envelope.type() == 'k';
-            Message message = keepalive ? envelope : Message.at(envelope.bytes(), LiveReader.MESSAGE_PLACE);
+            Message message = keepalive ? envelope : Message.at(envelope.bytes(), LiveReader.MESSAGE_OFFSET);
             // A Begin message starts with its transaction's commit LSN.
             long reached = (message.type() == 'B' ? message : envelope).longAt(0);
             boolean isPastEnd = !end.isAfter(new Lsn(reached));
-            if (!wanted.test(reached) || (isPastEnd && between && (keepalive || message.type() == 'B'))) {
+            if (!wanted.test(reached) || (isPastEnd && betweenTransactions && (keepalive || message.type() == 'B'))) {
                 return;
             }
             if (!keepalive) {
                 reader.accept(envelope.longAt(0), message);
-                between = switch (message.type()) {
+                betweenTransactions = switch (message.type()) {
                     case 'B', 'S' -> false;
                     case 'C', 'E' -> true;
-                    default -> between;
+                    default -> betweenTransactions;
                 };
-                if (isPastEnd && between) {
+                if (isPastEnd && betweenTransactions) {
                     return;
                 }
             }

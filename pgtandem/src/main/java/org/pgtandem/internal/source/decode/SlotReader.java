@@ -28,21 +28,21 @@ public final class SlotReader {
      * Lowers {@code logical_decoding_work_mem} to at most 2 MB. The source decodes a large transaction faster, and with
      * less memory, when it streams the transaction in small pieces.
      */
-    private static final String SMALL_PIECES =
+    private static final String LOWER_DECODING_WORK_MEM =
             "SELECT set_config(name, least(setting::int, 2048)::text, false) FROM pg_settings WHERE name = 'logical_decoding_work_mem'";
 
     private final Scope scope;
     private final PgoutputOptions pgoutputOptions;
-    private final Supplier<PgConnection> ordinary;
-    private final Supplier<PgConnection> forHead;
-    private final Supplier<PgConnection> connected;
+    private final Supplier<PgConnection> sqlConnection;
+    private final Supplier<PgConnection> connectForHead;
+    private final Supplier<PgConnection> replicationConnection;
 
-    private SlotReader(Scope scope, Endpoint source, SourceSpec spec, boolean forOutput, String sessions) {
+    private SlotReader(Scope scope, Endpoint source, SourceSpec spec, boolean forOutput, String namePrefix) {
         this.scope = scope;
         this.pgoutputOptions = new PgoutputOptions(spec, forOutput);
-        this.ordinary = new Lazy<>(() -> scope.open(source, sessions + "lookup"));
-        this.forHead = () -> connect(source, sessions + "head");
-        this.connected = new Lazy<>(() -> connect(source, sessions + "stream"));
+        this.sqlConnection = new Lazy<>(() -> scope.open(source, namePrefix + "lookup"));
+        this.connectForHead = () -> connect(source, namePrefix + "head");
+        this.replicationConnection = new Lazy<>(() -> connect(source, namePrefix + "stream"));
     }
 
     /**
@@ -50,12 +50,12 @@ public final class SlotReader {
      * them there and back can alter them or fail.
      */
     public static SlotReader forApply(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, false, CommandContext.sessionPrefix(spec.id()));
+        return new SlotReader(scope, source, spec, false, CommandContext.applicationNamePrefix(spec.id()));
     }
 
     /** Returns a reader like {@link #forApply}, whose sessions have the application names used for parking. */
     public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, false, CommandContext.parkingPrefix(spec.id()));
+        return new SlotReader(scope, source, spec, false, CommandContext.parkingNamePrefix(spec.id()));
     }
 
     /**
@@ -63,7 +63,7 @@ public final class SlotReader {
      * transaction arrives before its commit.
      */
     public static SlotReader forOutput(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, true, CommandContext.sessionPrefix(spec.id()));
+        return new SlotReader(scope, source, spec, true, CommandContext.applicationNamePrefix(spec.id()));
     }
 
     /** Opens a replication connection for commands such as CREATE_REPLICATION_SLOT. */
@@ -76,7 +76,7 @@ public final class SlotReader {
      * {@code run}.
      */
     public PgConnection connection() {
-        return connected.get();
+        return replicationConnection.get();
     }
 
     /**
@@ -91,27 +91,28 @@ public final class SlotReader {
      */
     public void run(ChangeQueue queue, boolean afterFailure, boolean inSlices, BooleanSupplier takesBinary) {
         Lsn start = queue.confirmed();
-        try (Decoder decoder = new Decoder(queue, ordinary, start, afterFailure, queue.wholeUntil());
+        try (Decoder decoder = new Decoder(queue, sqlConnection, start, afterFailure, queue.noEarlyBeginBefore());
                 PgConnection connection = connection()) {
             decoder.passMessagesOf(pgoutputOptions);
             // Binary values are requested only from a UTF-8 database.
-            boolean bold = !afterFailure && connection.encoding().equals("UTF8");
-            BooleanSupplier binary = () -> bold && takesBinary.getAsBoolean();
+            boolean mayOptimize = !afterFailure && connection.encoding().equals("UTF8");
+            BooleanSupplier binary = () -> mayOptimize && takesBinary.getAsBoolean();
             // For output, a large transaction is not streamed but spilled to the source's disk, and reading a head
             // would spill it twice.
-            boolean hasHead = bold && !pgoutputOptions.forOutput();
+            boolean hasHead = mayOptimize && !pgoutputOptions.forOutput();
             Lsn position = inSlices
                     ? new BacklogReader(
                                     scope,
                                     connection,
-                                    hasHead ? forHead : null,
+                                    hasHead ? connectForHead : null,
                                     pgoutputOptions,
                                     decoder,
                                     queue,
                                     binary)
                             .read(start)
                     : start;
-            new LiveReader(connection, pgoutputOptions.start(connection, position), ordinary, decoder, queue).read();
+            new LiveReader(connection, pgoutputOptions.start(connection, position), sqlConnection, decoder, queue)
+                    .read();
         } catch (SQLException failure) {
             throw new DatabaseException(Side.SOURCE, failure);
         } catch (IOException failure) {
@@ -124,7 +125,7 @@ public final class SlotReader {
         connection.execute("SET wal_sender_timeout = " + source.silenceLimit().toMillis());
         if (!pgoutputOptions.forOutput()) {
             connection.execute("SET client_encoding = " + Sql.literal(connection.encoding()) + ";"
-                    + (connection.major() >= 14 ? SMALL_PIECES : ""));
+                    + (connection.major() >= 14 ? LOWER_DECODING_WORK_MEM : ""));
         }
         return connection;
     }

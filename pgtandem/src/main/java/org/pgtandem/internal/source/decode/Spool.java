@@ -27,13 +27,13 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
 final class Spool implements AutoCloseable {
     private static final int BLOCK_BYTES = 128 * 1024;
     private static final int LARGE_BLOCKS = 128;
-    private static final int CHECKED_AT_ONCE = 10_000;
+    private static final int XIDS_PER_QUERY = 10_000;
 
     private final int xid;
     private final FileChannel file;
     private final List<Integer> blockLengths = new ArrayList<>();
     private final Frames block = new Frames();
-    private boolean whole = true;
+    private boolean complete = true;
 
     /** The subtransactions that have made changes and are not known to be rolled back. */
     private final XidSet subtransactions = new XidSet();
@@ -65,7 +65,7 @@ final class Spool implements AutoCloseable {
         if (message.type() == RelationMessage.TYPE) {
             describedSince.remove(message.intAt(0));
         }
-        if (!whole) {
+        if (!complete) {
             return;
         }
         block.add(subtransaction, message);
@@ -78,16 +78,16 @@ final class Spool implements AutoCloseable {
      * Records that a newer Relation message for a table has arrived. Rolling back a subtransaction releases its locks
      * and lets DDL run, so that subtransaction's Relation message may now be out of date.
      */
-    void noteDescribed(int table) {
+    void recordRelationMessage(int table) {
         describedSince.add(table);
     }
 
-    void stopKeepingIfLarge() {
-        whole &= blockLengths.size() < LARGE_BLOCKS;
+    void stopSpoolingIfLarge() {
+        complete &= blockLengths.size() < LARGE_BLOCKS;
     }
 
-    void requireWhole() {
-        if (!whole) {
+    void requireComplete() {
+        if (!complete) {
             throw Failures.transientFailure(
                     "a large transaction has to be read again, because it could not be applied on the first read");
         }
@@ -106,12 +106,12 @@ final class Spool implements AutoCloseable {
      */
     boolean dropRolledBack(Supplier<PgConnection> source) {
         AtomicBoolean found = new AtomicBoolean();
-        subtransactions.inParts(CHECKED_AT_ONCE, some -> {
+        subtransactions.forEachBatch(XIDS_PER_QUERY, some -> {
             Snapshot now = Snapshot.current(source.get());
             for (long aborted : source.get()
                     .queryLongs(
                             "SELECT xid::text::int8 FROM unnest(?::xid8[]) xid WHERE pg_xact_status(xid) = 'aborted'",
-                            some.stream().map(now::widen).toList())) {
+                            some.stream().map(now::toFullXid).toList())) {
                 rollBack((int) aborted);
                 found.set(true);
             }

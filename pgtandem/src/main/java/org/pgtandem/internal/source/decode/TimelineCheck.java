@@ -46,28 +46,28 @@ public final class TimelineCheck {
     }
 
     /** Returns a problem if the source's history differs from what we read, up to the last commit. */
-    public Optional<Problem> changedUpTo(LastCommit last) {
-        return SlotContinuity.behind(source, spec, last.before()).or(() -> lacking(last));
+    public Optional<Problem> findDivergence(LastCommit last) {
+        return SlotContinuity.walEndsBefore(source, spec, last.before()).or(() -> missingCommit(last));
     }
 
     /**
      * Also returns a problem if anything has committed between the last commit and the position. This is for a reader
      * that cannot resume before its position, and so would miss such a transaction.
      */
-    public Optional<Problem> changedUpTo(LastCommit last, Lsn position) {
-        return SlotContinuity.behind(source, spec, position)
-                .or(() -> changedUpTo(last))
-                .or(() -> unseen(last.before(), position));
+    public Optional<Problem> findDivergence(LastCommit last, Lsn position) {
+        return SlotContinuity.walEndsBefore(source, spec, position)
+                .or(() -> findDivergence(last))
+                .or(() -> unexpectedCommit(last.before(), position));
     }
 
-    private Optional<Problem> lacking(LastCommit last) {
+    private Optional<Problem> missingCommit(LastCommit last) {
         return last.isNone() || isConfirmed(last.before()) || hasCommit(last.from(), last.before(), last.time()::equals)
                 ? Optional.empty()
                 : Optional.of(SlotContinuity.changedHistory(
                         spec, "It lacks a transaction that it committed at " + last.time() + " and sent to us"));
     }
 
-    private Optional<Problem> unseen(Lsn from, Lsn position) {
+    private Optional<Problem> unexpectedCommit(Lsn from, Lsn position) {
         return position.isAfter(from) && !isConfirmed(position) && hasCommit(from, position, time -> true)
                 ? Optional.of(SlotContinuity.changedHistory(
                         spec,
@@ -93,12 +93,12 @@ public final class TimelineCheck {
         // the search ends.
         Marker.write(source);
         boolean found;
-        try (PgConnection connection =
-                SlotReader.connectForCommands(scope, endpoint, CommandContext.sessionPrefix(spec.id()) + "history")) {
+        try (PgConnection connection = SlotReader.connectForCommands(
+                scope, endpoint, CommandContext.applicationNamePrefix(spec.id()) + "history")) {
             found = connection.call(
                     () -> find(new PgoutputOptions(spec, true).start(connection, from), before, wanted));
         }
-        new Slot(source, spec).release();
+        new Slot(source, spec).terminateHolders();
         return found;
     }
 
@@ -106,14 +106,14 @@ public final class TimelineCheck {
         for (byte[] packet = stream.readFromCopy(); packet != null; packet = stream.readFromCopy()) {
             Message envelope = Message.at(packet, 0);
             boolean keepalive = envelope.type() == 'k';
-            Message message = keepalive ? envelope : Message.at(packet, LiveReader.MESSAGE_PLACE);
+            Message message = keepalive ? envelope : Message.at(packet, LiveReader.MESSAGE_OFFSET);
             // A keepalive starts with the LSN up to which the source has read, and a Begin message with its
             // transaction's commit LSN.
             if ((keepalive || message.type() == 'B') && !before.isAfter(new Lsn(message.longAt(0)))) {
                 return false;
             }
             if (keepalive && LiveReader.wantsReply(message)) {
-                LiveReader.report(stream, Lsn.ZERO, false);
+                LiveReader.sendStatus(stream, Lsn.ZERO, false);
             } else if (message.type() == 'B' && wanted.test(Decoder.time(message.longAt(8)))) {
                 return true;
             }

@@ -31,9 +31,9 @@ public final class Tuple {
     }
 
     /** Reads pgoutput's TupleData. */
-    public static Tuple read(byte[] bytes, int place) {
-        int[] starts = new int[(bytes[place] << 8 | (bytes[place + 1] & 0xFF)) + 1];
-        int position = place + Short.BYTES;
+    public static Tuple read(byte[] bytes, int offset) {
+        int[] starts = new int[(bytes[offset] << 8 | (bytes[offset + 1] & 0xFF)) + 1];
+        int position = offset + Short.BYTES;
         for (int column = 0; column < starts.length - 1; column++) {
             starts[column] = position;
             position += switch (bytes[position]) {
@@ -144,7 +144,7 @@ public final class Tuple {
     }
 
     /** Returns a sort key that orders non-negative integers by value, and other values by their first bytes. */
-    public long rank(int column) {
+    public long sortKey(int column) {
         int end = starts[column + 1];
         if (bytes[starts[column]] == BINARY) {
             return prefix(column, Math.min(Long.BYTES, length(column)));
@@ -169,7 +169,7 @@ public final class Tuple {
      * Returns this tuple with its unchanged TOAST values, among the given columns, filled in from an earlier version of
      * the row.
      */
-    public Tuple completedFrom(Tuple earlier, int[] columns) {
+    public Tuple withUnchangedFrom(Tuple earlier, int[] columns) {
         if (!hasUnchanged(columns)) {
             return this;
         }
@@ -196,7 +196,7 @@ public final class Tuple {
     }
 
     /** The value of a column of type bytea, which as text is in hex. */
-    public byte[] byteString(int column) {
+    public byte[] bytea(int column) {
         return bytes[starts[column]] == BINARY
                 ? Arrays.copyOfRange(bytes, offset(column), starts[column + 1])
                 : HexFormat.of()

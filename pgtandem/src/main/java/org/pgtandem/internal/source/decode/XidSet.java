@@ -13,34 +13,34 @@ import java.util.function.Consumer;
  */
 final class XidSet {
     private static final int PAGE_BITS = 12;
-    private static final int PLACE_IN_PAGE = (1 << PAGE_BITS) - 1;
+    private static final int OFFSET_MASK = (1 << PAGE_BITS) - 1;
 
     private final Map<Integer, BitSet> pages = new HashMap<>();
 
     void add(int xid) {
-        pages.computeIfAbsent(xid >>> PAGE_BITS, unused -> new BitSet()).set(xid & PLACE_IN_PAGE);
+        pages.computeIfAbsent(xid >>> PAGE_BITS, unused -> new BitSet()).set(xid & OFFSET_MASK);
     }
 
     void remove(int xid) {
         BitSet page = pages.get(xid >>> PAGE_BITS);
         if (page != null) {
-            page.clear(xid & PLACE_IN_PAGE);
+            page.clear(xid & OFFSET_MASK);
         }
     }
 
     boolean contains(int xid) {
         BitSet page = pages.get(xid >>> PAGE_BITS);
-        return page != null && page.get(xid & PLACE_IN_PAGE);
+        return page != null && page.get(xid & OFFSET_MASK);
     }
 
     /**
      * Passes all ids to the reader, in lists of about this size. The reader may remove the ids that it is given from
      * the set.
      */
-    void inParts(int size, Consumer<List<Integer>> reader) {
+    void forEachBatch(int size, Consumer<List<Integer>> reader) {
         List<Integer> part = new ArrayList<>();
         pages.forEach((number, page) -> {
-            page.stream().forEach(place -> part.add(number << PAGE_BITS | place));
+            page.stream().forEach(offset -> part.add(number << PAGE_BITS | offset));
             if (part.size() >= size) {
                 reader.accept(part);
                 part.clear();

@@ -60,15 +60,15 @@ public final class AdoptedEntries {
     }
 
     private final Map<ObjectAddress, AdoptedObjects.Member> members;
-    private final Map<Key, DumpEntry> unplaced;
+    private final Map<Key, DumpEntry> unmerged;
     private final List<DumpEntry> merged = new ArrayList<>();
-    private final Map<Integer, Integer> placed = new HashMap<>();
+    private final Map<Integer, Integer> mergedIds = new HashMap<>();
     private final Set<Integer> added = new HashSet<>();
     private int lastId;
 
     private AdoptedEntries(List<DumpEntry> ordinary, AdoptedObjects adopted) {
-        this.members = adopted.carried().stream().collect(toMap(AdoptedObjects.Member::address, member -> member));
-        this.unplaced = ordinary.stream().collect(toMap(Key::new, entry -> entry, (first, second) -> first));
+        this.members = adopted.replicated().stream().collect(toMap(AdoptedObjects.Member::address, member -> member));
+        this.unmerged = ordinary.stream().collect(toMap(Key::new, entry -> entry, (first, second) -> first));
         this.lastId = ordinary.stream()
                 .flatMap(entry -> Stream.concat(Stream.of(entry.id()), entry.dependencies().stream()))
                 .reduce(0, Math::max);
@@ -80,20 +80,20 @@ public final class AdoptedEntries {
      */
     public static List<DumpEntry> merge(List<DumpEntry> ordinary, List<DumpEntry> forUpgrade, AdoptedObjects adopted) {
         AdoptedEntries entries = new AdoptedEntries(ordinary, adopted);
-        forUpgrade.forEach(entries::place);
-        Set<Integer> ids = Set.copyOf(entries.placed.values());
+        forUpgrade.forEach(entries::mergeEntry);
+        Set<Integer> ids = Set.copyOf(entries.mergedIds.values());
         ordinary.stream().filter(entry -> !ids.contains(entry.id())).forEach(entries.merged::add);
         return entries.merged;
     }
 
-    private void place(DumpEntry entry) {
+    private void mergeEntry(DumpEntry entry) {
         List<Integer> dependencies = entry.dependencies().stream()
-                .map(placed::get)
+                .map(mergedIds::get)
                 .filter(Objects::nonNull)
                 .toList();
-        DumpEntry ordinary = unplaced.remove(new Key(entry));
+        DumpEntry ordinary = unmerged.remove(new Key(entry));
         if (ordinary != null) {
-            placed.put(entry.id(), ordinary.id());
+            mergedIds.put(entry.id(), ordinary.id());
             merged.add(ordinary.with(
                     ordinary.id(),
                     ordinary.definition(),
@@ -108,7 +108,7 @@ public final class AdoptedEntries {
             return;
         }
         int id = ++lastId;
-        placed.put(entry.id(), id);
+        mergedIds.put(entry.id(), id);
         added.add(id);
         merged.add(entry.with(id, withoutUpgrade(entry.definition()), dependencies));
         if (member != null) {
@@ -117,7 +117,7 @@ public final class AdoptedEntries {
                     ++lastId,
                     "MEMBER OF",
                     "EXTENSION " + member.extension() + ": " + member.identity(),
-                    member.adoption() + ";",
+                    member.addStatement() + ";",
                     id));
         }
     }

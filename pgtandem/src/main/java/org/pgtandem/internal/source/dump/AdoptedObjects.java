@@ -23,11 +23,11 @@ import org.pgtandem.internal.pg.storage.OwnSchema;
  * with those on the target. An extension that is not installed there yet is created in a transaction that is rolled
  * back.
  *
- * @param carried the adopted objects that are replicated
- * @param doubtful objects that look adopted, but may just belong to the source's version of an extension whose version
+ * @param replicated the adopted objects that are replicated
+ * @param uncertain objects that look adopted, but may just belong to the source's version of an extension whose version
  *     on the target differs. They hold no rows, and are not replicated
  */
-public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
+public record AdoptedObjects(List<Member> replicated, List<Member> uncertain) {
     public static final AdoptedObjects NONE = new AdoptedObjects(List.of(), List.of());
 
     /** The SQLSTATE with which the server refuses to add a member twice, or to drop an object that is not a member. */
@@ -67,7 +67,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         }
 
         /** Returns the statement that adds the object to its extension. */
-        public String adoption() {
+        public String addStatement() {
             return "ALTER EXTENSION " + Sql.identifier(extension) + " ADD " + ObjectTypes.keyword(type) + " " + name;
         }
     }
@@ -83,7 +83,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         return find(source, target, false);
     }
 
-    private static AdoptedObjects find(PgConnection source, PgConnection target, boolean triesMissing) {
+    private static AdoptedObjects find(PgConnection source, PgConnection target, boolean includesMissing) {
         Map<String, List<Member>> members = members(source).stream().collect(groupingBy(Member::extension));
         AdoptedObjects found = new AdoptedObjects(new ArrayList<>(), new ArrayList<>());
         if (members.isEmpty()) {
@@ -91,12 +91,12 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
         }
         List<Installed> extensions = installed(source);
         target.runAndRollBack(() -> {
-            if (triesMissing) {
+            if (includesMissing) {
                 createMissing(target, extensions);
             }
             List<Installed> counterparts = installed(target);
             Set<String> onTarget = members(target).stream()
-                    .map(member -> Keywords.comparable(member.identity()))
+                    .map(member -> Keywords.normalize(member.identity()))
                     .collect(toSet());
             for (Installed extension : extensions) {
                 // An extension in another schema cannot be compared, because every member has another qualified name.
@@ -104,7 +104,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
                         .anyMatch(other -> other.name().equals(extension.name())
                                 && other.schema().equals(extension.schema()))) {
                     members.getOrDefault(extension.name(), List.of()).stream()
-                            .filter(member -> !onTarget.contains(Keywords.comparable(member.identity())))
+                            .filter(member -> !onTarget.contains(Keywords.normalize(member.identity())))
                             .forEach(member -> found.add(member, counterparts.contains(extension)));
                 }
             }
@@ -119,12 +119,12 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
     }
 
     public Set<ObjectAddress> addresses() {
-        return carried.stream().map(Member::address).collect(toSet());
+        return replicated.stream().map(Member::address).collect(toSet());
     }
 
     /** Returns the OIDs of the tables, views and sequences among the replicated objects. */
     public List<Long> relations() {
-        return carried.stream()
+        return replicated.stream()
                 .map(Member::address)
                 .filter(ObjectAddress::isRelation)
                 .map(ObjectAddress::oid)
@@ -133,9 +133,9 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
 
     private void add(Member member, boolean sameVersion) {
         if (sameVersion || member.holdsData()) {
-            carried.add(member);
+            replicated.add(member);
         } else if (member.looksAdopted()) {
-            doubtful.add(member);
+            uncertain.add(member);
         }
     }
 
@@ -163,7 +163,7 @@ public record AdoptedObjects(List<Member> carried, List<Member> doubtful) {
             try {
                 target.inSavepoint(() -> OwnSchema.withoutEventTriggers(target, () -> target.execute(script)));
             } catch (DatabaseException refusal) {
-                if (refusal.isPassing()) {
+                if (refusal.isTransientOrDiskFull()) {
                     throw refusal;
                 }
             }

@@ -14,7 +14,7 @@ import org.pgtandem.model.Problem;
 final class DumpArchive {
     private static final int OLDEST_MINOR = 14;
     private static final int NEWEST_MINOR = 16;
-    private static final int SECTION_AFTER_ROWS = 4;
+    private static final int SECTION_POST_DATA = 4;
 
     private final ByteBuffer bytes;
     private final int minor;
@@ -39,7 +39,7 @@ final class DumpArchive {
     List<DumpEntry> entries() {
         skipHeader();
         List<DumpEntry> entries = new ArrayList<>();
-        for (int remaining = integer(); remaining > 0; remaining--) {
+        for (int remaining = readInt(); remaining > 0; remaining--) {
             entries.add(entry());
         }
         return entries;
@@ -49,29 +49,29 @@ final class DumpArchive {
         int compression = minor >= 15 ? 1 : 1 + integerSize;
         int creationTime = 7 * (1 + integerSize);
         skip(compression + creationTime);
-        text(); // the database
-        text(); // the server's version
-        text(); // pg_dump's version
+        readString(); // the database
+        readString(); // the server's version
+        readString(); // pg_dump's version
     }
 
     private DumpEntry entry() {
-        int id = integer();
-        integer(); // whether it has rows
-        ObjectAddress address = new ObjectAddress(Long.parseLong(text()), Long.parseLong(text()));
-        String name = text();
-        String kind = text().intern();
-        boolean afterRows = integer() == SECTION_AFTER_ROWS;
-        String definition = ColumnStamps.without(kind, text());
-        String dropStatement = text();
-        text(); // the COPY statement
-        String schema = text();
-        String tablespace = text();
-        String accessMethod = text();
-        boolean partitioned = minor >= 16 && integer() == 'p';
-        String owner = text();
-        text(); // WITH OIDS
+        int id = readInt();
+        readInt(); // whether it has rows
+        ObjectAddress address = new ObjectAddress(Long.parseLong(readString()), Long.parseLong(readString()));
+        String name = readString();
+        String kind = readString().intern();
+        boolean postData = readInt() == SECTION_POST_DATA;
+        String definition = ColumnStamps.without(kind, readString());
+        String dropStatement = readString();
+        readString(); // the COPY statement
+        String schema = readString();
+        String tablespace = readString();
+        String accessMethod = readString();
+        boolean partitioned = minor >= 16 && readInt() == 'p';
+        String owner = readString();
+        readString(); // WITH OIDS
         List<Integer> dependencies = new ArrayList<>();
-        for (String dependency = text(); !dependency.isEmpty(); dependency = text()) {
+        for (String dependency = readString(); !dependency.isEmpty(); dependency = readString()) {
             dependencies.add(Integer.valueOf(dependency));
         }
         skip(1 + offsetSize); // where its rows are
@@ -80,7 +80,7 @@ final class DumpArchive {
                 address,
                 kind,
                 name,
-                afterRows,
+                postData,
                 definition,
                 dropStatement,
                 schema,
@@ -92,17 +92,17 @@ final class DumpArchive {
     }
 
     /** Reads an integer, which is stored as a sign byte and then the magnitude in little-endian order. */
-    private int integer() {
+    private int readInt() {
         boolean negative = bytes.get() != 0;
         int magnitude = 0;
-        for (int place = 0; place < integerSize; place++) {
-            magnitude |= Byte.toUnsignedInt(bytes.get()) << (8 * place);
+        for (int index = 0; index < integerSize; index++) {
+            magnitude |= Byte.toUnsignedInt(bytes.get()) << (8 * index);
         }
         return negative ? -magnitude : magnitude;
     }
 
-    private String text() {
-        byte[] text = new byte[Math.max(0, integer())];
+    private String readString() {
+        byte[] text = new byte[Math.max(0, readInt())];
         bytes.get(text);
         return new String(text, StandardCharsets.UTF_8);
     }

@@ -27,9 +27,9 @@ import org.slf4j.LoggerFactory;
 /** Runs pg_dump on the source, with our own connection's settings. */
 public final class PgDump {
     private static final Logger LOG = LoggerFactory.getLogger(PgDump.class);
-    private static final int MOST_EXCLUSION_CHARACTERS = 500_000;
-    private static final String SESSION_KIND = "PGTARGETSESSIONATTRS";
-    private static final Set<String> SESSION_KINDS_OF_13 = Set.of("any", "read-write");
+    private static final int MAX_EXCLUSION_CHARACTERS = 500_000;
+    private static final String TARGET_SESSION_ATTRS = "PGTARGETSESSIONATTRS";
+    private static final Set<String> SESSION_ATTRS_OF_13 = Set.of("any", "read-write");
 
     /** A schema name that cannot exist, since no user can create a schema whose name begins with pg_. */
     private static final String ABSENT_SCHEMA = "pg_absent_on_purpose";
@@ -38,7 +38,7 @@ public final class PgDump {
     private final Endpoint source;
 
     @SuppressWarnings("ArrayRecordComponent") // Instances are never compared.
-    private record Ended(int exitCode, byte[] output, String errors) {
+    private record Result(int exitCode, byte[] output, String errors) {
         String reason() {
             return errors.isEmpty()
                     ? "pg_dump ended with exit code " + exitCode + "."
@@ -68,15 +68,15 @@ public final class PgDump {
         // pg_dump looks for the schema right after logging in, and its error contains the schema's name in every
         // language.
         List<String> arguments = List.of("--strict-names", "--schema=" + ABSENT_SCHEMA);
-        Ended ended = run(arguments, applicationName);
-        if (!ended.errors().contains(ABSENT_SCHEMA)) {
+        Result result = run(arguments, applicationName);
+        if (!result.errors().contains(ABSENT_SCHEMA)) {
             // The first connection may merely have been cut.
-            ended = run(arguments, applicationName);
+            result = run(arguments, applicationName);
         }
-        if (!ended.errors().contains(ABSENT_SCHEMA)) {
+        if (!result.errors().contains(ABSENT_SCHEMA)) {
             throw PgtandemException.refused(
                     "pg_dump cannot connect to the source, though we can",
-                    program + " said: " + ended.reason(),
+                    program + " reported: " + result.reason(),
                     "Change the setting that it names, or name the folder of a later pg_dump with --pg-bin.");
         }
     }
@@ -96,11 +96,11 @@ public final class PgDump {
                 "--snapshot=" + snapshot));
         List<String> exclusions =
                 skipped.stream().map(table -> "--exclude-table=" + table.sql()).toList();
-        if (exclusions.stream().mapToInt(String::length).sum() < MOST_EXCLUSION_CHARACTERS) {
+        if (exclusions.stream().mapToInt(String::length).sum() < MAX_EXCLUSION_CHARACTERS) {
             arguments.addAll(exclusions);
         }
         List<DumpEntry> ordinary = dump(arguments, applicationName);
-        if (adopted.carried().isEmpty()) {
+        if (adopted.replicated().isEmpty()) {
             return ordinary;
         }
         arguments.add("--binary-upgrade");
@@ -124,17 +124,17 @@ public final class PgDump {
         return program.toString();
     }
 
-    private static List<DumpEntry> entries(Ended ended) {
-        if (ended.exitCode() != 0) {
+    private static List<DumpEntry> entries(Result result) {
+        if (result.exitCode() != 0) {
             throw PgtandemException.blocked(Problem.of(
                     "could not read the source's schema",
-                    ended.reason(),
+                    result.reason(),
                     "Remove the cause, or leave the object out with --exclude."));
         }
-        return new DumpArchive(ended.output()).entries();
+        return new DumpArchive(result.output()).entries();
     }
 
-    private Ended run(List<String> arguments, String applicationName) {
+    private Result run(List<String> arguments, String applicationName) {
         ProgramStallDetector watch = new ProgramStallDetector(source, applicationName);
         ProcessBuilder builder = new ProcessBuilder(program.path().toString(), "--schema-only", "--no-password");
         builder.command().addAll(arguments);
@@ -145,7 +145,7 @@ public final class PgDump {
                 Future<byte[]> output = readAll(readers, process.getInputStream());
                 Future<byte[]> errors = readAll(readers, process.getErrorStream());
                 writeInput(process);
-                return new Ended(
+                return new Result(
                         watch.awaitExit(process),
                         Waits.result(output),
                         new String(Waits.result(errors), StandardCharsets.UTF_8).strip());
@@ -172,8 +172,9 @@ public final class PgDump {
 
         // A libpq before 14 rejects this value. The variable is not needed: we have already chosen the host by it, and
         // no other server has the snapshot.
-        if (!SESSION_KINDS_OF_13.contains(variables.getOrDefault(SESSION_KIND, "any")) && !program.hasLibpq(14)) {
-            variables.remove(SESSION_KIND);
+        if (!SESSION_ATTRS_OF_13.contains(variables.getOrDefault(TARGET_SESSION_ATTRS, "any"))
+                && !program.hasLibpq(14)) {
+            variables.remove(TARGET_SESSION_ATTRS);
         }
     }
 

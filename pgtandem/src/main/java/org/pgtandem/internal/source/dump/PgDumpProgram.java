@@ -73,7 +73,7 @@ record PgDumpProgram(Path path, int major) {
                         : PgtandemException.refused(
                                 "found no pg_dump of version " + sourceMajor + " or later"
                                         + (pgBin == null ? "" : " in " + pgBin),
-                                tooOld.isEmpty() ? null : "Too old: " + Lists.some(tooOld) + ".",
+                                tooOld.isEmpty() ? null : "Too old: " + Lists.abbreviate(tooOld) + ".",
                                 "Install PostgreSQL's client programs, version " + Math.max(sourceMajor, targetMajor)
                                         + ", and name their folder with --pg-bin."));
     }
@@ -98,7 +98,7 @@ record PgDumpProgram(Path path, int major) {
                 "pg_dump cannot follow " + feature.setting() + " in the source's connection settings",
                 "That takes libpq " + feature.since() + " or later, and " + this + " has an older one.",
                 "Install PostgreSQL's client programs, version " + feature.since()
-                        + " or later, and name their folder with --pg-bin; or " + feature.instead() + ".");
+                        + " or later, and name their folder with --pg-bin; or " + feature.alternative() + ".");
     }
 
     private static Optional<PgDumpProgram> at(Path path) {

@@ -45,12 +45,12 @@ final class PgDumpSearch {
                 .map(folder -> Path.of(folder, PROGRAM))
                 .filter(Files::isExecutable)
                 .toList();
-        Stream<Path> beside = onPath.stream()
+        Stream<Path> otherVersions = onPath.stream()
                 .map(PgDumpSearch::resolved)
                 .flatMap(known -> allVersions(known).filter(other -> haveSameOwner(known, other)));
         Stream<Path> packaged = INSTALL_FOLDERS.stream().flatMap(folder -> allVersions(Path.of(folder, PROGRAM)));
         Map<Path, Path> byFile = new LinkedHashMap<>();
-        Stream.concat(onPath.stream(), Stream.concat(beside, packaged))
+        Stream.concat(onPath.stream(), Stream.concat(otherVersions, packaged))
                 .filter(Files::isExecutable)
                 .forEach(program -> byFile.putIfAbsent(resolved(program), program));
         return List.copyOf(byFile.values());

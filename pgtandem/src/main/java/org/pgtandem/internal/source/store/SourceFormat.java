@@ -31,9 +31,9 @@ public final class SourceFormat {
     public static final CommentTable IDENTITY_INDEXES =
             CommentTable.of("identity_indexes", "table_oid oid, table_name text, index_name text");
 
-    public static final StoredFormat FORMAT = StoredFormat.ofCatalogTables(
+    public static final StoredFormat FORMAT = StoredFormat.ofCommentTables(
                     "source_format", SUBSCRIBERS, PATTERNS, IDENTITY_INDEXES)
-            .migratedBy(SourceFormat::reader, SourceFormat::toVersion2);
+            .migratedBy(SourceFormat::activeReader, SourceFormat::toVersion2);
 
     /**
      * Selects the original identities that version 1 stored, for subscriptions that still have their slot or publish
@@ -67,7 +67,7 @@ public final class SourceFormat {
      * Returns the name of a subscriber that is reading its slot now, which prevents the migration. A version 1 reader
      * does not ask for logical messages, and would miss all later DDL.
      */
-    private static Optional<String> reader(PgConnection source) {
+    private static Optional<String> activeReader(PgConnection source) {
         return source.queryFirst("""
                 SELECT name FROM pgtandem.subscribers
                 WHERE EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgtandem ' || id || ' stream')

@@ -16,12 +16,17 @@ public final class SourceRegistry {
      *
      * @param target the target as the user gave it to the last run
      * @param targetServer how the target server described itself, if a run has recorded that
-     * @param isOwn whether the subscriber was registered in this database, and did not come with a dump, a template or
+     * @param isRegisteredHere whether the subscriber was registered in this database, and did not come with a dump, a template or
      *     an upgrade
      * @param hasSlot whether the subscriber's slot is in this database
      */
     public record Subscriber(
-            String id, String name, String target, Optional<String> targetServer, boolean isOwn, boolean hasSlot) {}
+            String id,
+            String name,
+            String target,
+            Optional<String> targetServer,
+            boolean isRegisteredHere,
+            boolean hasSlot) {}
 
     private final PgConnection source;
     private final String id;
@@ -70,7 +75,7 @@ public final class SourceRegistry {
     }
 
     /** Records the target of the current run, and that run's choice for new tables without a key. */
-    public void noteRun(String target, String targetServer, RunOptions.Keyless keyless) {
+    public void recordRun(String target, String targetServer, RunOptions.Keyless keyless) {
         boolean full = keyless == RunOptions.Keyless.FULL;
         String differs = "id = ? AND (target, target_server, sets_full) IS DISTINCT FROM (?, ?, ?)";
         SourceFormat.SUBSCRIBERS.update(
@@ -90,7 +95,7 @@ public final class SourceRegistry {
      * Restores the replica identities that this subscriber changed, and unregisters it. Its publication must already be
      * dropped. Returns a phrase for each thing that was done.
      */
-    public List<String> leave() {
+    public List<String> unregister() {
         if (!SourceFormat.FORMAT.exists(source)) {
             return List.of();
         }
@@ -108,7 +113,7 @@ public final class SourceRegistry {
     }
 
     /** Returns PL/pgSQL that deletes a subscriber's record. */
-    public static String leaveBlock(String id) {
+    public static String unregisterBlock(String id) {
         return SourceFormat.PATTERNS.deleteBlock("subscription = " + Sql.literal(id))
                 + SourceFormat.SUBSCRIBERS.deleteBlock("id = " + Sql.literal(id));
     }

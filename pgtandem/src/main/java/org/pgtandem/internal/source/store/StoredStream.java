@@ -12,10 +12,10 @@ import org.pgtandem.model.PgtandemException;
  * A stream's row on the source.
  *
  * @param source the database from which the row was read
- * @param starts how often the stream has been started. A process can tell from it that another process has run the
+ * @param startCount how often the stream has been started. A process can tell from it that another process has run the
  *     stream meanwhile
  * @param snapshotBegun whether any existing row may have been delivered
- * @param hadNamesake whether a subscription of the same name has been dropped while the stream existed
+ * @param sameNameSubscriptionDropped whether a subscription of the same name has been dropped while the stream existed
  */
 public record StoredStream(
         String id,
@@ -26,9 +26,9 @@ public record StoredStream(
         String publicationVersion,
         boolean snapshot,
         boolean temporary,
-        long starts,
+        long startCount,
         boolean snapshotBegun,
-        boolean hadNamesake)
+        boolean sameNameSubscriptionDropped)
         implements SourceSpec {
 
     /** The stages of a stream's life. Their names are stored. */

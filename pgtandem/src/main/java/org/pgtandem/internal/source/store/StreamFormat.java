@@ -27,7 +27,7 @@ public final class StreamFormat {
             "stream_masks",
             "stream text, pattern text, column_name text, method text, replacement text, names text[], tables oid[], columns text[]");
 
-    public static final StoredFormat FORMAT = StoredFormat.ofCatalogTables("stream_format", STREAMS, TABLES, MASKS)
+    public static final StoredFormat FORMAT = StoredFormat.ofCommentTables("stream_format", STREAMS, TABLES, MASKS)
             .migratedBy(StreamFormat::runningStream, StreamFormat::toVersion2);
 
     private StreamFormat() {}
@@ -49,7 +49,7 @@ public final class StreamFormat {
 
     private static Optional<String> runningStream(PgConnection source) {
         return source.queryStrings("SELECT name FROM pgtandem.streams").stream()
-                .filter(name -> !new StreamStore(source).leaderLock(name).tryTakeForTransaction())
+                .filter(name -> !new StreamStore(source).leaderLock(name).tryAcquireForTransaction())
                 .map(name -> "stream " + Sql.literal(name))
                 .findFirst();
     }

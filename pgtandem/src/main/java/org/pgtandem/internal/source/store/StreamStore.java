@@ -37,17 +37,21 @@ public final class StreamStore {
         return where("name = ?", name).stream().findFirst();
     }
 
-    public List<StoredStream> temporaryOnes() {
+    public List<StoredStream> temporaryStreams() {
         return where("temporary = ?", true);
     }
 
     /**
      * Stores a new stream in phase {@code CREATING}.
      *
-     * @param alongside is called with the stream's id, in the transaction that creates the stream
+     * @param inSameTransaction is called with the stream's id, in the transaction that creates the stream
      */
     public StoredStream create(
-            String name, SourceOptions settings, boolean snapshot, boolean temporary, Consumer<String> alongside) {
+            String name,
+            SourceOptions settings,
+            boolean snapshot,
+            boolean temporary,
+            Consumer<String> inSameTransaction) {
         String id = RandomIds.next();
         source.inTransaction(() -> {
             StreamFormat.FORMAT.createIfMissing(source);
@@ -63,13 +67,13 @@ public final class StreamStore {
                     settings.ddl().name(),
                     snapshot,
                     temporary);
-            alongside.accept(id);
+            inSameTransaction.accept(id);
         });
         return find(name).orElseThrow();
     }
 
     /** Increments the stream's start count, stores the settings that a start may change, and clears the last error. */
-    public void noteStart(String id, SourceOptions settings) {
+    public void recordStart(String id, SourceOptions settings) {
         source.inTransaction(() -> {
             StreamFormat.STREAMS.update(
                     source,
@@ -100,7 +104,7 @@ public final class StreamStore {
      * Records that a subscription with the same name as a stream is being dropped, so that repeating the drop command
      * does not drop the stream.
      */
-    public void noteNamesake(String name) {
+    public void markSameNameSubscriptionDropped(String name) {
         if (source.queryBoolean(
                         "SELECT true FROM pg_class WHERE relname = 'stream_format' AND relnamespace = to_regnamespace('pgtandem') AND pg_has_role(relowner, 'USAGE')")
                 && StreamFormat.FORMAT.exists(source)) {
@@ -199,7 +203,7 @@ public final class StreamStore {
 
     private static StoredStream read(Row row, DatabaseIdentity identity) {
         SourceOptions options = new SourceOptions(
-                new Selection(row.texts(4), row.texts(5)),
+                new Selection(row.textArray(4), row.textArray(5)),
                 RunOptions.Keyless.valueOf(row.text(6)),
                 row.number(7),
                 DdlMode.valueOf(row.text(8)));

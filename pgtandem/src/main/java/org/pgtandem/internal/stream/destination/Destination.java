@@ -49,7 +49,7 @@ public abstract class Destination implements OutputPlugin {
     }
 
     /** Returns how many of {@link #bytesSent} the reader has read. */
-    public long bytesTaken() throws IOException {
+    public long bytesRead() throws IOException {
         return 0;
     }
 
@@ -96,7 +96,7 @@ public abstract class Destination implements OutputPlugin {
 
     @Override
     public final void begin(Transaction transaction) throws IOException {
-        inFile().begin(transaction);
+        beginFileIfNeeded().begin(transaction);
     }
 
     @Override
@@ -116,12 +116,12 @@ public abstract class Destination implements OutputPlugin {
 
     @Override
     public final void sequence(SequenceState sequence) throws IOException {
-        inFile().sequence(sequence);
+        beginFileIfNeeded().sequence(sequence);
     }
 
     @Override
     public final void message(LogicalMessage message) throws IOException {
-        inFile().message(message);
+        beginFileIfNeeded().message(message);
     }
 
     @Override
@@ -134,7 +134,7 @@ public abstract class Destination implements OutputPlugin {
         plugin.close();
     }
 
-    private OutputPlugin inFile() throws IOException {
+    private OutputPlugin beginFileIfNeeded() throws IOException {
         if (!fileBegun) {
             fileBegun = true;
             plugin.beginFile();

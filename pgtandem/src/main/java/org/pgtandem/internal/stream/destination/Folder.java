@@ -40,7 +40,7 @@ final class Folder implements Closeable {
         }
         lock();
         if (!Files.exists(path.resolve(STATE))) {
-            requireFresh(streamIsNew);
+            requireNewStreamAndNoFiles(streamIsNew);
             return new FolderState(extension, "", 1, 0);
         }
         FolderState state = recover();
@@ -64,11 +64,11 @@ final class Folder implements Closeable {
         FolderState state = FolderState.read(path.resolve(STATE));
         for (long number : hiddenNumbers()) {
             if (number > state.number() || (number == state.number() && state.length() == 0)) {
-                Files.delete(hidden(number, state.extension()));
+                Files.delete(hiddenPath(number, state.extension()));
             }
         }
         if (state.length() > 0) {
-            cutOff(hidden(state.number(), state.extension()), state.length());
+            truncate(hiddenPath(state.number(), state.extension()), state.length());
             state = new FolderState(state.extension(), state.position(), state.number() + 1, 0);
             store(state);
         }
@@ -78,7 +78,7 @@ final class Folder implements Closeable {
 
     FileChannel create(long number, String extension) throws IOException {
         FileChannel file = FileChannel.open(
-                hidden(number, extension),
+                hiddenPath(number, extension),
                 StandardOpenOption.CREATE,
                 StandardOpenOption.WRITE,
                 StandardOpenOption.TRUNCATE_EXISTING);
@@ -102,7 +102,7 @@ final class Folder implements Closeable {
     void publish(long first, FolderState state) throws IOException {
         for (long number = first; number < state.number(); number++) {
             Files.move(
-                    hidden(number, state.extension()),
+                    hiddenPath(number, state.extension()),
                     path.resolve(name(number, state.extension())),
                     StandardCopyOption.ATOMIC_MOVE);
             forceFolder();
@@ -124,7 +124,7 @@ final class Folder implements Closeable {
             if (lock.tryLock() == null) {
                 throw new OverlappingFileLockException();
             }
-        } catch (OverlappingFileLockException taken) {
+        } catch (OverlappingFileLockException alreadyLocked) {
             throw PgtandemException.refused(
                     "another stream is writing to folder " + path, null, "Give each stream a folder of its own.");
         } catch (FileSystemException unusable) {
@@ -135,7 +135,7 @@ final class Folder implements Closeable {
         }
     }
 
-    private void requireFresh(boolean streamIsNew) throws IOException {
+    private void requireNewStreamAndNoFiles(boolean streamIsNew) throws IOException {
         if (!streamIsNew) {
             throw PgtandemException.refused(
                     "the stream has delivered changes already, and folder " + path + " has none of them",
@@ -149,7 +149,7 @@ final class Folder implements Closeable {
         }
     }
 
-    private static void cutOff(Path file, long length) throws IOException {
+    private static void truncate(Path file, long length) throws IOException {
         if (!Files.exists(file) || Files.size(file) < length) {
             throw PgtandemException.blocked(
                     Problem.of(
@@ -177,7 +177,7 @@ final class Folder implements Closeable {
         }
     }
 
-    private Path hidden(long number, String extension) {
+    private Path hiddenPath(long number, String extension) {
         return path.resolve("." + name(number, extension) + ".partial");
     }
 

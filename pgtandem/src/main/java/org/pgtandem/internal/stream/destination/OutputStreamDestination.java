@@ -30,7 +30,7 @@ final class OutputStreamDestination extends Destination {
     }
 
     @Override
-    public long bytesTaken() throws IOException {
+    public long bytesRead() throws IOException {
         return stream instanceof UnreadBytes pending ? sent - pending.unreadBytes() : sent;
     }
 

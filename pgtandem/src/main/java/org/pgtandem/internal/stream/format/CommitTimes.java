@@ -31,9 +31,9 @@ final class CommitTimes {
     }
 
     private static void fill(byte[] text, int end, int number) {
-        int place = end;
+        int index = end;
         for (int rest = number; rest > 0; rest /= 10) {
-            text[--place] = (byte) ('0' + rest % 10);
+            text[--index] = (byte) ('0' + rest % 10);
         }
     }
 }

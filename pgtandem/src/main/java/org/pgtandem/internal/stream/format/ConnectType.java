@@ -12,14 +12,14 @@ import java.util.Optional;
  *
  * @param type Connect's name for the type in JSON
  * @param name the logical type, if there is one
- * @param notes the schema's "doc" or "default" attribute, if it has one
+ * @param attributes the schema's "doc" or "default" attribute, if it has one
  * @param parts a struct's fields, an array's "items", or a map's "keys" and "values"
  */
 record ConnectType(
         String type,
         Optional<String> name,
         Map<String, String> parameters,
-        Map<String, String> notes,
+        Map<String, String> attributes,
         List<ConnectType.Part> parts,
         ConnectType.Encoder encoder) {
     /** Writes one value. */
@@ -51,7 +51,7 @@ record ConnectType(
     }
 
     ConnectType named(String logicalType) {
-        return new ConnectType(type, Optional.of(logicalType), parameters, notes, parts, encoder);
+        return new ConnectType(type, Optional.of(logicalType), parameters, attributes, parts, encoder);
     }
 
     /**
@@ -61,15 +61,15 @@ record ConnectType(
     ConnectType withParameter(String parameter, Object value) {
         Map<String, String> all = new LinkedHashMap<>(parameters);
         all.put(parameter, value.toString());
-        return new ConnectType(type, name, all, notes, parts, encoder);
+        return new ConnectType(type, name, all, attributes, parts, encoder);
     }
 
-    ConnectType withNote(String attribute, String text) {
+    ConnectType withAttribute(String attribute, String text) {
         return new ConnectType(type, name, parameters, Map.of(attribute, text), parts, encoder);
     }
 
     ConnectType withParts(List<Part> given) {
-        return new ConnectType(type, name, parameters, notes, given, encoder);
+        return new ConnectType(type, name, parameters, attributes, given, encoder);
     }
 
     void writeSchema(JsonGenerator json, boolean optional, Optional<String> field) throws IOException {
@@ -97,8 +97,8 @@ record ConnectType(
         if (!parameters.isEmpty()) {
             Json.writeTexts(json, "parameters", parameters);
         }
-        for (Map.Entry<String, String> note : notes.entrySet()) {
-            json.writeStringField(note.getKey(), note.getValue());
+        for (Map.Entry<String, String> attribute : attributes.entrySet()) {
+            json.writeStringField(attribute.getKey(), attribute.getValue());
         }
         if (field.isPresent()) {
             json.writeStringField("field", field.get());

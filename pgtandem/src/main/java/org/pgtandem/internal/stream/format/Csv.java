@@ -35,9 +35,9 @@ public final class Csv extends CharacterFormat {
     private static final Pattern NUMBER = Pattern.compile("-\\d+(\\.\\d+)?(e[-+]\\d+)?");
 
     private boolean forSpreadsheet;
-    private boolean continuing;
+    private boolean snapshotContinues;
     private String position = "";
-    private String origin = "";
+    private String xidAndTime = "";
     private long index;
 
     @Override
@@ -65,20 +65,21 @@ public final class Csv extends CharacterFormat {
     @Override
     public void begin(Transaction transaction) {
         position = transaction.position().toString();
-        origin = (transaction.isSnapshot() ? "" : transaction.xid()) + "," + CommitTimes.iso(transaction.time());
-        index = continuing ? index : 0;
+        xidAndTime = (transaction.isSnapshot() ? "" : transaction.xid()) + "," + CommitTimes.iso(transaction.time());
+        index = snapshotContinues ? index : 0;
     }
 
     @Override
     public void row(Change change) throws IOException {
         TableDefinition table = change.table();
-        String start = next() + fields(change.kind().name().toLowerCase(Locale.ROOT), table.schema(), table.name());
+        String start =
+                nextPrefix() + fields(change.kind().name().toLowerCase(Locale.ROOT), table.schema(), table.name());
         boolean written = false;
-        for (int place = 0; place < table.columns().size(); place++) {
-            int column = place;
+        for (int at = 0; at < table.columns().size(); at++) {
+            int column = at;
             Optional<Values> after = change.after().filter(values -> values.isKnown(column));
             Optional<Values> before =
-                    change.before().or(() -> keptKey(change, column)).filter(values -> values.isKnown(column));
+                    change.before().or(() -> unchangedKey(change, column)).filter(values -> values.isKnown(column));
             if (change.after().isPresent() || before.isPresent()) {
                 ColumnDefinition definition = table.columns().get(column);
                 write(start
@@ -101,7 +102,7 @@ public final class Csv extends CharacterFormat {
      * Returns the new row as the old value of a key column in an update. The source sends no old key if it is
      * unchanged, and no other field of this format shows which columns identify the row.
      */
-    private static Optional<Values> keptKey(Change change, int column) {
+    private static Optional<Values> unchangedKey(Change change, int column) {
         boolean isKey =
                 change.kind() == Change.Kind.UPDATE && change.table().identity().contains(column);
         return isKey ? change.after() : Optional.empty();
@@ -116,7 +117,7 @@ public final class Csv extends CharacterFormat {
                 .filter(word -> !word.isEmpty())
                 .collect(Collectors.joining(" "));
         for (TableDefinition table : truncation.tables()) {
-            writeOther(next(), "truncate", table.schema(), table.name(), null, null, how);
+            writeOther(nextPrefix(), "truncate", table.schema(), table.name(), null, null, how);
         }
     }
 
@@ -128,13 +129,13 @@ public final class Csv extends CharacterFormat {
             Json.writeDetails(json, change);
             json.writeEndObject();
         }
-        writeOther(next(), "ddl", null, null, change.command(), "json", details.toString(StandardCharsets.UTF_8));
+        writeOther(nextPrefix(), "ddl", null, null, change.command(), "json", details.toString(StandardCharsets.UTF_8));
     }
 
     @Override
     public void sequence(SequenceState sequence) throws IOException {
         writeOther(
-                alone(sequence.position()),
+                nonTransactionalPrefix(sequence.position()),
                 "sequence",
                 sequence.schema(),
                 sequence.name(),
@@ -147,7 +148,7 @@ public final class Csv extends CharacterFormat {
     public void message(LogicalMessage message) throws IOException {
         Optional<String> text = message.text().filter(content -> content.indexOf('\0') < 0);
         writeOther(
-                message.transaction().isPresent() ? next() : alone(message.position()),
+                message.transaction().isPresent() ? nextPrefix() : nonTransactionalPrefix(message.position()),
                 "message",
                 null,
                 null,
@@ -158,9 +159,9 @@ public final class Csv extends CharacterFormat {
 
     @Override
     public void commit(Commit commit) throws IOException {
-        continuing = commit.snapshotContinues();
-        if (!continuing) {
-            writeOther(next(), "commit", null, null, null, null, null);
+        snapshotContinues = commit.snapshotContinues();
+        if (!snapshotContinues) {
+            writeOther(nextPrefix(), "commit", null, null, null, null, null);
         }
         super.commit(commit);
     }
@@ -174,12 +175,12 @@ public final class Csv extends CharacterFormat {
         write(start + fields(rest) + ",,\r\n");
     }
 
-    private String next() {
-        return position + "," + index++ + "," + origin;
+    private String nextPrefix() {
+        return position + "," + index++ + "," + xidAndTime;
     }
 
-    private static String alone(WalPosition place) {
-        return place + ",,,";
+    private static String nonTransactionalPrefix(WalPosition at) {
+        return at + ",,,";
     }
 
     private static @Nullable String missing(boolean lacksNew, boolean lacksOld) {

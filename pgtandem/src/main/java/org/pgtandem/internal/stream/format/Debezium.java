@@ -28,7 +28,7 @@ import org.pgtandem.output.Values;
  * buffered row. So a position never covers a row that has not been written.
  */
 public final class Debezium implements OutputPlugin {
-    private record Started(
+    private record State(
             String prefix,
             DebeziumRecords records,
             DebeziumEnvelope envelope,
@@ -41,12 +41,12 @@ public final class Debezium implements OutputPlugin {
     /**
      * A snapshot row that is buffered until the next row shows whether it is the last.
      *
-     * @param place the row's {@code source.snapshot} value if it turns out not to be the last
+     * @param snapshotValue the row's {@code source.snapshot} value if it turns out not to be the last
      */
-    private record Held(Change row, String place) {}
+    private record BufferedRow(Change row, String snapshotValue) {}
 
-    private @Nullable Started started;
-    private @Nullable Held held;
+    private @Nullable State state;
+    private @Nullable BufferedRow buffered;
 
     /**
      * Whether the transaction has a change other than DDL. Debezium never sees a transaction of only DDL, so
@@ -80,7 +80,7 @@ public final class Debezium implements OutputPlugin {
         }
         String placeholder = options.text("unavailable.value.placeholder").orElse("__debezium_unavailable_value");
         String decimalMode = options.choice("decimal.handling.mode", "precise", "double", "string");
-        started = new Started(
+        state = new State(
                 prefix,
                 new DebeziumRecords(
                         context, prefix, options.flag("schemas.enable", true), options.flag("values-only", false)),
@@ -101,7 +101,7 @@ public final class Debezium implements OutputPlugin {
     public void row(Change change) throws IOException {
         hasChanges = true;
         switch (change.kind()) {
-            case SNAPSHOT -> hold(change);
+            case SNAPSHOT -> bufferSnapshotRow(change);
             case INSERT -> write(change, "c", "false", Map.of());
             case UPDATE -> update(change);
             case DELETE -> write(change, "d", "false", Map.of());
@@ -110,20 +110,20 @@ public final class Debezium implements OutputPlugin {
 
     @Override
     public void truncate(Truncation truncation) throws IOException {
-        Started own = requireNonNull(started);
+        State current = requireNonNull(state);
         hasChanges = true;
         for (TableDefinition definition :
-                own.skipped().contains("t") ? List.<TableDefinition>of() : truncation.tables()) {
-            DebeziumTable table = own.tables().of(definition);
+                current.skipped().contains("t") ? List.<TableDefinition>of() : truncation.tables()) {
+            DebeziumTable table = current.tables().of(definition);
             DebeziumEnvelope.Origin origin = new DebeziumEnvelope.Origin(
                     Optional.of(truncation.transaction()),
                     truncation.position(),
                     definition.schema(),
                     definition.name(),
                     "false");
-            DebeziumRecords.Writer payload = json -> own.envelope()
+            DebeziumRecords.Writer payload = json -> current.envelope()
                     .writeRow(json, table, origin, "t", Optional.empty(), Optional.empty(), Optional.empty());
-            own.records()
+            current.records()
                     .writeForTable(
                             definition,
                             table.topic(),
@@ -135,50 +135,51 @@ public final class Debezium implements OutputPlugin {
 
     @Override
     public void message(LogicalMessage message) throws IOException {
-        Started own = requireNonNull(started);
+        State current = requireNonNull(state);
         hasChanges |= message.transaction().isPresent();
         DebeziumRecords.Writer key = json -> {
             json.writeStartObject();
             json.writeStringField("prefix", message.prefix());
             json.writeEndObject();
         };
-        own.records()
+        current.records()
                 .writeMessage(
-                        own.prefix() + ".message",
-                        new DebeziumRecords.Data(own.messageKey(), key),
+                        current.prefix() + ".message",
+                        new DebeziumRecords.Data(current.messageKey(), key),
                         new DebeziumRecords.Data(
-                                own.messageValue(), json -> own.envelope().writeMessage(json, message)));
+                                current.messageValue(),
+                                json -> current.envelope().writeMessage(json, message)));
     }
 
     @Override
     public void commit(Commit commit) throws IOException {
-        Held last = held;
+        BufferedRow last = buffered;
         if (last != null && !commit.snapshotContinues()) {
-            held = null;
+            buffered = null;
             write(last.row(), "r", "last", Map.of());
         }
         if (hasChanges && !commit.transaction().isSnapshot()) {
-            requireNonNull(started).envelope().noteCommit(commit);
+            requireNonNull(state).envelope().recordCommit(commit);
         }
         hasChanges = false;
-        requireNonNull(started).records().flush();
+        requireNonNull(state).records().flush();
     }
 
     @Override
     public void flush(String position) throws IOException {
-        requireNonNull(started).records().flush();
+        requireNonNull(state).records().flush();
     }
 
-    private void hold(Change row) throws IOException {
-        Held earlier = held;
+    private void bufferSnapshotRow(Change row) throws IOException {
+        BufferedRow earlier = buffered;
         if (earlier == null) {
-            held = new Held(row, "first");
+            buffered = new BufferedRow(row, "first");
             return;
         }
         boolean sameTable = earlier.row().table().equals(row.table());
-        boolean keepsPlace = sameTable || earlier.place().equals("first");
-        write(earlier.row(), "r", keepsPlace ? earlier.place() : "last_in_data_collection", Map.of());
-        held = new Held(row, sameTable ? "true" : "first_in_data_collection");
+        boolean keepsSnapshotValue = sameTable || earlier.snapshotValue().equals("first");
+        write(earlier.row(), "r", keepsSnapshotValue ? earlier.snapshotValue() : "last_in_data_collection", Map.of());
+        buffered = new BufferedRow(row, sameTable ? "true" : "first_in_data_collection");
     }
 
     /**
@@ -187,7 +188,7 @@ public final class Debezium implements OutputPlugin {
      * the consumer can still copy the value from the row with the old key.
      */
     private void update(Change change) throws IOException {
-        DebeziumTable table = requireNonNull(started).tables().of(change.table());
+        DebeziumTable table = requireNonNull(state).tables().of(change.table());
         Values after = change.after().orElseThrow();
         Optional<Values> before = change.before().filter(old -> table.changesKey(old, after));
         if (before.isEmpty()) {
@@ -197,7 +198,7 @@ public final class Debezium implements OutputPlugin {
         Map<String, DebeziumRecords.Data> newKey = Map.of("__debezium.newkey", key(table, after, before));
         Map<String, DebeziumRecords.Data> oldKey =
                 Map.of("__debezium.oldkey", key(table, before.get(), Optional.empty()));
-        boolean lacksValues = !table.unknown(after, before).isEmpty();
+        boolean lacksValues = !table.unknownColumns(after, before).isEmpty();
         if (lacksValues) {
             write(change, "u", "false", oldKey);
         }
@@ -209,14 +210,14 @@ public final class Debezium implements OutputPlugin {
 
     private void write(Change change, String operation, String snapshot, Map<String, DebeziumRecords.Data> headers)
             throws IOException {
-        Started own = requireNonNull(started);
+        State current = requireNonNull(state);
         // Each half of a key change is skipped if skipped.operations lists either updates or that half's own operation.
-        if (own.skipped().contains(operation)
-                || (change.kind() == Change.Kind.UPDATE && own.skipped().contains("u"))) {
+        if (current.skipped().contains(operation)
+                || (change.kind() == Change.Kind.UPDATE && current.skipped().contains("u"))) {
             return;
         }
         TableDefinition definition = change.table();
-        DebeziumTable table = own.tables().of(definition);
+        DebeziumTable table = current.tables().of(definition);
         Optional<Values> before = change.before().filter(unused -> !operation.equals("c"));
         Optional<Values> after = change.after().filter(unused -> !operation.equals("d"));
         Optional<DebeziumRecords.Data> key = Optional.of(
@@ -225,16 +226,16 @@ public final class Debezium implements OutputPlugin {
         DebeziumEnvelope.Origin origin = new DebeziumEnvelope.Origin(
                 Optional.of(change.transaction()), change.position(), definition.schema(), definition.name(), snapshot);
         DebeziumRecords.Writer payload =
-                json -> own.envelope().writeRow(json, table, origin, operation, before, after, change.before());
-        own.records()
+                json -> current.envelope().writeRow(json, table, origin, operation, before, after, change.before());
+        current.records()
                 .writeForTable(
                         definition,
                         table.topic(),
                         key,
                         Optional.of(new DebeziumRecords.Data(table.valueSchema(), payload)),
                         headers);
-        if (operation.equals("d") && own.tombstones()) {
-            own.records().writeForTable(definition, table.topic(), key, Optional.empty(), headers);
+        if (operation.equals("d") && current.tombstones()) {
+            current.records().writeForTable(definition, table.topic(), key, Optional.empty(), headers);
         }
     }
 

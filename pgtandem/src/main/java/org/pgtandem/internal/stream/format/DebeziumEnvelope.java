@@ -37,7 +37,7 @@ final class DebeziumEnvelope {
         this.database = database;
     }
 
-    void noteCommit(Commit commit) {
+    void recordCommit(Commit commit) {
         lastEnd = Optional.of(commit.end());
         lastCommitTime = Optional.of(commit.transaction().time());
     }
@@ -63,9 +63,9 @@ final class DebeziumEnvelope {
         json.writeStringField("op", operation);
         Instant now = Instant.now();
         json.writeNumberField("ts_ms", now.toEpochMilli());
-        writeFinerTimes(json, now);
+        writeMicrosAndNanos(json, now);
         List<String> unchanged =
-                after.map(values -> table.unknown(values, earlier)).orElse(List.of());
+                after.map(values -> table.unknownColumns(values, earlier)).orElse(List.of());
         if (!exactBefore.isEmpty() || !exactAfter.isEmpty() || !unchanged.isEmpty()) {
             // No schema has this field, so Connect's converter ignores it.
             json.writeObjectFieldStart("pgtandem");
@@ -116,7 +116,7 @@ final class DebeziumEnvelope {
         json.writeStringField("snapshot", origin.snapshot());
         json.writeStringField("db", database);
         json.writeStringField("sequence", sequence(origin));
-        writeFinerTimes(json, time);
+        writeMicrosAndNanos(json, time);
         json.writeStringField("schema", origin.schema());
         json.writeStringField("table", origin.table());
         json.writeFieldName("txId");
@@ -143,7 +143,7 @@ final class DebeziumEnvelope {
         return "[" + previous + ",\"" + origin.position().value() + "\"]";
     }
 
-    private static void writeFinerTimes(JsonGenerator json, Instant time) throws IOException {
+    private static void writeMicrosAndNanos(JsonGenerator json, Instant time) throws IOException {
         long nanos = time.getEpochSecond() * 1_000_000_000 + time.getNano();
         json.writeNumberField("ts_us", nanos / 1000);
         json.writeNumberField("ts_ns", nanos);

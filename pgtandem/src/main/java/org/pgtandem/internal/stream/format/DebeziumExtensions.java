@@ -43,7 +43,7 @@ final class DebeziumExtensions {
     private static ConnectType shape(String name) {
         return ConnectType.of("struct", DebeziumExtensions::writeShape)
                 .named(DATA + "geometry." + name)
-                .withNote("doc", name)
+                .withAttribute("doc", name)
                 .withParts(List.of(
                         new ConnectType.Part("wkb", ConnectType.of("bytes"), false),
                         new ConnectType.Part("srid", ConnectType.of("int32"), true)));
@@ -100,7 +100,7 @@ final class DebeziumExtensions {
                         new ConnectType.Part("values", ConnectType.of("double"), false)));
         return ConnectType.of("struct", DebeziumExtensions::writeSparse)
                 .named(DATA + "SparseDoubleVector")
-                .withNote("doc", "Sparse double vector")
+                .withAttribute("doc", "Sparse double vector")
                 .withParts(List.of(
                         new ConnectType.Part("dimensions", ConnectType.of("int16"), false),
                         new ConnectType.Part("vector", entries, false)));

@@ -63,7 +63,7 @@ final class DebeziumSchemas {
                 .named("io.debezium.data.Enum")
                 .withParameter(
                         "allowed", "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental")
-                .withNote("default", "false");
+                .withAttribute("default", "false");
         List<ConnectType.Part> fields = List.of(
                 required("version", "string"),
                 required("connector", "string"),

@@ -23,7 +23,7 @@ final class DebeziumTable {
     private final String topic;
     private final String placeholder;
     private final List<ConnectType> types;
-    private final List<Integer> all;
+    private final List<Integer> allColumns;
     private final List<Integer> key;
     private final SerializableString keySchema;
     private final SerializableString valueSchema;
@@ -35,14 +35,14 @@ final class DebeziumTable {
         this.types = table.columns().stream()
                 .map(column -> mapping.of(column.type()))
                 .toList();
-        this.all = IntStream.range(0, types.size()).boxed().toList();
+        this.allColumns = IntStream.range(0, types.size()).boxed().toList();
         // Use the primary key only if the replica identity includes it, because a delete contains only the identity's
         // columns.
         boolean primary = !table.primaryKey().isEmpty() && table.identity().containsAll(table.primaryKey());
         this.key = primary || table.hasFullIdentity() ? table.primaryKey() : table.identityInIndexOrder();
         this.keySchema = DebeziumSchemas.text(ConnectType.struct(topic + ".Key", parts(key)));
-        this.valueSchema =
-                DebeziumSchemas.text(DebeziumSchemas.envelope(topic, ConnectType.struct(topic + ".Value", parts(all))));
+        this.valueSchema = DebeziumSchemas.text(
+                DebeziumSchemas.envelope(topic, ConnectType.struct(topic + ".Value", parts(allColumns))));
     }
 
     String topic() {
@@ -77,7 +77,7 @@ final class DebeziumTable {
 
     /** Writes a row, and returns the text of each value that could not be written exactly, by column name. */
     Map<String, String> writeRow(JsonGenerator json, Values values, Optional<Values> earlier) throws IOException {
-        return write(json, all, values, earlier);
+        return write(json, allColumns, values, earlier);
     }
 
     private Map<String, String> write(
@@ -107,8 +107,8 @@ final class DebeziumTable {
     }
 
     /** Returns the names of the columns for which an update has a value in neither the new nor the old row. */
-    List<String> unknown(Values after, Optional<Values> before) {
-        return all.stream()
+    List<String> unknownColumns(Values after, Optional<Values> before) {
+        return allColumns.stream()
                 .filter(column -> !after.isKnown(column)
                         && before.filter(old -> old.isKnown(column)).isEmpty())
                 .map(column -> table.columns().get(column).name())
@@ -136,7 +136,7 @@ final class DebeziumTable {
             json.writeEndArray();
         } else if (element.startsWith("int")) {
             json.writeArray(
-                    IntStream.range(0, bytes.length).map(place -> bytes[place]).toArray(), 0, bytes.length);
+                    IntStream.range(0, bytes.length).map(index -> bytes[index]).toArray(), 0, bytes.length);
         } else {
             json.writeNull();
         }

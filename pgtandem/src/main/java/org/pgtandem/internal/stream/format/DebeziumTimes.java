@@ -92,7 +92,7 @@ final class DebeziumTimes {
         }
         return writeIfItFits(
                 json,
-                times(time.toLocalDate().toEpochDay(), DAY_MICROS / unit)
+                multiply(time.toLocalDate().toEpochDay(), DAY_MICROS / unit)
                         .add(BigInteger.valueOf(micros(time.toLocalTime()) / unit)));
     }
 
@@ -113,10 +113,10 @@ final class DebeziumTimes {
         long days = number(parts.group(3));
         BigInteger clock = parts.group(5) == null
                 ? BigInteger.ZERO
-                : times(number(parts.group(5)) * 60 + number(parts.group(6)), 60_000_000)
+                : multiply(number(parts.group(5)) * 60 + number(parts.group(6)), 60_000_000)
                         .add(new BigDecimal(parts.group(7)).movePointRight(6).toBigInteger());
-        BigInteger total = times(months, MONTH_MICROS)
-                .add(times(days, DAY_MICROS))
+        BigInteger total = multiply(months, MONTH_MICROS)
+                .add(multiply(days, DAY_MICROS))
                 .add("-".equals(parts.group(4)) ? clock.negate() : clock);
         return writeIfItFits(json, total) && months == 0 && days == 0;
     }
@@ -127,7 +127,7 @@ final class DebeziumTimes {
         return fits;
     }
 
-    private static BigInteger times(long count, long size) {
+    private static BigInteger multiply(long count, long size) {
         return BigInteger.valueOf(count).multiply(BigInteger.valueOf(size));
     }
 

@@ -170,7 +170,7 @@ final class DebeziumTypes {
         }
         return ConnectType.of("struct", encoder)
                 .named(DATA + "VariableScaleDecimal")
-                .withNote("doc", "Variable scaled decimal")
+                .withAttribute("doc", "Variable scaled decimal")
                 .withParts(List.of(
                         new ConnectType.Part("scale", ConnectType.of("int32"), false),
                         new ConnectType.Part("value", ConnectType.of("bytes"), false)));
@@ -211,7 +211,7 @@ final class DebeziumTypes {
         ConnectType.Encoder encoder = (json, text) -> {
             BitSet bits = new BitSet();
             IntStream.range(0, text.length())
-                    .filter(place -> text.charAt(text.length() - 1 - place) == '1')
+                    .filter(bit -> text.charAt(text.length() - 1 - bit) == '1')
                     .forEach(bits::set);
             json.writeBinary(bits.toByteArray());
             return text.length() == type.modifier();
@@ -242,7 +242,7 @@ final class DebeziumTypes {
             json.writeEndObject();
         });
         return written.named(DATA + "geometry.Point")
-                .withNote("doc", "Geometry (POINT)")
+                .withAttribute("doc", "Geometry (POINT)")
                 .withParts(List.of(
                         new ConnectType.Part("x", ConnectType.of("double"), false),
                                 new ConnectType.Part("y", ConnectType.of("double"), false),

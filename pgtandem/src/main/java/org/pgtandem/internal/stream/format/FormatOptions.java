@@ -23,8 +23,8 @@ final class FormatOptions {
     }
 
     /** Returns a boolean option. An option that is given without a value is on. */
-    boolean flag(String name, boolean otherwise) {
-        return switch (text(name).map(FormatOptions::word).orElse(String.valueOf(otherwise))) {
+    boolean flag(String name, boolean defaultValue) {
+        return switch (text(name).map(FormatOptions::normalize).orElse(String.valueOf(defaultValue))) {
             case "", "true", "t", "on", "yes", "y", "1" -> true;
             case "false", "f", "off", "no", "n", "0" -> false;
             default -> throw invalid(name, "on or off");
@@ -33,13 +33,13 @@ final class FormatOptions {
 
     /** Returns an option that must be one of the choices. The first choice is the default. */
     String choice(String name, String... choices) {
-        return requireAmong(name, text(name).map(FormatOptions::word).orElse(choices[0]), List.of(choices));
+        return requireAmong(name, text(name).map(FormatOptions::normalize).orElse(choices[0]), List.of(choices));
     }
 
     /** Returns an option that is a comma-separated list of the choices. */
-    Set<String> choices(String name, String otherwise, String... choices) {
-        return Stream.of(text(name).orElse(otherwise).split(",", -1))
-                .map(each -> requireAmong(name, word(each), List.of(choices)))
+    Set<String> choices(String name, String defaultValue, String... choices) {
+        return Stream.of(text(name).orElse(defaultValue).split(",", -1))
+                .map(each -> requireAmong(name, normalize(each), List.of(choices)))
                 .collect(Collectors.toSet());
     }
 
@@ -54,7 +54,7 @@ final class FormatOptions {
         return word;
     }
 
-    private static String word(String text) {
+    private static String normalize(String text) {
         return text.strip().toLowerCase(Locale.ROOT);
     }
 }

@@ -54,10 +54,10 @@ public final class JsonLines implements OutputPlugin {
      * @param key the table's schema and name
      * @param description the contents of the table's definition line, for detecting a change
      */
-    private record Shape(
+    private record TableFragments(
             Map<Change.Kind, JsonFragment> openings, List<Field> fields, List<String> key, List<Object> description) {}
 
-    private final PerTableCache<Shape> shapes = new PerTableCache<>(JsonLines::shapeOf);
+    private final PerTableCache<TableFragments> fragmentCache = new PerTableCache<>(JsonLines::fragmentsOf);
     private final Map<List<String>, List<Object>> described = new HashMap<>();
     private @Nullable JsonOutput output;
     private @Nullable RecordOutput records;
@@ -66,7 +66,7 @@ public final class JsonLines implements OutputPlugin {
 
     private JsonFragment ending = fragment("");
 
-    private boolean continuing;
+    private boolean snapshotContinues;
     private long index;
 
     @Override
@@ -94,20 +94,20 @@ public final class JsonLines implements OutputPlugin {
         position = fragment(",\"lsn\":\"" + transaction.position() + "\",\"index\":");
         ending = fragment(",\"xid\":" + (transaction.isSnapshot() ? "null" : Long.toString(transaction.xid()))
                 + ",\"time\":\"" + CommitTimes.iso(transaction.time()) + "\"}\n");
-        index = continuing ? index : 0;
+        index = snapshotContinues ? index : 0;
     }
 
     @Override
     public void row(Change change) throws IOException {
-        Shape shape = describe(change.table());
+        TableFragments fragments = describe(change.table());
         JsonOutput json = requireNonNull(output);
-        json.add(requireNonNull(shape.openings().get(change.kind())));
-        writeValues(json, shape, change.after().orElse(null));
+        json.add(requireNonNull(fragments.openings().get(change.kind())));
+        writeValues(json, fragments, change.after().orElse(null));
         json.add(OLD);
-        writeValues(json, shape, change.before().orElse(null));
+        writeValues(json, fragments, change.before().orElse(null));
         json.add(UNCHANGED);
         if (change.kind() == Change.Kind.UPDATE) {
-            writeUnchanged(json, shape, change.after().orElseThrow());
+            writeUnchanged(json, fragments, change.after().orElseThrow());
         }
         json.add(']');
         if (change.isSuperseded()) {
@@ -165,8 +165,8 @@ public final class JsonLines implements OutputPlugin {
 
     @Override
     public void commit(Commit commit) throws IOException {
-        continuing = commit.snapshotContinues();
-        if (!continuing) {
+        snapshotContinues = commit.snapshotContinues();
+        if (!snapshotContinues) {
             requireNonNull(output).add(COMMIT);
             if (commit.tablesRemain()) {
                 output.add(TABLES_REMAIN);
@@ -185,10 +185,10 @@ public final class JsonLines implements OutputPlugin {
      * Returns the table's precomputed fragments. Writes a definition line before the table's first row in each file,
      * and again when its definition has changed.
      */
-    private Shape describe(TableDefinition table) throws IOException {
-        Shape shape = shapes.of(table);
-        if (shape.description().equals(described.put(shape.key(), shape.description()))) {
-            return shape;
+    private TableFragments describe(TableDefinition table) throws IOException {
+        TableFragments fragments = fragmentCache.of(table);
+        if (fragments.description().equals(described.put(fragments.key(), fragments.description()))) {
+            return fragments;
         }
         JsonGenerator json = beginLine("definition");
         writeName(json, table);
@@ -213,7 +213,7 @@ public final class JsonLines implements OutputPlugin {
             requireNonNull(output).flush();
             records.end(table);
         }
-        return shape;
+        return fragments;
     }
 
     private JsonGenerator beginLine(String operation) throws IOException {
@@ -246,21 +246,22 @@ public final class JsonLines implements OutputPlugin {
         json.writeStringField("table", table.name());
     }
 
-    private static void writeValues(JsonOutput json, Shape shape, @Nullable Values values) throws IOException {
+    private static void writeValues(JsonOutput json, TableFragments fragments, @Nullable Values values)
+            throws IOException {
         if (values == null) {
             json.addNull();
             return;
         }
         json.add('{');
         boolean first = true;
-        for (int column = 0; column < shape.fields().size(); column++) {
+        for (int column = 0; column < fragments.fields().size(); column++) {
             Values.State state = values.state(column);
             if (state == Values.State.PRESENT || state == Values.State.NULL) {
                 if (!first) {
                     json.add(',');
                 }
                 first = false;
-                writeField(json, shape.fields().get(column), values, column);
+                writeField(json, fragments.fields().get(column), values, column);
             }
         }
         json.add('}');
@@ -280,20 +281,20 @@ public final class JsonLines implements OutputPlugin {
         }
     }
 
-    private static void writeUnchanged(JsonOutput json, Shape shape, Values values) throws IOException {
+    private static void writeUnchanged(JsonOutput json, TableFragments fragments, Values values) throws IOException {
         boolean first = true;
-        for (int column = 0; column < shape.fields().size(); column++) {
+        for (int column = 0; column < fragments.fields().size(); column++) {
             if (values.state(column) == Values.State.UNCHANGED) {
                 if (!first) {
                     json.add(',');
                 }
                 first = false;
-                json.add(shape.fields().get(column).name());
+                json.add(fragments.fields().get(column).name());
             }
         }
     }
 
-    private static Shape shapeOf(TableDefinition table) {
+    private static TableFragments fragmentsOf(TableDefinition table) {
         Map<Change.Kind, JsonFragment> openings = new EnumMap<>(Change.Kind.class);
         for (Change.Kind kind : Change.Kind.values()) {
             openings.put(
@@ -301,7 +302,7 @@ public final class JsonLines implements OutputPlugin {
                     fragment("{\"op\":" + quoted(kind.name().toLowerCase(Locale.ROOT)) + ",\"schema\":"
                             + quoted(table.schema()) + ",\"table\":" + quoted(table.name()) + ",\"new\":"));
         }
-        return new Shape(
+        return new TableFragments(
                 openings,
                 table.columns().stream()
                         .map(column -> new Field(
@@ -330,7 +331,9 @@ public final class JsonLines implements OutputPlugin {
         };
     }
 
-    private static List<String> namesAt(TableDefinition table, List<Integer> places) {
-        return places.stream().map(place -> table.columns().get(place).name()).toList();
+    private static List<String> namesAt(TableDefinition table, List<Integer> indexes) {
+        return indexes.stream()
+                .map(column -> table.columns().get(column).name())
+                .toList();
     }
 }

@@ -8,19 +8,19 @@ import org.pgtandem.output.TableDefinition;
 final class PerTableCache<T> {
 
     /** The cache is cleared above this size, so that short-lived tables cannot fill the heap. */
-    private static final int MOST_KEPT = 2000;
+    private static final int MAX_ENTRIES = 2000;
 
     private final Function<TableDefinition, T> derive;
-    private final IdentityHashMap<TableDefinition, T> kept = new IdentityHashMap<>();
+    private final IdentityHashMap<TableDefinition, T> entries = new IdentityHashMap<>();
 
     PerTableCache(Function<TableDefinition, T> derive) {
         this.derive = derive;
     }
 
     T of(TableDefinition table) {
-        if (kept.size() > MOST_KEPT) {
-            kept.clear();
+        if (entries.size() > MAX_ENTRIES) {
+            entries.clear();
         }
-        return kept.computeIfAbsent(table, derive);
+        return entries.computeIfAbsent(table, derive);
     }
 }

@@ -54,7 +54,7 @@ final class RowStatement {
      * gives the constant the column's type, so that the same output function prints both under the same settings. A
      * cast to text would not ensure that.
      */
-    static String holdsExactly(String column, String value) {
+    static String exactMatch(String column, String value) {
         return "num_nulls(" + column + ") = 0 AND format('%s', " + column
                 + ") COLLATE \"C\" = format('%s', CASE WHEN false THEN " + column + " ELSE " + Quoting.literal(value)
                 + " END)";
@@ -69,7 +69,7 @@ final class RowStatement {
     }
 
     private String insertion(String beforeValues, String afterValues) {
-        List<Integer> written = written().boxed().toList();
+        List<Integer> written = writableColumns().boxed().toList();
         if (written.isEmpty()) {
             return "INSERT INTO " + table.sqlName() + " DEFAULT VALUES";
         }
@@ -82,11 +82,12 @@ final class RowStatement {
 
     private String update() {
         Values after = change.after().orElseThrow();
-        if (written().anyMatch(column -> table.columns().get(column).isAlwaysIdentity() && !isKept(column))) {
+        if (writableColumns()
+                .anyMatch(column -> table.columns().get(column).isAlwaysIdentity() && !isUnchanged(column))) {
             return "WITH old AS (DELETE FROM ONLY " + table.sqlName() + where() + " RETURNING *) "
                     + insertion("SELECT ", " FROM old");
         }
-        String assignments = written()
+        String assignments = writableColumns()
                 .filter(column ->
                         after.isKnown(column) && !table.columns().get(column).isAlwaysIdentity())
                 .mapToObj(column -> name(column) + " = " + newValue(column))
@@ -97,7 +98,7 @@ final class RowStatement {
     }
 
     /** Returns whether an update is known to have left a column's value unchanged. */
-    private boolean isKept(int column) {
+    private boolean isUnchanged(int column) {
         return table.identity().contains(column)
                 && change.before()
                         .map(before -> Objects.equals(
@@ -131,7 +132,7 @@ final class RowStatement {
         }
         ColumnType type = table.columns().get(column).type().base();
         String equal = name(column) + " = " + Quoting.literal(value);
-        String exact = holdsExactly(name(column), value);
+        String exact = exactMatch(name(column), value);
         if (type.isBuiltIn() && COMPARABLE.contains(type.catalogName())) {
             return table.hasFullIdentity() ? equal + " AND " + exact : equal;
         }
@@ -147,7 +148,7 @@ final class RowStatement {
         return text == null ? "NULL" : Quoting.literal(text);
     }
 
-    private IntStream written() {
+    private IntStream writableColumns() {
         return IntStream.range(0, table.columns().size())
                 .filter(column -> !table.columns().get(column).isGenerated());
     }

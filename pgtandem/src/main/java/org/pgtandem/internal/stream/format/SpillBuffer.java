@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * disappears with the process.
  */
 final class SpillBuffer extends OutputStream {
-    private static final int MOST_IN_MEMORY = 4 << 20;
+    private static final int MAX_MEMORY_BYTES = 4 << 20;
 
     private final ByteArrayOutputStream memory = new ByteArrayOutputStream();
     private @Nullable FileChannel file;
@@ -27,7 +27,7 @@ final class SpillBuffer extends OutputStream {
     @Override
     public void write(byte[] bytes, int offset, int length) throws IOException {
         memory.write(bytes, offset, length);
-        if (memory.size() < MOST_IN_MEMORY) {
+        if (memory.size() < MAX_MEMORY_BYTES) {
             return;
         }
         if (file == null) {
@@ -50,7 +50,7 @@ final class SpillBuffer extends OutputStream {
         return file != null || memory.size() > bytes;
     }
 
-    void releaseTo(OutputStream output) throws IOException {
+    void drainTo(OutputStream output) throws IOException {
         if (file != null) {
             Channels.newInputStream(file.position(0)).transferTo(output);
             close();

@@ -46,7 +46,7 @@ public final class SqlScript extends CharacterFormat {
     /**
      * The settings that are never copied from the source, because the script's own statements depend on their values.
      */
-    private static final Set<String> NOT_THE_SOURCES =
+    private static final Set<String> FIXED_SETTINGS =
             Set.of("extra_float_digits", "standard_conforming_strings", "lc_monetary");
 
     /** The source's settings that the script has set. */
@@ -73,8 +73,8 @@ public final class SqlScript extends CharacterFormat {
 
     @Override
     public void row(Change change) throws IOException {
-        use(change.table().moneyFormat());
-        computeUnder(change.table().settings());
+        applyMoneyFormat(change.table().moneyFormat());
+        applySettings(change.table().settings());
         write(new RowStatement(change).text() + ";\n");
     }
 
@@ -89,9 +89,9 @@ public final class SqlScript extends CharacterFormat {
     @Override
     public void ddl(SchemaChange change) throws IOException {
         if (change.script().isEmpty()) {
-            String complaint = "the text of a " + change.command()
+            String message = "the text of a " + change.command()
                     + " on the source is not known, or is masked; make the change by hand, and remove this line";
-            write("DO " + Quoting.literal("BEGIN RAISE '%', " + Quoting.literal(complaint) + "; END") + ";\n");
+            write("DO " + Quoting.literal("BEGIN RAISE '%', " + Quoting.literal(message) + "; END") + ";\n");
             return;
         }
         write("SET LOCAL ROLE " + Quoting.identifier(change.role()) + ";\nSELECT FROM "
@@ -103,10 +103,10 @@ public final class SqlScript extends CharacterFormat {
                 + " \\gset\n");
         // Pass the DDL as a string constant, because psql would substitute its own variables in text such as
         // list[1:PORT].
-        write("SELECT " + Quoting.literal(replayable(change)) + " \\gexec\n");
+        write("SELECT " + Quoting.literal(replayableScript(change)) + " \\gexec\n");
         write("RESET ROLE;\nSET LOCAL standard_conforming_strings = on;\n");
         writePreamble();
-        use(change.moneyFormat());
+        applyMoneyFormat(change.moneyFormat());
         fillNewColumns(change);
     }
 
@@ -120,14 +120,14 @@ public final class SqlScript extends CharacterFormat {
      * Switches the script to the source's settings, for a table's expressions. Values are written in forms that read
      * the same under any such settings. A missing locale causes only a warning.
      */
-    private void computeUnder(Map<String, String> needed) throws IOException {
+    private void applySettings(Map<String, String> needed) throws IOException {
         if (needed.isEmpty() || needed.equals(settings)) {
             return;
         }
         settings = needed;
         StringBuilder block = new StringBuilder("BEGIN\n");
         needed.forEach((name, value) -> {
-            if (!NOT_THE_SOURCES.contains(name)) {
+            if (!FIXED_SETTINGS.contains(name)) {
                 String set = name.equals("search_path")
                         ? "pg_catalog, " + (value.isBlank() ? "" : value + ", ") + "public"
                         : value;
@@ -143,7 +143,7 @@ public final class SqlScript extends CharacterFormat {
      * Switches the script's {@code lc_monetary}. The source's locale is set only for values that need it, since the
      * database that replays them may lack it.
      */
-    private void use(Optional<MoneyFormat> needed) throws IOException {
+    private void applyMoneyFormat(Optional<MoneyFormat> needed) throws IOException {
         if (needed.isPresent() && !needed.get().equals(money)) {
             money = needed.get();
             write("SET lc_monetary = " + Quoting.literal(money.locale()) + ";\n");
@@ -155,7 +155,7 @@ public final class SqlScript extends CharacterFormat {
      * sample, which may be outside the new bounds although the source's value was within them. The sequence is then
      * restarted, until the next sample corrects it.
      */
-    private static String replayable(SchemaChange change) {
+    private static String replayableScript(SchemaChange change) {
         String script = change.script().orElseThrow();
         if (!change.command().equals("ALTER SEQUENCE")) {
             return script;
@@ -176,7 +176,7 @@ public final class SqlScript extends CharacterFormat {
             for (Map.Entry<String, String> filled : table.getValue().entrySet()) {
                 String column = Quoting.identifier(filled.getKey());
                 write("UPDATE ONLY " + table.getKey() + " SET " + column + " = " + Quoting.literal(filled.getValue())
-                        + " WHERE NOT (" + RowStatement.holdsExactly(column, filled.getValue()) + ");\n");
+                        + " WHERE NOT (" + RowStatement.exactMatch(column, filled.getValue()) + ");\n");
             }
         }
     }

@@ -22,12 +22,12 @@ import org.pgtandem.output.Values;
 
 /** The format for people, with a line for each event and long values truncated. It may change in any release. */
 public final class Text extends CharacterFormat {
-    private static final int LONGEST_VALUE = 80;
+    private static final int MAX_VALUE_LENGTH = 80;
     private static final Pattern PLAIN = Pattern.compile("[\\w.:+-]+");
     private static final Pattern PLAIN_NAME = Pattern.compile("[\\p{L}\\p{N}_$]+");
     private static final Pattern INVISIBLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Z}&&[^ ]]");
 
-    private boolean continuing;
+    private boolean snapshotContinues;
 
     @Override
     public String name() {
@@ -41,7 +41,7 @@ public final class Text extends CharacterFormat {
 
     @Override
     public void begin(Transaction transaction) throws IOException {
-        if (!continuing) {
+        if (!snapshotContinues) {
             line(CommitTimes.postgres(transaction.time()) + "  "
                     + (transaction.isSnapshot() ? "existing rows" : "transaction " + transaction.xid()) + " at "
                     + transaction.position());
@@ -85,9 +85,9 @@ public final class Text extends CharacterFormat {
     @Override
     public void message(LogicalMessage message) throws IOException {
         String content = message.text()
-                .map(Text::shown)
-                .orElseGet(() -> "x" + quotedAndCut(HexFormat.of().formatHex(message.content())));
-        String description = shown(message.prefix()) + "  " + content;
+                .map(Text::formatValue)
+                .orElseGet(() -> "x" + quoteAndTruncate(HexFormat.of().formatHex(message.content())));
+        String description = formatValue(message.prefix()) + "  " + content;
         if (message.transaction().isPresent()) {
             event("MESSAGE", description);
         } else {
@@ -97,7 +97,7 @@ public final class Text extends CharacterFormat {
 
     @Override
     public void commit(Commit commit) throws IOException {
-        continuing = commit.snapshotContinues();
+        snapshotContinues = commit.snapshotContinues();
         super.commit(commit);
     }
 
@@ -105,22 +105,22 @@ public final class Text extends CharacterFormat {
         return IntStream.range(0, table.columns().size())
                 .filter(column -> values.state(column) != Values.State.NOT_SENT)
                 .mapToObj(column -> name(table.columns().get(column).name()) + "="
-                        + (values.isKnown(column) ? shown(values.text(column)) : "(unchanged)"))
+                        + (values.isKnown(column) ? formatValue(values.text(column)) : "(unchanged)"))
                 .collect(joining(" "));
     }
 
-    private static String shown(@Nullable String value) {
+    private static String formatValue(@Nullable String value) {
         if (value == null) {
             return "NULL";
         }
         boolean isPlain =
-                value.length() <= LONGEST_VALUE && PLAIN.matcher(value).matches() && !value.equals("NULL");
-        return isPlain ? value : quotedAndCut(value);
+                value.length() <= MAX_VALUE_LENGTH && PLAIN.matcher(value).matches() && !value.equals("NULL");
+        return isPlain ? value : quoteAndTruncate(value);
     }
 
-    private static String quotedAndCut(String value) {
-        return value.codePointCount(0, value.length()) > LONGEST_VALUE
-                ? quoted(value.substring(0, value.offsetByCodePoints(0, LONGEST_VALUE)), "'") + "..."
+    private static String quoteAndTruncate(String value) {
+        return value.codePointCount(0, value.length()) > MAX_VALUE_LENGTH
+                ? quoted(value.substring(0, value.offsetByCodePoints(0, MAX_VALUE_LENGTH)), "'") + "..."
                 : quoted(value, "'");
     }
 

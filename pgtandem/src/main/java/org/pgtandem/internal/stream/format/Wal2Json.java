@@ -23,13 +23,13 @@ import org.pgtandem.output.Truncation;
 
 /** Writes the output of the wal2json plugin, in its format versions 1 and 2. */
 public final class Wal2Json implements OutputPlugin {
-    private record Started(Wal2JsonOptions options, Wal2JsonFrame frame, PerTableCache<Table> tables) {}
+    private record State(Wal2JsonOptions options, Wal2JsonFrame frame, PerTableCache<Table> tables) {}
 
     /** @param name the JSON fields with the table's schema and name */
     private record Table(boolean selected, JsonFragment name, Wal2JsonTable columns) {}
 
-    private final SpillBuffer waiting = new SpillBuffer();
-    private @Nullable Started started;
+    private final SpillBuffer buffer = new SpillBuffer();
+    private @Nullable State state;
 
     @Override
     public String name() {
@@ -49,16 +49,16 @@ public final class Wal2Json implements OutputPlugin {
     @Override
     public Optional<String> start(PluginContext context) throws IOException {
         Wal2JsonOptions options = Wal2JsonOptions.of(new FormatOptions(context));
-        started = new Started(
+        state = new State(
                 options,
-                new Wal2JsonFrame(options, context, waiting),
+                new Wal2JsonFrame(options, context, buffer),
                 new PerTableCache<>(table -> describe(options, table)));
         return Optional.empty();
     }
 
     @Override
     public void begin(Transaction transaction) throws IOException {
-        started().frame().begin(transaction);
+        state().frame().begin(transaction);
     }
 
     @Override
@@ -68,21 +68,21 @@ public final class Wal2Json implements OutputPlugin {
             case UPDATE -> Action.UPDATE;
             case DELETE -> Action.DELETE;
         };
-        Table table = started().tables().of(change.table());
+        Table table = state().tables().of(change.table());
         if (isWanted(table, action)) {
-            started().frame().makeRoom(change.transaction());
-            JsonOutput json = started().frame().beginEntry(action, change.position());
+            state().frame().endSnapshotRecordIfFull(change.transaction());
+            JsonOutput json = state().frame().beginEntry(action, change.position());
             json.add(table.name());
             table.columns().write(json, change);
-            started().frame().endEntry();
+            state().frame().endEntry();
         }
     }
 
     @Override
     public void truncate(Truncation truncation) throws IOException {
-        Wal2JsonFrame frame = started().frame();
+        Wal2JsonFrame frame = state().frame();
         for (TableDefinition definition : truncation.tables()) {
-            Table table = started().tables().of(definition);
+            Table table = state().tables().of(definition);
             if (isWanted(table, Action.TRUNCATE)) {
                 frame.beginEntry(Action.TRUNCATE, truncation.position()).add(table.name());
                 if (truncation.cascades()) {
@@ -98,10 +98,10 @@ public final class Wal2Json implements OutputPlugin {
 
     @Override
     public void message(LogicalMessage message) throws IOException {
-        if (!started().options().selectsMessage(message.prefix())) {
+        if (!state().options().selectsMessage(message.prefix())) {
             return;
         }
-        Wal2JsonFrame frame = started().frame();
+        Wal2JsonFrame frame = state().frame();
         boolean transactional = message.transaction().isPresent();
         frame.beginEntry(Action.MESSAGE, message.position());
         frame.addField("transactional", Boolean.toString(transactional));
@@ -112,22 +112,22 @@ public final class Wal2Json implements OutputPlugin {
         }
         frame.endEntry();
         if (!transactional) {
-            frame.releaseAlone();
+            frame.writeNonTransactional();
         }
     }
 
     @Override
     public void commit(Commit commit) throws IOException {
-        started().frame().commit(commit);
+        state().frame().commit(commit);
     }
 
     @Override
     public void close() throws IOException {
-        waiting.close();
+        buffer.close();
     }
 
     private boolean isWanted(Table table, Action action) {
-        return table.selected() && started().options().actions().contains(action.word());
+        return table.selected() && state().options().actions().contains(action.word());
     }
 
     private static Table describe(Wal2JsonOptions options, TableDefinition table) {
@@ -140,7 +140,7 @@ public final class Wal2Json implements OutputPlugin {
                 options.version() == 1 ? new Wal2JsonArrays(options, table) : new Wal2JsonObjects(options, table));
     }
 
-    private Started started() {
-        return requireNonNull(started);
+    private State state() {
+        return requireNonNull(state);
     }
 }

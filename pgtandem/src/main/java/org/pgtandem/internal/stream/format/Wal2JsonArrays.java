@@ -42,13 +42,13 @@ final class Wal2JsonArrays implements Wal2JsonTable {
     public void write(JsonOutput json, Change change) throws IOException {
         if (change.after().isPresent()) {
             Values after = change.after().get();
-            List<Wal2JsonColumn> known = sent(wholeRow, after, true);
+            List<Wal2JsonColumn> known = sentColumns(wholeRow, after, true);
             write(json, known.size() == wholeRow.columns().size() ? wholeRow : row(known), after);
         }
         json.add(primaryKey);
         if (Wal2JsonTable.hasOldKey(change)) {
             Values old = Wal2JsonTable.oldKey(change);
-            List<Wal2JsonColumn> present = sent(wholeKey, old, false);
+            List<Wal2JsonColumn> present = sentColumns(wholeKey, old, false);
             write(json, present.size() == wholeKey.columns().size() ? wholeKey : key(present), old);
             json.add(keyEnd);
         }
@@ -65,10 +65,10 @@ final class Wal2JsonArrays implements Wal2JsonTable {
         json.add(']');
     }
 
-    private static List<Wal2JsonColumn> sent(Part whole, Values values, boolean withNulls) {
+    private static List<Wal2JsonColumn> sentColumns(Part whole, Values values, boolean withNulls) {
         List<Wal2JsonColumn> sent = new ArrayList<>(whole.columns().size());
         for (Wal2JsonColumn column : whole.columns()) {
-            Values.State state = values.state(column.place());
+            Values.State state = values.state(column.index());
             if (state == Values.State.PRESENT || (withNulls && state == Values.State.NULL)) {
                 sent.add(column);
             }

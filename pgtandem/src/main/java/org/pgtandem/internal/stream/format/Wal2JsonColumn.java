@@ -14,11 +14,11 @@ import org.pgtandem.output.Values;
 /**
  * A column as wal2json describes it and writes its values.
  *
- * @param place the column's index in the table
+ * @param index the column's index in the table
  * @param name the column's name as a JSON string
  * @param type the type's name as a JSON string
  */
-record Wal2JsonColumn(int place, String name, String type, long typeOid, Form form) {
+record Wal2JsonColumn(int index, String name, String type, long typeOid, Form form) {
     enum Form {
         NUMBER,
         BOOLEAN,
@@ -41,11 +41,11 @@ record Wal2JsonColumn(int place, String name, String type, long typeOid, Form fo
     }
 
     void writeValue(JsonOutput json, Values values) throws IOException {
-        if (values.state(place) == Values.State.NULL) {
+        if (values.state(index) == Values.State.NULL) {
             json.addNull();
             return;
         }
-        byte[] text = values.utf8(place);
+        byte[] text = values.utf8(index);
         switch (form) {
             case NUMBER -> json.addNumber(text);
             case BOOLEAN -> json.addBoolean(text);

@@ -49,7 +49,7 @@ final class Wal2JsonFrame {
     private final boolean entriesAreRecords;
     private final Wal2JsonSpacing spacing;
     private final OutputStream output;
-    private final SpillBuffer waiting;
+    private final SpillBuffer buffer;
     private final JsonOutput outer;
     private final JsonOutput entries;
     private final Map<Action, JsonFragment> openings = new EnumMap<>(Action.class);
@@ -59,21 +59,21 @@ final class Wal2JsonFrame {
     private final JsonFragment afterChanges;
 
     /** The xid and timestamp fields that each entry of version 2 has in the current transaction. */
-    private JsonFragment ofTransaction;
+    private JsonFragment transactionFields;
 
-    private final JsonFragment ofNoTransaction;
+    private final JsonFragment nullTransactionFields;
     private boolean inTransaction;
     private boolean empty = true;
 
-    Wal2JsonFrame(Wal2JsonOptions options, PluginContext context, SpillBuffer waiting) throws IOException {
+    Wal2JsonFrame(Wal2JsonOptions options, PluginContext context, SpillBuffer buffer) throws IOException {
         this.records = context.records().orElse(null);
         this.entriesAreRecords = records != null && options.version() == 2;
         this.options = options;
         this.spacing = new Wal2JsonSpacing(options.pretty());
         this.output = context.output();
-        this.waiting = waiting;
+        this.buffer = buffer;
         this.outer = new JsonOutput(output);
-        this.entries = entriesAreRecords ? outer : new JsonOutput(waiting);
+        this.entries = entriesAreRecords ? outer : new JsonOutput(buffer);
         for (Action action : Action.values()) {
             openings.put(
                     action,
@@ -86,15 +86,15 @@ final class Wal2JsonFrame {
         this.afterEntry = fragment(options.version() == 1 ? spacing.end(ENTRY) : "}\n");
         this.beforeChanges = fragment(spacing.label("change", DOCUMENT) + "[");
         this.afterChanges = documentEnd(options.chunks());
-        this.ofNoTransaction =
+        this.nullTransactionFields =
                 fragment((options.xids() ? ",\"xid\":null" : "") + (options.timestamp() ? ",\"timestamp\":null" : ""));
-        this.ofTransaction = ofNoTransaction;
+        this.transactionFields = nullTransactionFields;
     }
 
     void begin(Transaction transaction) throws IOException {
         inTransaction = true;
         if (options.version() == 2 && (options.xids() || options.timestamp())) {
-            ofTransaction = fragment((options.xids() ? ",\"xid\":" + transaction.xid() : "")
+            transactionFields = fragment((options.xids() ? ",\"xid\":" + transaction.xid() : "")
                     + (options.timestamp() ? ",\"timestamp\":" + timestamp(transaction) : ""));
         }
         if (entriesAreRecords && options.transaction()) {
@@ -107,8 +107,8 @@ final class Wal2JsonFrame {
      * Ends the current record if a snapshot has filled it. A snapshot is not a transaction of the source, so its
      * document may be split anywhere.
      */
-    void makeRoom(Transaction transaction) throws IOException {
-        if (records != null && transaction.isSnapshot() && waiting.exceeds(SNAPSHOT_RECORD_BYTES)) {
+    void endSnapshotRecordIfFull(Transaction transaction) throws IOException {
+        if (records != null && transaction.isSnapshot() && buffer.exceeds(SNAPSHOT_RECORD_BYTES)) {
             writeDocument(transaction, transaction.position());
             records.end(null);
         }
@@ -144,7 +144,7 @@ final class Wal2JsonFrame {
         if (options.version() == 2) {
             if (!entriesAreRecords) {
                 writeBoundary(Action.BEGIN, commit);
-                release();
+                writeBuffered();
             }
             writeBoundary(Action.COMMIT, commit);
         } else {
@@ -155,12 +155,12 @@ final class Wal2JsonFrame {
     }
 
     /** Writes out a buffered entry that belongs to no transaction. */
-    void releaseAlone() throws IOException {
+    void writeNonTransactional() throws IOException {
         if (options.version() == 2) {
-            release();
+            writeBuffered();
         } else {
             outer.add('{');
-            releaseAsArray(documentEnd(false));
+            writeBufferedAsArray(documentEnd(false));
             outer.flush();
         }
     }
@@ -176,13 +176,13 @@ final class Wal2JsonFrame {
         if (options.timestamp()) {
             outer.add(fragment(spacing.label("timestamp", DOCUMENT) + timestamp(transaction) + ","));
         }
-        releaseAsArray(afterChanges);
+        writeBufferedAsArray(afterChanges);
         outer.flush();
     }
 
     private void beginAction(JsonOutput json, Action action, WalPosition position) throws IOException {
         json.add(requireNonNull(openings.get(action)));
-        json.add(inTransaction ? ofTransaction : ofNoTransaction);
+        json.add(inTransaction ? transactionFields : nullTransactionFields);
         if (options.lsn()) {
             json.add(fragment(",\"lsn\":\"" + position + "\""));
         }
@@ -198,16 +198,16 @@ final class Wal2JsonFrame {
         }
     }
 
-    private void releaseAsArray(JsonFragment end) throws IOException {
+    private void writeBufferedAsArray(JsonFragment end) throws IOException {
         outer.add(beforeChanges);
-        release();
+        writeBuffered();
         outer.add(end);
     }
 
-    private void release() throws IOException {
+    private void writeBuffered() throws IOException {
         outer.flush();
         entries.flush();
-        waiting.releaseTo(output);
+        buffer.drainTo(output);
         empty = true;
     }
 

@@ -29,7 +29,7 @@ final class Wal2JsonObjects implements Wal2JsonTable {
         this.identity = table.identity().stream().map(all::get).toList();
         String key = table.primaryKey().stream()
                 .sorted()
-                .map(place -> describe(columns.get(place), options) + "}")
+                .map(index -> describe(columns.get(index), options) + "}")
                 .collect(joining(","));
         this.primaryKey = fragment(options.primaryKey() ? ",\"pk\":[" + key + "]" : "");
     }
@@ -50,7 +50,7 @@ final class Wal2JsonObjects implements Wal2JsonTable {
     private static void write(JsonOutput json, List<Field> fields, Values values) throws IOException {
         boolean first = true;
         for (Field field : fields) {
-            if (values.isKnown(field.column().place())) {
+            if (values.isKnown(field.column().index())) {
                 if (!first) {
                     json.add(',');
                 }

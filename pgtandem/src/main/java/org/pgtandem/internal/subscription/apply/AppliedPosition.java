@@ -37,7 +37,7 @@ final class AppliedPosition {
         if (position.isAfter(awaited)) {
             awaited = position;
         }
-        queue.awaitConsumer(() -> Waits.on(() -> {
+        queue.awaitConsumer(() -> Waits.call(() -> {
             while (position.isAfter(committed)) {
                 wait();
             }

@@ -75,7 +75,7 @@ final class Applier implements ChangeHandler {
             // its failure is transient, and the next replication session waits for the commit.
             throw early && !Failures.isTransient(failure)
                     ? Failures.transientFailure("a large transaction could not be applied before its commit")
-                    : conflicts.conclude(failure);
+                    : conflicts.handleFailure(failure);
         }
     }
 
@@ -83,7 +83,7 @@ final class Applier implements ChangeHandler {
     public void begin(int xid, Lsn commit, Instant time) {
         SnapshotBarrier barrier = control.barrier();
         if (barrier != null) {
-            barrier.before(xid, this::commitAndWait);
+            barrier.beforeTransaction(xid, this::commitAndWait);
         }
         if (conflicts.begin(xid, commit)) {
             checkpointer.commit();
@@ -135,9 +135,9 @@ final class Applier implements ChangeHandler {
         if (barrier != null && early) {
             // The order of an early transaction among the commits is known only now. All earlier transactions were
             // committed on the target when it began, so there is nothing to commit here.
-            barrier.before(xid, () -> {});
+            barrier.beforeTransaction(xid, () -> {});
         }
-        boolean heldDdl = ddl.finish();
+        boolean containedDdl = ddl.finish();
         conflicts.finish(transaction, end);
         control.recent().add(xid, end);
         if (hasChanges) {
@@ -146,7 +146,7 @@ final class Applier implements ChangeHandler {
         }
         inTransaction = false;
         advance(end, time);
-        if (heldDdl) {
+        if (containedDdl) {
             // Commit DDL at once: its locks block the target's readers, and a new enum value cannot be used before the
             // commit.
             commitAndWait();
@@ -168,7 +168,7 @@ final class Applier implements ChangeHandler {
     }
 
     private void apply(ChangeQueue.Delivery delivery) {
-        router.expect(delivery::tables);
+        router.setUpcomingTables(delivery::tables);
         delivery.calls().forEach(call -> call.accept(this));
         if (inTransaction) {
             return;

@@ -116,7 +116,7 @@ public final class ApplierControl implements TableLifecycle.Session {
      * @return false if the stream has no such position; the work may have run anyway, and its result must be discarded
      */
     public boolean atSnapshot(Supplier<Snapshot> take, Runnable work) {
-        Waits.on(() -> {
+        Waits.call(() -> {
             barrierLock.lockInterruptibly();
             return true;
         });
@@ -128,7 +128,7 @@ public final class ApplierControl implements TableLifecycle.Session {
     }
 
     /** Runs work in a pause, on the record of the rows whose generated columns have not been compared yet. */
-    public <T> T withUncompared(Function<UncomparedRows, T> work) {
+    public <T> T withUncomparedRows(Function<UncomparedRows, T> work) {
         return betweenTransactions(List.of(), () -> work.apply(router.uncompared()));
     }
 
@@ -137,11 +137,11 @@ public final class ApplierControl implements TableLifecycle.Session {
      * without parallel apply.
      */
     public void withWholeTransactions(Runnable work) {
-        parallelApply.holdOffDuring(() -> {
-            if (parallelApply.isOn()) {
+        parallelApply.disableDuring(() -> {
+            if (parallelApply.isConfigured()) {
                 betweenTransactions(List.of(), () -> {});
             }
-            position.await(parallelApply.ahead().end());
+            position.await(parallelApply.partsAhead().end());
             work.run();
         });
     }

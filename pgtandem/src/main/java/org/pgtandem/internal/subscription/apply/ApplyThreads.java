@@ -20,10 +20,10 @@ public final class ApplyThreads {
     /**
      * The point from which the applier continues.
      *
-     * @param ahead the parts that parallel apply has committed past the position
+     * @param partsAhead the parts that parallel apply has committed past the position
      * @param suspect the commit LSN of the transaction at which the last replication session failed, or zero
      */
-    public record Start(PositionStore.Position position, CommittedPartStore.Ahead ahead, Lsn suspect) {}
+    public record Start(PositionStore.Position position, CommittedPartStore.PartsAhead partsAhead, Lsn suspect) {}
 
     private final Scope scope;
     private final CommandContext context;
@@ -53,17 +53,17 @@ public final class ApplyThreads {
      */
     public ApplierControl start(BothSides<PgConnection> sides, ChangeQueue queue, Start start, int jobs) {
         String id = subscription.id();
-        String prefix = CommandContext.sessionPrefix(id);
+        String prefix = CommandContext.applicationNamePrefix(id);
         PgConnection target = sides.target();
         PositionStore.Position from = start.position();
 
         WriterThread writerThread = new WriterThread();
         ConflictHandler conflicts = new ConflictHandler(target, subscription, from, start.suspect());
         ParallelApply parallelApply = new ParallelApply(
-                context, id, jobs, start.ahead(), () -> scope.open(context.target(), prefix + "share"));
+                context, id, jobs, start.partsAhead(), () -> scope.open(context.target(), prefix + "share"));
         Committer committer = new Committer(context, target, id, from.epoch(), sequences, conflicts.policy());
         TargetTransaction transaction = new TargetTransaction(target, writerThread, committer, parallelApply);
-        Router router = new Router(target, id, transaction, conflicts, start.ahead());
+        Router router = new Router(target, id, transaction, conflicts, start.partsAhead());
         DdlReplay replay = new DdlReplay(
                 subscription,
                 Mapping.of(context),

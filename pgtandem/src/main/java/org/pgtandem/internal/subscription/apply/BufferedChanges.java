@@ -27,7 +27,7 @@ import org.pgtandem.model.RunOptions;
 /** Reads and applies the changes that were buffered while a table was being copied. */
 public final class BufferedChanges {
     /** The total weight of the batches that all tables that are catching up may hold in memory at once. */
-    private static final long WEIGHT_OF_ALL = 24 << 20;
+    private static final long MAX_TOTAL_WEIGHT = 24 << 20;
 
     private final PgConnection target;
     private final String id;
@@ -47,11 +47,12 @@ public final class BufferedChanges {
      *
      * @return the size of the blocks in bytes
      */
-    public long apply(StoredTable table, Snapshot copiedAsOf, long last, int jobs, RunOptions.OnConflict onConflict) {
+    public long apply(
+            StoredTable table, Snapshot copiedAsOf, long lastBlock, int jobs, RunOptions.OnConflict onConflict) {
         BatchWriter writer = new BatchWriter(target, id, onConflict);
-        BatchBuilder batch = new BatchBuilder(writer, WEIGHT_OF_ALL / jobs);
+        BatchBuilder batch = new BatchBuilder(writer, MAX_TOTAL_WEIGHT / jobs);
         try {
-            long bytes = write(table, copiedAsOf, last, batch, writer.conflictCounts());
+            long bytes = write(table, copiedAsOf, lastBlock, batch, writer.conflictCounts());
             ConflictRecorder.recordResolved(
                     writer, state, () -> state.position().read().lsn());
             writer.pipeline().send();
@@ -66,18 +67,19 @@ public final class BufferedChanges {
     }
 
     private long write(
-            StoredTable table, Snapshot copiedAsOf, long last, BatchBuilder batch, ConflictCounts conflictCounts) {
+            StoredTable table, Snapshot copiedAsOf, long lastBlock, BatchBuilder batch, ConflictCounts conflictCounts) {
         Supplier<TableWriter> writer = new Lazy<>(() -> TableWriter.open(target, table.mapping()));
-        Set<Long> skipped = state.conflicts().keptSkips(table.oid(), copiedAsOf);
+        Set<Long> skipped = state.conflicts().skippedBufferedXids(table.oid(), copiedAsOf);
         if (!skipped.isEmpty()) {
-            conflictCounts.doubt(table.oid());
+            conflictCounts.markPossiblyDiverged(table.oid());
         }
         long bytes = read(
                 table,
-                last,
-                xid -> !copiedAsOf.sees(xid) && (skipped.isEmpty() || !skipped.contains(Integer.toUnsignedLong(xid))),
+                lastBlock,
+                xid -> !copiedAsOf.isVisible(xid)
+                        && (skipped.isEmpty() || !skipped.contains(Integer.toUnsignedLong(xid))),
                 change -> {
-                    if (table.mapping().filtersRows() && change.isIncomplete()) {
+                    if (table.mapping().filtersRows() && change.isInsertMissingToast()) {
                         throw new StaleCopyException(table.name());
                     }
                     batch.add(writer.get(), change);
@@ -93,7 +95,7 @@ public final class BufferedChanges {
      * @throws StaleCopyException if the snapshot sees a TRUNCATE, which invalidates the rows that were copied earlier
      */
     public void forEachSeenBy(Snapshot snapshot, StoredTable table, Consumer<RowChange> consumer) {
-        read(table, store.last(List.of(table.oid())), snapshot::sees, consumer, xid -> {
+        read(table, store.lastBlockNumber(List.of(table.oid())), snapshot::isVisible, consumer, xid -> {
             throw new StaleCopyException(table.name());
         });
     }
@@ -102,7 +104,7 @@ public final class BufferedChanges {
      * Rejects a change in binary format, which restarts the copy. The stream uses that format only if all tables were
      * ready when the reader started, so such a change is buffered only if a copy has begun since.
      */
-    private static RowChange asText(StoredTable table, RowChange change) {
+    private static RowChange requireText(StoredTable table, RowChange change) {
         if (change.isBinary()) {
             throw new StaleCopyException(table.name());
         }
@@ -110,20 +112,25 @@ public final class BufferedChanges {
     }
 
     private long read(
-            StoredTable table, long last, IntPredicate wanted, Consumer<RowChange> onRow, LongConsumer onTruncate) {
-        AtomicBoolean fits = new AtomicBoolean();
+            StoredTable table,
+            long lastBlock,
+            IntPredicate wanted,
+            Consumer<RowChange> onRow,
+            LongConsumer onTruncate) {
+        AtomicBoolean matchesLayout = new AtomicBoolean();
         return store.read(
                 table.oid(),
-                last,
+                lastBlock,
                 block -> Frames.read(block, (xid, message) -> {
                     if (message.type() == RelationMessage.TYPE) {
-                        fits.set(RelationMessage.read(message).fits(table.layout()));
+                        matchesLayout.set(RelationMessage.read(message).matches(table.layout()));
                     } else if (!wanted.test(xid)) {
                         return;
                     } else if (message.type() == ChangeBuffer.TRUNCATE) {
                         onTruncate.accept(Integer.toUnsignedLong(xid));
-                    } else if (fits.get()) {
-                        onRow.accept(asText(table, RowChange.read(message, Lsn.ZERO, Integer.toUnsignedLong(xid))));
+                    } else if (matchesLayout.get()) {
+                        onRow.accept(
+                                requireText(table, RowChange.read(message, Lsn.ZERO, Integer.toUnsignedLong(xid))));
                     } else {
                         throw new StaleCopyException(table.name());
                     }

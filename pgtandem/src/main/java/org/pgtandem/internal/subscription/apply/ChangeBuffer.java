@@ -22,7 +22,7 @@ final class ChangeBuffer {
         final Frames frames = new Frames();
 
         @Nullable
-        RelationMessage described;
+        RelationMessage lastRelation;
     }
 
     private final Consumer<WriterJob> sender;
@@ -32,11 +32,11 @@ final class ChangeBuffer {
         this.sender = sender;
     }
 
-    void keepRow(int xid, RelationMessage relation, Message row) {
+    void addRow(int xid, RelationMessage relation, Message row) {
         Block block = blocks.computeIfAbsent(relation.oid(), unused -> new Block());
-        if (!relation.equals(block.described)) {
+        if (!relation.equals(block.lastRelation)) {
             block.frames.add(xid, relation.message());
-            block.described = relation;
+            block.lastRelation = relation;
         }
         block.frames.add(xid, row);
         if (block.frames.size() >= BLOCK_BYTES) {
@@ -44,11 +44,11 @@ final class ChangeBuffer {
         }
     }
 
-    void keepTruncate(int xid, long oid) {
+    void addTruncate(int xid, long oid) {
         blocks.computeIfAbsent(oid, unused -> new Block()).frames.add(xid, new Message(TRUNCATE, new byte[0], 0, 0));
     }
 
-    void forget(long oid) {
+    void discard(long oid) {
         blocks.remove(oid);
     }
 

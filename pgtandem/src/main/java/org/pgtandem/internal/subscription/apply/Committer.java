@@ -33,10 +33,10 @@ final class Committer {
     /**
      * The position that a commit stores.
      *
-     * @param before the position that was stored last
+     * @param previousPosition the position that was stored last
      * @param durable whether the commit waits for the disk, and for the target's synchronous standbys
      */
-    record Checkpoint(Lsn before, Lsn position, Instant sourceTime, LastCommit lastCommit, boolean durable) {}
+    record Checkpoint(Lsn previousPosition, Lsn position, Instant sourceTime, LastCommit lastCommit, boolean durable) {}
 
     /** Ends the open transaction at a checkpoint. */
     private final class End implements TransactionEnd {
@@ -55,7 +55,7 @@ final class Committer {
         @Override
         public void addCommit() {
             Pipeline pipeline = writer.pipeline();
-            pipeline.settle();
+            pipeline.checkRowCounts();
             context.reached(FaultPoint.BATCH_WRITTEN);
             if (!checkpoint.durable()) {
                 pipeline.add("SET LOCAL synchronous_commit = off");
@@ -102,13 +102,13 @@ final class Committer {
     }
 
     /** Advances the sequences, so that they are not behind the rows that these tables have at this position. */
-    void cover(List<TargetName> tables, Lsn position) {
-        sequences.cover(this::connection, tables, position);
+    void advanceSequences(List<TargetName> tables, Lsn position) {
+        sequences.advance(this::connection, tables, position);
     }
 
     /** Buffers changes to tables that are being copied. The map's keys are the tables' OIDs on the source. */
     void buffer(Map<Long, Frames> blocks) {
-        BufferStore store = state.through(connection()).bufferedChanges();
+        BufferStore store = state.withConnection(connection()).bufferedChanges();
         blocks.forEach((oid, frames) -> store.append(oid, frames.toBlock()));
     }
 
@@ -119,14 +119,14 @@ final class Committer {
      */
     void commit(PreparedWrite batch, List<TargetName> tables, Checkpoint checkpoint) {
         BatchWriter inTransaction = writer();
-        cover(tables, checkpoint.position());
+        advanceSequences(tables, checkpoint.position());
         TransactionEnd end = new End(checkpoint);
         if (batch.run(inTransaction, end) == PreparedWrite.Outcome.WRITTEN) {
             Pipeline pipeline = writer.pipeline();
-            pipeline.settle();
+            pipeline.checkRowCounts();
             ConflictRecorder.recordResolved(writer, state, checkpoint::position);
             // Deferred triggers run at the COMMIT, so the search path must be set for them.
-            pipeline.add(TableOwnerSandbox.CODES_PATH);
+            pipeline.add(TableOwnerSandbox.SET_TRIGGER_SEARCH_PATH);
             end.addCommit();
             pipeline.send();
         }
@@ -135,7 +135,7 @@ final class Committer {
     }
 
     /** Stores a position without any changes. This write is always durable. */
-    void store(Checkpoint checkpoint) {
+    void storePosition(Checkpoint checkpoint) {
         positions.store(epoch, checkpoint.position(), checkpoint.sourceTime(), checkpoint.lastCommit());
     }
 

@@ -57,11 +57,11 @@ final class ConflictHandler {
     private final StoredSubscription subscription;
     private final PositionStore.Position start;
     private final Lsn suspect;
-    private final Contents ofSuspect = new Contents();
+    private final Contents suspectContents = new Contents();
 
-    private Lsn commit = Lsn.ZERO;
-    private @Nullable Contents watched;
-    private boolean dropping;
+    private Lsn commitLsn = Lsn.ZERO;
+    private @Nullable Contents summary;
+    private boolean skipping;
 
     /**
      * @param target the applier's connection
@@ -82,34 +82,34 @@ final class ConflictHandler {
      * Starts a source transaction. Returns whether it is the suspect, in which case the caller must first commit all
      * earlier transactions.
      */
-    boolean begin(int xid, Lsn commit) {
-        this.commit = commit;
-        dropping = commit.equals(start.skipped());
-        boolean isSuspect = commit.equals(suspect);
-        if (isSuspect || dropping) {
-            watched = isSuspect ? ofSuspect : new Contents();
-            watched.xid = xid;
+    boolean begin(int xid, Lsn commitLsn) {
+        this.commitLsn = commitLsn;
+        skipping = commitLsn.equals(start.skipped());
+        boolean isSuspect = commitLsn.equals(suspect);
+        if (isSuspect || skipping) {
+            summary = isSuspect ? suspectContents : new Contents();
+            summary.xid = xid;
         }
         return isSuspect;
     }
 
     /** Returns the commit LSN of the last transaction that was begun, not counting one that was begun early. */
-    Lsn commit() {
-        return commit;
+    Lsn commitLsn() {
+        return commitLsn;
     }
 
-    /** Whether the current transaction's changes must be passed to {@link #drops}. */
-    boolean isWatching() {
-        return watched != null;
+    /** Whether the current transaction's changes must be passed to {@link #countAndCheckSkip}. */
+    boolean isSuspectOrSkipped() {
+        return summary != null;
     }
 
     /** Counts a change to a table that is ready, and returns whether the change must be skipped. */
-    boolean drops(StoredTable table, String verb) {
-        if (watched != null) {
-            watched.counts.merge(verb + " " + table.name(), 1L, Long::sum);
-            watched.tables.add(table.oid());
+    boolean countAndCheckSkip(StoredTable table, String verb) {
+        if (summary != null) {
+            summary.counts.merge(verb + " " + table.name(), 1L, Long::sum);
+            summary.tables.add(table.oid());
         }
-        return dropping;
+        return skipping;
     }
 
     /**
@@ -117,24 +117,27 @@ final class ConflictHandler {
      * transaction's position is stored.
      */
     void finish(TargetTransaction transaction, Lsn end) {
-        Contents contents = watched;
+        Contents contents = summary;
         if (contents == null) {
             return;
         }
         contents.complete = true;
-        if (dropping) {
+        if (skipping) {
             subscription.state(transaction.connection()).verifyMarks().mark(contents.tables, end);
-            LOG.warn("skipped the transaction at {}, as requested: {}", commit, String.join(", ", contents.describe()));
+            LOG.warn(
+                    "skipped the transaction at {}, as requested: {}",
+                    commitLsn,
+                    String.join(", ", contents.describe()));
         }
-        watched = null;
-        dropping = false;
+        summary = null;
+        skipping = false;
     }
 
     /**
      * Records a rejected change where necessary, and returns the exception with which the replication session ends.
      * After a rejection this method can use the connection, because the writer thread sends nothing after a failure.
      */
-    RuntimeException conclude(RuntimeException failure) {
+    RuntimeException handleFailure(RuntimeException failure) {
         if (!(failure instanceof BatchRejectedException rejection)) {
             return failure;
         }
@@ -147,7 +150,7 @@ final class ConflictHandler {
             return conflict.transientFailure("The transactions before it are applied, and it is then tried again.");
         }
         record(rejection);
-        return conflict.blocked(Integer.toUnsignedLong(ofSuspect.xid), ofSuspect.describe());
+        return conflict.blocked(Integer.toUnsignedLong(suspectContents.xid), suspectContents.describe());
     }
 
     private void record(BatchRejectedException rejection) {

@@ -23,9 +23,9 @@ final class ConflictRecorder {
         if (!conflicts.isEmpty()) {
             // The stores use the connection directly, so the statements in the pipeline must be sent first.
             writer.pipeline().send();
-            Set<Long> doubtful = conflicts.doubtfulTables();
-            if (!doubtful.isEmpty()) {
-                state.verifyMarks().mark(doubtful, position.get());
+            Set<Long> tablesToVerify = conflicts.possiblyDivergedTables();
+            if (!tablesToVerify.isEmpty()) {
+                state.verifyMarks().mark(tablesToVerify, position.get());
             }
             conflicts
                     .counts()

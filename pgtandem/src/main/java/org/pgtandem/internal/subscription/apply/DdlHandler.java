@@ -24,7 +24,7 @@ final class DdlHandler {
     private final SequenceMirror sequences;
     private final RunCounters counters;
     private final SessionSignals signals;
-    private final Deque<String> carried = new ArrayDeque<>();
+    private final Deque<String> replicatedStatements = new ArrayDeque<>();
     private @Nullable DdlLog log;
     private boolean replayed;
 
@@ -48,7 +48,7 @@ final class DdlHandler {
             if (log == null) {
                 log = replay.newLog(xid, change.commit());
             }
-            log.accept(change.identifying()).forEach(this::run);
+            log.accept(change.keyTuple()).forEach(this::run);
         }
     }
 
@@ -69,8 +69,8 @@ final class DdlHandler {
      * transaction.
      */
     void committed(Instant time) {
-        carried.forEach(statement -> counters.addDdl(time, statement));
-        carried.clear();
+        replicatedStatements.forEach(statement -> counters.addDdl(time, statement));
+        replicatedStatements.clear();
         signals.workAdded();
     }
 
@@ -78,15 +78,15 @@ final class DdlHandler {
         PgConnection target = transaction.flush(command.commit());
         DdlReplay.Result result = replay.run(target, command);
         router.forgetWriters();
-        router.reload(command.touched());
+        router.reload(command.changedRelations());
         router.noteRequeued(result.requeued());
-        sequences.reload(target, command.touched());
+        sequences.reload(target, command.changedRelations());
         replayed = true;
-        if (result.carried()) {
-            carried.add(command.summary());
+        if (result.replayed()) {
+            replicatedStatements.add(command.summary());
         }
-        if (carried.size() > RunCounters.DDL_REMEMBERED) {
-            carried.remove();
+        if (replicatedStatements.size() > RunCounters.MAX_RECENT_DDL) {
+            replicatedStatements.remove();
         }
     }
 }

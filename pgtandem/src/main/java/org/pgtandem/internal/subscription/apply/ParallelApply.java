@@ -37,28 +37,28 @@ import org.pgtandem.model.RunOptions;
  * </ol>
  *
  * <p>A crash after step 2 can leave parts committed without the position. The next replication session finds their
- * records, and skips their changes. Any thread may call {@link #holdOffDuring}, which changes only an atomic counter.
+ * records, and skips their changes. Any thread may call {@link #disableDuring}, which changes only an atomic counter.
  */
 public final class ParallelApply {
     private record Job(WriterThread writerThread, Supplier<BatchWriter> writer) {}
 
     private final CommandContext context;
     private final String id;
-    private final CommittedPartStore.Ahead ahead;
+    private final CommittedPartStore.PartsAhead partsAhead;
     private final List<Job> jobs;
-    private final AtomicInteger holds = new AtomicInteger();
+    private final AtomicInteger disableCount = new AtomicInteger();
 
-    /** @param ahead the parts that an earlier replication session committed past the stored position */
+    /** @param partsAhead the parts that an earlier replication session committed past the stored position */
     public ParallelApply(
             CommandContext context,
             String id,
             int jobs,
-            CommittedPartStore.Ahead ahead,
+            CommittedPartStore.PartsAhead partsAhead,
             Supplier<PgConnection> connect) {
         this.context = context;
         this.id = id;
-        this.ahead = ahead;
-        this.jobs = Stream.generate(() -> new Job(new WriterThread(), new Lazy<>(() -> writerOn(connect.get(), id))))
+        this.partsAhead = partsAhead;
+        this.jobs = Stream.generate(() -> new Job(new WriterThread(), new Lazy<>(() -> newWriter(connect.get(), id))))
                 .limit(jobs > 1 ? jobs : 0)
                 .toList();
     }
@@ -67,21 +67,21 @@ public final class ParallelApply {
         jobs.forEach(job -> scope.spawn("share", job.writerThread()::run));
     }
 
-    boolean isOn() {
+    boolean isConfigured() {
         return !jobs.isEmpty();
     }
 
-    CommittedPartStore.Ahead ahead() {
-        return ahead;
+    CommittedPartStore.PartsAhead partsAhead() {
+        return partsAhead;
     }
 
     /** Runs work, and starts no parallel batch until the work has ended. */
-    void holdOffDuring(Runnable work) {
-        holds.incrementAndGet();
+    void disableDuring(Runnable work) {
+        disableCount.incrementAndGet();
         try {
             work.run();
         } finally {
-            holds.decrementAndGet();
+            disableCount.decrementAndGet();
         }
     }
 
@@ -90,11 +90,11 @@ public final class ParallelApply {
      * that the recorded parts of two batches never overlap.
      */
     boolean isAvailableFrom(Lsn start) {
-        return isOn() && holds.get() == 0 && !ahead.end().isAfter(start);
+        return isConfigured() && disableCount.get() == 0 && !partsAhead.end().isAfter(start);
     }
 
     List<Partitioner.Assignment> divide(PgConnection target, WriteBatch batch) {
-        return Partitioner.of(
+        return Partitioner.partition(
                 batch,
                 jobs.size(),
                 KeyOrderIndependence.among(target, batch.tables().keySet()));
@@ -102,37 +102,37 @@ public final class ParallelApply {
 
     /** Runs step 1, and returns whether every part was written. If not, all parts have been rolled back. */
     boolean write(List<Partitioner.Assignment> assignments, Lsn end) {
-        AtomicBoolean clean = new AtomicBoolean(true);
-        onEach(assignments, (writer, assignment) -> {
+        AtomicBoolean allWritten = new AtomicBoolean(true);
+        runOnEachConnection(assignments, (writer, assignment) -> {
             writer.begin();
             CommittedPartStore.record(writer.pipeline(), id, assignment.committedParts(), end);
-            if (!writer.writeCleanly(assignment.batch())) {
-                clean.set(false);
+            if (!writer.writeIfNoConflict(assignment.batch())) {
+                allWritten.set(false);
                 writer.rollBack();
             }
         });
-        if (!clean.get()) {
-            onEach(assignments, (writer, assignment) -> writer.rollBack());
+        if (!allWritten.get()) {
+            runOnEachConnection(assignments, (writer, assignment) -> writer.rollBack());
         }
-        return clean.get();
+        return allWritten.get();
     }
 
     /**
      * Runs step 3, and adds the deletion of step 4 to the coordinator's pipeline.
      *
-     * @param leader the pipeline that has stored the position, and will commit it next
+     * @param coordinator the pipeline that has stored the position, and will commit it next
      */
-    void commit(List<Partitioner.Assignment> assignments, Pipeline leader, Lsn end) {
-        onEach(assignments, (writer, assignment) -> {
+    void commit(List<Partitioner.Assignment> assignments, Pipeline coordinator, Lsn end) {
+        runOnEachConnection(assignments, (writer, assignment) -> {
             context.reached(FaultPoint.SHARE_WRITTEN);
-            writer.pipeline().add(TableOwnerSandbox.CODES_PATH);
+            writer.pipeline().add(TableOwnerSandbox.SET_TRIGGER_SEARCH_PATH);
             writer.pipeline().add("COMMIT");
             writer.pipeline().send();
         });
-        CommittedPartStore.forgetUpTo(leader, id, end);
+        CommittedPartStore.forgetUpTo(coordinator, id, end);
     }
 
-    private void onEach(
+    private void runOnEachConnection(
             List<Partitioner.Assignment> assignments, BiConsumer<BatchWriter, Partitioner.Assignment> work) {
         for (int index = 0; index < assignments.size(); index++) {
             Job job = jobs.get(index);
@@ -146,7 +146,7 @@ public final class ParallelApply {
      * Prepares a connection whose commits do not wait for the disk. That is safe because the position commits later in
      * the WAL, and so reaches the disk only after the parts.
      */
-    private static BatchWriter writerOn(PgConnection target, String id) {
+    private static BatchWriter newWriter(PgConnection target, String id) {
         WriteConnections.prepare(target, id).configure("SET lock_timeout = '500ms'; SET synchronous_commit = off");
         return new BatchWriter(target, id, RunOptions.OnConflict.STOP);
     }

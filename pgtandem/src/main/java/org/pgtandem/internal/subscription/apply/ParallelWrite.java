@@ -16,7 +16,7 @@ import org.pgtandem.internal.target.write.WriteBatch;
  */
 final class ParallelWrite implements PreparedWrite {
     /** A batch with fewer changes is written in less time than it takes to wake the other threads. */
-    private static final int FEWEST_CHANGES = 500;
+    private static final int MIN_CHANGES = 500;
 
     private final ParallelApply connections;
     private final WriteBatch batch;
@@ -33,7 +33,9 @@ final class ParallelWrite implements PreparedWrite {
      * used now.
      */
     static Optional<PreparedWrite> of(WriteBatch batch, Committer.Checkpoint checkpoint, ParallelApply connections) {
-        return connections.isAvailableFrom(checkpoint.before()) && !batch.expendable() && batch.size() >= FEWEST_CHANGES
+        return connections.isAvailableFrom(checkpoint.previousPosition())
+                        && !batch.expendable()
+                        && batch.size() >= MIN_CHANGES
                 ? Optional.of(new ParallelWrite(connections, batch, checkpoint.position()))
                 : Optional.empty();
     }

@@ -45,20 +45,21 @@ final class Partitioner {
 
     private Partitioner() {}
 
-    static List<Assignment> of(WriteBatch batch, int count, Set<TableWriter> divisible) {
+    static List<Assignment> partition(WriteBatch batch, int count, Set<TableWriter> divisible) {
         List<Assignment> assignments =
                 Stream.generate(Assignment::new).limit(count).toList();
-        int busy = batch.size() / count / 4;
+        int splitThreshold = batch.size() / count / 4;
         List<Map.Entry<TableWriter, List<RowChange>>> tables =
                 new ArrayList<>(batch.tables().entrySet());
         tables.sort(Comparator.comparingInt(table -> -table.getValue().size()));
         for (Map.Entry<TableWriter, List<RowChange>> table : tables) {
             List<RowChange> changes = table.getValue();
             KeyPartitions keys = new KeyPartitions(table.getKey().layout());
-            if (changes.size() > busy && divisible.contains(table.getKey()) && keys.canDivide(changes)) {
+            if (changes.size() > splitThreshold && divisible.contains(table.getKey()) && keys.canDivide(changes)) {
                 changes.stream()
                         .collect(Collectors.groupingBy(change -> keys.partOf(change, count)))
-                        .forEach((part, some) -> assignments.get(part).add(table.getKey(), some, part, count));
+                        .forEach((part, partChanges) ->
+                                assignments.get(part).add(table.getKey(), partChanges, part, count));
             } else {
                 Collections.min(assignments, Comparator.comparingInt(assignment -> assignment.size))
                         .add(table.getKey(), changes, 0, 1);

@@ -9,13 +9,13 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
  * snapshots can see it, so a copy must check that its snapshot sees all of these transactions.
  */
 public final class RecentTransactions {
-    private static final int REMEMBERED = 16_384;
+    private static final int CAPACITY = 16_384;
 
     /**
      * A transaction is forgotten after this much WAL. Transaction ids that are 2^31 apart cannot be compared, and using
      * that many ids takes far more WAL than this.
      */
-    private static final long REMEMBERED_WAL_BYTES = 16L << 30;
+    private static final long MAX_WAL_DISTANCE_BYTES = 16L << 30;
 
     private final int[] xids;
     private final long[] ends;
@@ -23,7 +23,7 @@ public final class RecentTransactions {
     private long count;
 
     RecentTransactions() {
-        this(new int[REMEMBERED], new long[REMEMBERED], 0, 0);
+        this(new int[CAPACITY], new long[CAPACITY], 0, 0);
     }
 
     private RecentTransactions(int[] xids, long[] ends, long first, long count) {
@@ -34,9 +34,9 @@ public final class RecentTransactions {
     }
 
     void add(int xid, Lsn end) {
-        xids[slot(count)] = xid;
-        ends[slot(count++)] = end.value();
-        first = Math.max(first, count - REMEMBERED);
+        xids[indexOf(count)] = xid;
+        ends[indexOf(count++)] = end.value();
+        first = Math.max(first, count - CAPACITY);
     }
 
     /**
@@ -44,7 +44,7 @@ public final class RecentTransactions {
      * transaction ids even while the replicated tables are idle.
      */
     void advance(Lsn position) {
-        while (first < count && position.value() - ends[slot(first)] > REMEMBERED_WAL_BYTES) {
+        while (first < count && position.value() - ends[indexOf(first)] > MAX_WAL_DISTANCE_BYTES) {
             first++;
         }
     }
@@ -54,10 +54,10 @@ public final class RecentTransactions {
     }
 
     public boolean allSeenBy(Snapshot snapshot) {
-        return LongStream.range(first, count).allMatch(number -> snapshot.sees(xids[slot(number)]));
+        return LongStream.range(first, count).allMatch(number -> snapshot.isVisible(xids[indexOf(number)]));
     }
 
-    private static int slot(long number) {
-        return (int) (number % REMEMBERED);
+    private static int indexOf(long number) {
+        return (int) (number % CAPACITY);
     }
 }

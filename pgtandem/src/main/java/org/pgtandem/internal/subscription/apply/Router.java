@@ -38,23 +38,23 @@ final class Router {
         final StoredTable table;
 
         /** The parts of this table that an earlier replication session has committed past the stored position. */
-        final List<CommittedPart> ahead;
+        final List<CommittedPart> committedParts;
 
         final Supplier<KeyPartitions> keys;
 
         @Nullable
-        RelationMessage checked;
+        RelationMessage checkedRelation;
 
-        long touchedIn = -1;
+        long touchedInGeneration = -1;
 
-        Route(StoredTable table, List<CommittedPart> ahead) {
+        Route(StoredTable table, List<CommittedPart> committedParts) {
             this.table = table;
-            this.ahead = ahead;
+            this.committedParts = committedParts;
             this.keys = new Lazy<>(() -> new KeyPartitions(table.layout()));
         }
 
-        boolean isInShareAhead(RowChange change) {
-            return ahead.stream()
+        boolean isInCommittedPart(RowChange change) {
+            return committedParts.stream()
                     .anyMatch(part -> part.parts() == 1 || keys.get().partOf(change, part.parts()) == part.part());
         }
     }
@@ -67,8 +67,8 @@ final class Router {
     private final Set<Long> requeued = new HashSet<>();
     private final TableWriters writers;
     private final UncomparedRows uncompared;
-    private final Map<Long, List<CommittedPart>> sharesAhead;
-    private final Lsn sharesEnd;
+    private final Map<Long, List<CommittedPart>> partsAhead;
+    private final Lsn partsEnd;
     private Supplier<List<StoredTable>> upcoming = List::of;
 
     Router(
@@ -76,21 +76,21 @@ final class Router {
             String id,
             TargetTransaction transaction,
             ConflictHandler conflicts,
-            CommittedPartStore.Ahead ahead) {
+            CommittedPartStore.PartsAhead ahead) {
         this.conflicts = conflicts;
         this.writers = new TableWriters(transaction);
-        this.sharesAhead = ahead.shares().stream().collect(Collectors.groupingBy(CommittedPart::table));
+        this.partsAhead = ahead.parts().stream().collect(Collectors.groupingBy(CommittedPart::table));
         SubscriptionState state = new SubscriptionState(target, id);
         this.uncompared = new UncomparedRows(
                 state.compared().all().keySet(),
                 oid -> new SubscriptionState(transaction.connection(), id)
                         .compared()
                         .forget(oid));
-        this.sharesEnd = ahead.end();
+        this.partsEnd = ahead.end();
         this.id = id;
         this.tables = state.tables();
         this.transaction = transaction;
-        tables.all().forEach(this::route);
+        tables.all().forEach(this::addRoute);
     }
 
     /**
@@ -99,7 +99,7 @@ final class Router {
      */
     void warmUp() {
         TableWriter.openAll(
-                transaction.catalog(),
+                transaction.connectionForReading(),
                 routes.values().stream()
                         .limit(1)
                         .map(route -> route.table.mapping())
@@ -112,7 +112,7 @@ final class Router {
     }
 
     /** Announces the tables whose changes are about to arrive, so that their writers can be opened together. */
-    void expect(Supplier<Set<Long>> oids) {
+    void setUpcomingTables(Supplier<Set<Long>> oids) {
         upcoming = () -> oids.get().stream()
                 .map(routes::get)
                 .filter(Objects::nonNull)
@@ -128,25 +128,25 @@ final class Router {
         }
         // The row is mapped before it is buffered, so that the source's unmapped values are never stored on the target.
         RowChange change = route.table.mapping().rows().apply(received);
-        if (route.touchedIn != transaction.stretch()) {
-            route.touchedIn = transaction.stretch();
+        if (route.touchedInGeneration != transaction.touchGeneration()) {
+            route.touchedInGeneration = transaction.touchGeneration();
             transaction.touch(route.table.targetName());
         }
         if (!route.table.isReady()) {
-            transaction.buffer().keepRow(xid, relation, change.message());
+            transaction.buffer().addRow(xid, relation, change.message());
             return;
         }
-        if (conflicts.isWatching() && conflicts.drops(route.table, change.verb())) {
+        if (conflicts.isSuspectOrSkipped() && conflicts.countAndCheckSkip(route.table, change.verb())) {
             return;
         }
         // Skip a change that parallel apply has already committed. A transaction that was begun early has no commit LSN
         // yet, and always lies past the committed parts.
-        if (sharesEnd.isAfter(change.commit()) && !change.commit().equals(Lsn.ZERO) && route.isInShareAhead(change)) {
+        if (partsEnd.isAfter(change.commit()) && !change.commit().equals(Lsn.ZERO) && route.isInCommittedPart(change)) {
             return;
         }
         BatchBuilder batch = transaction.batch();
-        boolean fits = fits(route, relation);
-        if (fits && !(route.table.mapping().filtersRows() && change.isIncomplete())) {
+        boolean layoutMatches = matchesLayout(route, relation);
+        if (layoutMatches && !(route.table.mapping().filtersRows() && change.isInsertMissingToast())) {
             TableWriter writer = writers.of(route.table, change.isBinary(), upcoming);
             uncompared.row(relation.oid(), writer, change);
             batch.add(writer, change);
@@ -154,7 +154,7 @@ final class Router {
             LOG.warn(
                     "table {} must be copied again: {}",
                     route.table.name(),
-                    fits
+                    layoutMatches
                             ? "a row entered its filter without its large values"
                             : "its definition on the source has changed");
             noteRequeued(new SubscriptionState(transaction.connection(), id)
@@ -168,9 +168,9 @@ final class Router {
                 oids.stream().map(routes::get).filter(Objects::nonNull).toList();
         affected.stream()
                 .filter(route -> !route.table.isReady())
-                .forEach(route -> transaction.buffer().keepTruncate(xid, route.table.oid()));
+                .forEach(route -> transaction.buffer().addTruncate(xid, route.table.oid()));
         List<Route> ready = affected.stream()
-                .filter(route -> route.table.isReady() && !conflicts.drops(route.table, "TRUNCATE"))
+                .filter(route -> route.table.isReady() && !conflicts.countAndCheckSkip(route.table, "TRUNCATE"))
                 .toList();
         ready.forEach(route -> uncompared.truncate(route.table.oid()));
         if (!ready.isEmpty()) {
@@ -185,7 +185,7 @@ final class Router {
                                                     .map(each -> each.table)
                                                     .toList()))
                                     .toList(),
-                            conflicts.commit(),
+                            conflicts.commitLsn(),
                             0);
         }
     }
@@ -198,9 +198,9 @@ final class Router {
         for (long oid : oids) {
             routes.remove(oid);
             writers.forget(oid);
-            transaction.forgetKept(oid);
+            transaction.discardBuffered(oid);
         }
-        tables.settled(oids).forEach(this::route);
+        tables.lockForShare(oids).forEach(this::addRoute);
     }
 
     /**
@@ -223,17 +223,17 @@ final class Router {
         return taken;
     }
 
-    private void route(StoredTable table) {
+    private void addRoute(StoredTable table) {
         if (table.state().route() != TableState.Route.DROP) {
-            routes.put(table.oid(), new Route(table, sharesAhead.getOrDefault(table.oid(), List.of())));
+            routes.put(table.oid(), new Route(table, partsAhead.getOrDefault(table.oid(), List.of())));
         }
     }
 
     @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends a new one.
-    private static boolean fits(Route route, RelationMessage relation) {
-        if (route.checked != relation && relation.fits(route.table.layout())) {
-            route.checked = relation;
+    private static boolean matchesLayout(Route route, RelationMessage relation) {
+        if (route.checkedRelation != relation && relation.matches(route.table.layout())) {
+            route.checkedRelation = relation;
         }
-        return route.checked == relation;
+        return route.checkedRelation == relation;
     }
 }

@@ -14,28 +14,28 @@ import org.pgtandem.internal.pg.catalog.Snapshot;
  */
 final class SnapshotBarrier {
     private final Snapshot snapshot;
-    private final Runnable atPoint;
-    private boolean passed;
-    private boolean spoiled;
+    private final Runnable action;
+    private boolean actionHasRun;
+    private boolean impossible;
     private @Nullable DatabaseException failure;
 
-    SnapshotBarrier(Snapshot snapshot, RecentTransactions applied, Runnable atPoint) {
+    SnapshotBarrier(Snapshot snapshot, RecentTransactions applied, Runnable action) {
         this.snapshot = snapshot;
-        this.atPoint = atPoint;
-        this.spoiled = !applied.allSeenBy(snapshot);
+        this.action = action;
+        this.impossible = !applied.allSeenBy(snapshot);
     }
 
     /**
      * Checks the next transaction, and runs the action if this is the first one that the snapshot does not see.
      *
-     * @param settle commits all earlier transactions, and no part of this one
+     * @param commitEarlier commits all earlier transactions, and no part of this one
      */
-    void before(int xid, Runnable settle) {
-        if (snapshot.sees(xid)) {
-            spoiled |= passed;
-        } else if (!passed && !spoiled) {
-            settle.run();
-            pass();
+    void beforeTransaction(int xid, Runnable commitEarlier) {
+        if (snapshot.isVisible(xid)) {
+            impossible |= actionHasRun;
+        } else if (!actionHasRun && !impossible) {
+            commitEarlier.run();
+            runAction();
         }
     }
 
@@ -44,19 +44,19 @@ final class SnapshotBarrier {
      * committed, and the applier is past every transaction that the snapshot sees.
      */
     boolean finish() {
-        if (!passed && !spoiled) {
-            pass();
+        if (!actionHasRun && !impossible) {
+            runAction();
         }
         if (failure != null) {
             throw failure;
         }
-        return !spoiled;
+        return !impossible;
     }
 
-    private void pass() {
-        passed = true;
+    private void runAction() {
+        actionHasRun = true;
         try {
-            atPoint.run();
+            action.run();
         } catch (DatabaseException failed) {
             // The failure is passed to the thread that requested the action, and must not stop the applier.
             failure = failed;

@@ -17,10 +17,10 @@ import org.pgtandem.internal.util.Lists;
  * take many seconds.
  */
 final class TableWriters {
-    private record Forms(TableWriter text, Supplier<TableWriter> binary) {}
+    private record Formats(TableWriter text, Supplier<TableWriter> binary) {}
 
     private final TargetTransaction transaction;
-    private final Map<Long, Forms> open = new HashMap<>();
+    private final Map<Long, Formats> open = new HashMap<>();
 
     TableWriters(TargetTransaction transaction) {
         this.transaction = transaction;
@@ -33,15 +33,16 @@ final class TableWriters {
      *     yet
      */
     TableWriter of(StoredTable table, boolean binary, Supplier<List<StoredTable>> upcoming) {
-        Forms forms = open.get(table.oid());
-        if (forms == null) {
+        Formats formats = open.get(table.oid());
+        if (formats == null) {
             openAll(upcoming.get().stream()
                     .filter(each -> !open.containsKey(each.oid()))
                     .toList());
-            forms = open.computeIfAbsent(
-                    table.oid(), unused -> formsOf(TableWriter.open(transaction.catalog(), table.mapping())));
+            formats = open.computeIfAbsent(
+                    table.oid(),
+                    unused -> formatsOf(TableWriter.open(transaction.connectionForReading(), table.mapping())));
         }
-        return binary ? forms.binary().get() : forms.text();
+        return binary ? formats.binary().get() : formats.text();
     }
 
     void forget(long oid) {
@@ -53,20 +54,20 @@ final class TableWriters {
     }
 
     private void openAll(List<StoredTable> tables) {
-        for (List<StoredTable> some : Lists.split(tables, Tables.AT_ONCE)) {
+        for (List<StoredTable> chunk : Lists.split(tables, Tables.TABLES_PER_QUERY)) {
             Map<TargetName, TableWriter> writers = TableWriter.openAll(
-                    transaction.catalog(),
-                    some.stream().map(StoredTable::mapping).toList());
-            for (StoredTable table : some) {
+                    transaction.connectionForReading(),
+                    chunk.stream().map(StoredTable::mapping).toList());
+            for (StoredTable table : chunk) {
                 TableWriter writer = writers.get(table.targetName());
                 if (writer != null) {
-                    open.put(table.oid(), formsOf(writer));
+                    open.put(table.oid(), formatsOf(writer));
                 }
             }
         }
     }
 
-    private static Forms formsOf(TableWriter writer) {
-        return new Forms(writer, new Lazy<>(writer::forBinary));
+    private static Formats formatsOf(TableWriter writer) {
+        return new Formats(writer, new Lazy<>(writer::forBinary));
     }
 }

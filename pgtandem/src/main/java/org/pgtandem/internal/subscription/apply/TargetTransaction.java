@@ -19,7 +19,7 @@ import org.pgtandem.internal.target.write.WriteBatch;
  * The applier's open transaction on the target. The transaction begins with its first change, and ends by storing a
  * position.
  *
- * <p>Only the applier's thread uses this class. That thread collects changes, {@linkplain #choose chooses} how to write
+ * <p>Only the applier's thread uses this class. That thread collects changes, {@linkplain #prepareWrite chooses} how to write
  * each batch, and hands the result to the {@link WriterThread} as a {@link WriterJob}. It then collects the next batch
  * while the {@link Committer} writes the previous one. The two threads share one connection, so any method that returns
  * the connection first waits for the writer thread to finish. Nothing in this class survives a crash, after which the
@@ -32,8 +32,8 @@ final class TargetTransaction {
      */
     private static final long BATCH_WEIGHT = 16 << 20;
 
-    private static final long LONGEST_NANOS = 200_000_000;
-    private static final long FAR_NANOS = 2_000_000;
+    private static final long MAX_AGE_NANOS = 200_000_000;
+    private static final long HIGH_LATENCY_NANOS = 2_000_000;
 
     /**
      * A transaction may stay open for this many round trips, so that the round trip of its commit takes only a small
@@ -47,7 +47,7 @@ final class TargetTransaction {
     private final class ToWriterThread implements BatchBuilder.Output {
         @Override
         public void write(WriteBatch batch) {
-            send(new WriterJob.Write(choose(batch, Optional.empty())));
+            send(new WriterJob.Write(prepareWrite(batch, Optional.empty())));
         }
 
         @Override
@@ -61,7 +61,7 @@ final class TargetTransaction {
     private final Committer committer;
     private final ParallelApply parallelApply;
     private final Set<TargetName> touched = new HashSet<>();
-    private long stretch;
+    private long touchGeneration;
     private BatchBuilder batch = newBatch();
     private ChangeBuffer buffer = newBuffer();
     private boolean open;
@@ -92,11 +92,11 @@ final class TargetTransaction {
      */
     PgConnection connection() {
         partlySent = true;
-        return catalog();
+        return connectionForReading();
     }
 
     /** Like {@link #connection}, but the caller may only read. */
-    PgConnection catalog() {
+    PgConnection connectionForReading() {
         open();
         writerThread.drain();
         return committer.connection();
@@ -107,7 +107,7 @@ final class TargetTransaction {
         buffer.flush();
         batch.flush();
         PgConnection connection = connection();
-        committer.cover(takeTouched(), position);
+        committer.advanceSequences(takeTouched(), position);
         return connection;
     }
 
@@ -120,12 +120,12 @@ final class TargetTransaction {
      * Returns a number that changes whenever the set of touched tables is cleared, after which a table must be touched
      * again.
      */
-    long stretch() {
-        return stretch;
+    long touchGeneration() {
+        return touchGeneration;
     }
 
-    void forgetKept(long oid) {
-        buffer.forget(oid);
+    void discardBuffered(long oid) {
+        buffer.discard(oid);
     }
 
     void setExpendable(boolean expendable) {
@@ -140,7 +140,7 @@ final class TargetTransaction {
         if (!hasCommitted) {
             return batch.weight() >= BATCH_WEIGHT / 8;
         }
-        return batch.weight() >= BATCH_WEIGHT * 3 / 4 && (parallelApply.isOn() || !isFar());
+        return batch.weight() >= BATCH_WEIGHT * 3 / 4 && (parallelApply.isConfigured() || !hasHighLatency());
     }
 
     boolean isOpen() {
@@ -150,7 +150,7 @@ final class TargetTransaction {
     boolean isOld() {
         return open
                 && System.nanoTime() - openedAt
-                        >= Math.max(LONGEST_NANOS, ROUND_TRIPS_IN_A_TRANSACTION * target.roundTripNanos());
+                        >= Math.max(MAX_AGE_NANOS, ROUND_TRIPS_IN_A_TRANSACTION * target.roundTripNanos());
     }
 
     /**
@@ -165,7 +165,7 @@ final class TargetTransaction {
         List<TargetName> tables = takeTouched();
         WriterJob job = open
                 ? new WriterJob.Commit(
-                        choose(batch.take(), partlySent ? Optional.empty() : Optional.of(checkpoint)),
+                        prepareWrite(batch.take(), partlySent ? Optional.empty() : Optional.of(checkpoint)),
                         tables,
                         checkpoint,
                         onCommit)
@@ -192,11 +192,13 @@ final class TargetTransaction {
     /**
      * Prepares a batch with the first write method that accepts it.
      *
-     * @param whole the checkpoint that ends the transaction, if this batch is the transaction's only content
+     * @param checkpointIfOnlyBatch the checkpoint that ends the transaction, if this batch is the transaction's only content
      */
-    private PreparedWrite choose(WriteBatch batch, Optional<Committer.Checkpoint> whole) {
-        return whole.flatMap(checkpoint -> SingleRoundTripWrite.of(batch))
-                .or(() -> whole.flatMap(checkpoint -> ParallelWrite.of(batch, checkpoint, parallelApply)))
+    private PreparedWrite prepareWrite(WriteBatch batch, Optional<Committer.Checkpoint> checkpointIfOnlyBatch) {
+        return checkpointIfOnlyBatch
+                .flatMap(checkpoint -> SingleRoundTripWrite.of(batch))
+                .or(() ->
+                        checkpointIfOnlyBatch.flatMap(checkpoint -> ParallelWrite.of(batch, checkpoint, parallelApply)))
                 .or(() -> CopyWrite.of(batch))
                 .orElseGet(() -> new PipelinedWrite(batch));
     }
@@ -214,14 +216,14 @@ final class TargetTransaction {
         return new ChangeBuffer(this::send);
     }
 
-    private boolean isFar() {
-        return target.roundTripNanos() > FAR_NANOS;
+    private boolean hasHighLatency() {
+        return target.roundTripNanos() > HIGH_LATENCY_NANOS;
     }
 
     private List<TargetName> takeTouched() {
         List<TargetName> tables = List.copyOf(touched);
         touched.clear();
-        stretch++;
+        touchGeneration++;
         return tables;
     }
 
@@ -229,7 +231,7 @@ final class TargetTransaction {
         if (!open) {
             open = true;
             openedAt = System.nanoTime();
-            batch.setHurriesInserts(!parallelApply.isOn() && !isFar());
+            batch.setFlushesInsertsEarly(!parallelApply.isConfigured() && !hasHighLatency());
         }
     }
 }

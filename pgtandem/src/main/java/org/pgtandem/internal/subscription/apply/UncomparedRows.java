@@ -19,7 +19,7 @@ import org.pgtandem.internal.target.write.TableWriter;
  * replication session began. The first change to a table in that store removes the table from the store, in the same
  * transaction. So after a crash, which loses the tracked keys, the whole table is compared.
  *
- * <p>Only the applier's thread uses this class. Other threads access it {@link ApplierControl#withUncompared in a
+ * <p>Only the applier's thread uses this class. Other threads access it {@link ApplierControl#withUncomparedRows in a
  * pause}, when all tracked changes are committed.
  */
 public final class UncomparedRows {
@@ -28,15 +28,15 @@ public final class UncomparedRows {
      *
      * @param keys the keys of all inserted and updated rows; empty if they are not known
      */
-    public record Changes(boolean any, Optional<List<ChangedKeys>> keys) {}
+    public record Changes(boolean hasChanges, Optional<List<ChangedKeys>> keys) {}
 
     /**
      * The memory limit for the keys of all tables. A row's location needs about ten times as much memory as a short
      * key.
      */
-    private static final long MOST_BYTES = 2 << 20;
+    private static final long MAX_BYTES = 2 << 20;
 
-    private static final class Followed {
+    private static final class TrackedTable {
         boolean changed;
         boolean mayBeStored = true;
 
@@ -44,14 +44,14 @@ public final class UncomparedRows {
         Map<TableWriter, ChangedKeys> keys = new HashMap<>();
     }
 
-    private final Map<Long, Followed> tables = new HashMap<>();
-    private final LongConsumer forget;
+    private final Map<Long, TrackedTable> tables = new HashMap<>();
+    private final LongConsumer removeFromStore;
     private long bytes;
 
-    /** @param forget removes a table from the {@link ComparedStore}, in the open transaction */
-    UncomparedRows(Set<Long> stored, LongConsumer forget) {
-        this.forget = forget;
-        stored.forEach(oid -> tables.put(oid, new Followed()));
+    /** @param removeFromStore removes a table from the {@link ComparedStore}, in the open transaction */
+    UncomparedRows(Set<Long> stored, LongConsumer removeFromStore) {
+        this.removeFromStore = removeFromStore;
+        stored.forEach(oid -> tables.put(oid, new TrackedTable()));
     }
 
     /**
@@ -61,8 +61,8 @@ public final class UncomparedRows {
     public Map<Long, Changes> take(Set<Long> oids) {
         Map<Long, Changes> taken = new HashMap<>();
         for (long oid : oids) {
-            Followed old = tables.get(oid);
-            Followed fresh = new Followed();
+            TrackedTable old = tables.get(oid);
+            TrackedTable fresh = new TrackedTable();
             fresh.mayBeStored = old == null || old.mayBeStored;
             tables.put(oid, fresh);
             taken.put(
@@ -85,7 +85,7 @@ public final class UncomparedRows {
 
     /** Runs {@code store}, which records the table as compared, unless the table has changed since {@link #take}. */
     public void storeIfUnchanged(long oid, Runnable store) {
-        Followed table = tables.get(oid);
+        TrackedTable table = tables.get(oid);
         if (table != null && !table.changed) {
             table.mayBeStored = true;
             store.run();
@@ -93,13 +93,13 @@ public final class UncomparedRows {
     }
 
     void row(long oid, TableWriter writer, RowChange change) {
-        Followed table = tables.isEmpty() ? null : touch(oid);
+        TrackedTable table = tables.isEmpty() ? null : touch(oid);
         if (table == null || table.keys == null) {
             return;
         }
         ChangedKeys keys = table.keys.computeIfAbsent(writer, ChangedKeys::new);
         long before = keys.bytes();
-        if (bytes < MOST_BYTES && keys.add(change)) {
+        if (bytes < MAX_BYTES && keys.add(change)) {
             bytes += keys.bytes() - before;
         } else {
             table.keys = null;
@@ -115,12 +115,12 @@ public final class UncomparedRows {
         tables.values().forEach(table -> table.mayBeStored = true);
     }
 
-    private @Nullable Followed touch(long oid) {
-        Followed table = tables.get(oid);
+    private @Nullable TrackedTable touch(long oid) {
+        TrackedTable table = tables.get(oid);
         if (table != null) {
             table.changed = true;
             if (table.mayBeStored) {
-                forget.accept(oid);
+                removeFromStore.accept(oid);
                 table.mayBeStored = false;
             }
         }

@@ -58,7 +58,7 @@ sealed interface WriterJob {
     record StorePosition(Committer.Checkpoint checkpoint, Runnable onCommit) implements WriterJob {
         @Override
         public void runOn(Committer committer) {
-            committer.store(checkpoint);
+            committer.storePosition(checkpoint);
             onCommit.run();
         }
     }

@@ -23,7 +23,7 @@ final class WriterThread {
     /** Runs jobs until the calling thread is interrupted. */
     void run() {
         while (!Thread.currentThread().isInterrupted()) {
-            Waits.on(jobs::take).run();
+            Waits.call(jobs::take).run();
         }
     }
 

@@ -83,11 +83,11 @@ public final class Audit {
      */
     boolean run() {
         warnings.clear();
-        Upstream.note(source, target, subscription.id());
-        setAsideTriggersMadeByHand();
-        new SuspendedConstraints(target, subscription.id()).takeNew();
+        Upstream.save(source, target, subscription.id());
+        bypassHandMadeTriggers();
+        new SuspendedConstraints(target, subscription.id()).suspendUserAdded();
 
-        long commands = applier.ddlHistory().count();
+        long ddlCount = applier.ddlHistory().count();
         List<StoredTable> changed = drift.changedTables();
         Relations relations = definitions.readRelations();
         List<Relation> unreplicated = drift.unreplicated(relations);
@@ -100,14 +100,14 @@ public final class Audit {
         MissingDefaults.problem(source, this::keylessTables).ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
-        if (!definitions.create(relations, commands)) {
+        if (!definitions.create(relations, ddlCount)) {
             return false;
         }
         if (sequencesDiffer) {
-            updateSequences(relations, commands);
+            updateSequences(relations, ddlCount);
         }
         if (settings.ddl() == DdlMode.OFF) {
-            drift.requireNoneThatBlocks(relations);
+            drift.requireNoBlockingDrift(relations);
             SchemaAudit.clearRepaired(new BothSides<>(source, target), subscription, Set.of());
             return true;
         }
@@ -123,20 +123,20 @@ public final class Audit {
      * have fired for replicated rows already, and we cannot tell which tables they wrote to, so all tables are marked
      * for verification.
      */
-    private void setAsideTriggersMadeByHand() {
-        List<String> late =
-                new ReplicatedConstraints(target, subscription.id()).matchWith(source, !settings.capturesDdl());
-        if (!late.isEmpty()) {
+    private void bypassHandMadeTriggers() {
+        List<String> bypassed =
+                new ReplicatedConstraints(target, subscription.id()).recordMatching(source, !settings.capturesDdl());
+        if (!bypassed.isEmpty()) {
             LOG.warn(
                     "bypassed {}, which the source has too, and which may have acted on replicated rows",
-                    Lists.some(late));
+                    Lists.abbreviate(bypassed));
             subscription.state(target).verifyMarks().mark(tables.oids(), applier.position());
         }
     }
 
     private List<Long> keylessTables() {
         return tables.all().stream()
-                .filter(table -> table.streams() && table.layout().key().isEmpty())
+                .filter(table -> table.logged() && table.layout().key().isEmpty())
                 .map(StoredTable::oid)
                 .toList();
     }
@@ -153,7 +153,8 @@ public final class Audit {
         }
         if (settings.ddl() == DdlMode.OFF) {
             warnings.add("these tables on the source match the selection but are not replicated: "
-                    + Lists.some(unreplicated.stream().map(Relation::name).toList()) + "; `pgtandem add` adds them");
+                    + Lists.abbreviate(unreplicated.stream().map(Relation::name).toList())
+                    + "; `pgtandem add` adds them");
             return;
         }
         Set<Long> listed = Set.copyOf(tables.oids());
@@ -161,7 +162,7 @@ public final class Audit {
                 .filter(table -> !listed.contains(table.oid()))
                 .toList();
         if (!missed.isEmpty()) {
-            requests.adopt(missed);
+            requests.addNewTables(missed);
         }
     }
 
@@ -173,22 +174,22 @@ public final class Audit {
      * Updates the set of replicated sequences. They are matched by name, which is valid only if no DDL has been
      * replayed since the catalog was read.
      */
-    private void updateSequences(Relations relations, long commands) {
-        SequenceSetManager seen = sequenceSet(relations);
-        if (seen.hasWork()) {
+    private void updateSequences(Relations relations, long ddlCount) {
+        SequenceSetManager manager = sequenceSet(relations);
+        if (manager.hasWork()) {
             applier.betweenTransactions(List.of(), () -> {
-                if (applier.ddlHistory().count() == commands
+                if (applier.ddlHistory().count() == ddlCount
                         && sequenceSet(relations).update()) {
                     sequences.reload(target);
                 }
             });
         }
-        seen.contested().stream().findFirst().ifPresent(claim -> {
-            throw PgtandemException.blocked(claim.onSequence());
+        manager.setByOtherSources().stream().findFirst().ifPresent(claim -> {
+            throw PgtandemException.blocked(claim.sequenceProblem());
         });
-        List<TableName> lacking = seen.lacking();
-        if (!lacking.isEmpty() && applier.ddlHistory().count() == commands) {
-            warnings.add("the target lacks these sequences of the source: " + Lists.some(lacking));
+        List<TableName> missing = manager.missingOnTarget();
+        if (!missing.isEmpty() && applier.ddlHistory().count() == ddlCount) {
+            warnings.add("the target lacks these sequences of the source: " + Lists.abbreviate(missing));
         }
     }
 }

@@ -36,17 +36,17 @@ import org.slf4j.LoggerFactory;
 public final class Auditor {
     private static final Logger LOG = LoggerFactory.getLogger(Auditor.class);
     private static final String SUBJECT = ProblemStore.AUDIT;
-    private static final long SHORTEST_PAUSE_MILLIS = 2000;
+    private static final long MIN_DELAY_MILLIS = 2000;
     private static final long RETRY_MILLIS = 200;
 
     /**
      * The delay after an audit, as a multiple of the audit's duration. It limits the audit of a large catalog to a
      * small part of the servers' time.
      */
-    private static final long PAUSE_TO_WORK = 200;
+    private static final long DELAY_TO_WORK_RATIO = 200;
 
     /** The SQLSTATEs with which a catalog query can fail during concurrent DDL. */
-    private static final String[] OVERTAKEN = {
+    private static final String[] CONCURRENT_DDL_STATES = {
         DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
     };
 
@@ -62,7 +62,7 @@ public final class Auditor {
     private final UnstreamedData unstreamed;
     private final ComputedAudit computed;
     private final RequestStore requests;
-    private long nextAuditAt = System.nanoTime() + SHORTEST_PAUSE_MILLIS * 1_000_000;
+    private long nextAuditAt = System.nanoTime() + MIN_DELAY_MILLIS * 1_000_000;
     private List<String> warned = List.of();
 
     public Auditor(
@@ -89,22 +89,22 @@ public final class Auditor {
     }
 
     public void run(Signal wake) {
-        long pause = SHORTEST_PAUSE_MILLIS;
+        long delayMillis = MIN_DELAY_MILLIS;
         while (!Thread.currentThread().isInterrupted()) {
-            wake.await(pause);
-            pause = SHORTEST_PAUSE_MILLIS;
+            wake.await(delayMillis);
+            delayMillis = MIN_DELAY_MILLIS;
             long lastRequest = reporter.lastRequest();
             requireContinuity();
-            computed.watch();
-            requests.serve(RequestStore.Kind.SEQUENCES, () -> sequences.settle(target));
+            computed.compareIfDue();
+            requests.runIfRequested(RequestStore.Kind.SEQUENCES, () -> sequences.synchronize(target));
             if (requests.numbersOf(RequestStore.Kind.WAIT).stream().anyMatch(number -> number <= lastRequest)
-                    && isSettled(lastRequest)) {
-                pause = answerWaits(lastRequest) ? pause : RETRY_MILLIS;
+                    && hasNoPendingWork(lastRequest)) {
+                delayMillis = answerWaits(lastRequest) ? delayMillis : RETRY_MILLIS;
             } else if (System.nanoTime() - nextAuditAt >= 0) {
                 long began = System.nanoTime();
                 attempt(lastRequest, () -> extensions.synchronize(false, applier::catchUp) && audit());
-                nextAuditAt =
-                        System.nanoTime() + Math.min(60_000_000_000L, (System.nanoTime() - began) * PAUSE_TO_WORK);
+                nextAuditAt = System.nanoTime()
+                        + Math.min(60_000_000_000L, (System.nanoTime() - began) * DELAY_TO_WORK_RATIO);
             }
         }
     }
@@ -112,18 +112,18 @@ public final class Auditor {
     private boolean answerWaits(long lastRequest) {
         applier.catchUp();
         requireContinuity();
-        if (!isSettled(lastRequest)) {
+        if (!hasNoPendingWork(lastRequest)) {
             return false;
         }
-        boolean allWell = attempt(lastRequest, () -> {
+        boolean succeeded = attempt(lastRequest, () -> {
             boolean complete = extensions.synchronize(true, applier::catchUp) && audit();
             if (complete) {
                 unstreamed.refresh(lastRequest);
-                SequenceProblem.requireNone(sequences.settle(target));
+                SequenceProblem.requireNone(sequences.synchronize(target));
             }
-            return complete && computed.settle();
+            return complete && computed.compareAll();
         });
-        if (!allWell || !isSettled(lastRequest)) {
+        if (!succeeded || !hasNoPendingWork(lastRequest)) {
             return false;
         }
         reporter.clear(ProblemStore.STREAM);
@@ -132,23 +132,24 @@ public final class Auditor {
     }
 
     private void requireContinuity() {
-        if (new DdlCapture(source, subscription).mustEnd()) {
+        if (new DdlCapture(source, subscription).mustStopCapturing()) {
             // The next replication session continues without event triggers.
             throw Failures.transientFailure(DdlCapture.NO_LOG_TABLE.message());
         }
-        SlotContinuity.problem(source, subscription, state.parked()::received).ifPresent(problem -> {
-            throw PgtandemException.blocked(problem);
-        });
+        SlotContinuity.problem(source, subscription, state.parked()::receivedPosition)
+                .ifPresent(problem -> {
+                    throw PgtandemException.blocked(problem);
+                });
     }
 
     /**
      * Returns whether no request up to this number, no table copy and no schema step is pending. Requests are read
      * first, because a request that is handled in between shows up in the tables' states.
      */
-    private boolean isSettled(long lastRequest) {
+    private boolean hasNoPendingWork(long lastRequest) {
         return requests.pending().stream()
                         .noneMatch(request -> request.number() <= lastRequest
-                                && request.kind().isWork())
+                                && request.kind().changesTarget())
                 && state.tables().notReadyOids().isEmpty()
                 && state.steps().count() == 0;
     }
@@ -156,18 +157,18 @@ public final class Auditor {
     /** Runs the work, and records or clears the audit's error. Returns the work's result, or false if it failed. */
     private boolean attempt(long lastRequest, BooleanSupplier work) {
         try {
-            boolean allWell = work.getAsBoolean();
+            boolean succeeded = work.getAsBoolean();
             reporter.clear(SUBJECT);
-            return allWell;
+            return succeeded;
         } catch (DatabaseException | PgtandemException failure) {
             if (failure instanceof DatabaseException database && database.isConnectionLostOrCancelled()) {
                 throw failure;
             }
-            boolean overtaken = failure instanceof DatabaseException database
+            boolean concurrentDdl = failure instanceof DatabaseException database
                     && database.side() == Side.SOURCE
-                    && database.hasState(OVERTAKEN);
+                    && database.hasState(CONCURRENT_DDL_STATES);
             ProblemStore.Entry entry = ProblemStore.Entry.of(SUBJECT, "compare the catalogs", failure, lastRequest);
-            reporter.record(overtaken ? entry.asTransient() : entry);
+            reporter.record(concurrentDdl ? entry.asTransient() : entry);
             return false;
         }
     }

@@ -53,9 +53,9 @@ public final class ComputedAudit {
      * The delay after a background round, as a multiple of its duration. It limits those rounds to a small part of the
      * servers' time.
      */
-    private static final long PAUSE_TO_WORK = 10;
+    private static final long DELAY_TO_WORK_RATIO = 10;
 
-    private static final long PAUSE_TO_WHOLE_TABLE = 100;
+    private static final long DELAY_TO_FULL_SCAN_RATIO = 100;
 
     private final ApplierControl applier;
     private final PgConnection source;
@@ -72,7 +72,7 @@ public final class ComputedAudit {
      */
     private final Map<Long, String> compared;
 
-    private final Map<Long, Long> nextWholeAt = new HashMap<>();
+    private final Map<Long, Long> nextFullScanAt = new HashMap<>();
     private long nextRoundAt = System.nanoTime();
     private @Nullable EffectiveSettings settings;
 
@@ -82,11 +82,11 @@ public final class ComputedAudit {
             ApplierControl applier,
             Scope scope,
             BothSides<PgConnection> sides,
-            Consumer<Runnable> whileAlert) {
+            Consumer<Runnable> withWatchdog) {
         this.applier = applier;
         this.source = sides.source();
         this.target = sides.target();
-        this.comparison = new ComputedComparison(context, subscription, applier, scope, whileAlert);
+        this.comparison = new ComputedComparison(context, subscription, applier, scope, withWatchdog);
         SubscriptionState state = subscription.state(target);
         this.lifecycle = state.lifecycle(applier);
         this.tables = state.tables();
@@ -97,15 +97,15 @@ public final class ComputedAudit {
 
     /**
      * Runs a background round if one is due. Call this every few seconds. A failure to compare is ignored here, and
-     * left for {@link #settle} to report.
+     * left for {@link #compareAll} to report.
      */
-    void watch() {
+    void compareIfDue() {
         long began = System.nanoTime();
         try {
             if (began - nextRoundAt >= 0 || settingsHaveChanged()) {
-                round(false);
+                runRound(false);
                 long ended = System.nanoTime();
-                nextRoundAt = ended + Math.min(10_000_000_000L, (ended - began) * PAUSE_TO_WORK);
+                nextRoundAt = ended + Math.min(10_000_000_000L, (ended - began) * DELAY_TO_WORK_RATIO);
             }
         } catch (DatabaseException failure) {
             // The cause may only be that no connection was free. If the auditor's own connections are lost, its next
@@ -118,37 +118,37 @@ public final class ComputedAudit {
      * Compares everything that has been applied. Returns false, and must be called again, if the comparison failed
      * transiently or a copy is in progress.
      */
-    boolean settle() {
-        return round(true)
-                && doubtfulTables().keySet().stream().allMatch(table -> table.isReady() && isCompared(table));
+    boolean compareAll() {
+        return runRound(true)
+                && tablesToCompare().keySet().stream().allMatch(table -> table.isReady() && isCompared(table));
     }
 
     private boolean isCompared(StoredTable table) {
         return ComparedStore.versionOf(table).equals(compared.get(table.oid()));
     }
 
-    private boolean round(boolean awaited) {
-        Map<StoredTable, GeneratedColumns> doubtful = doubtfulTables();
-        Map<String, DifferenceStore.Entry> open = recorded(differences.open());
-        Map<String, DifferenceStore.Entry> accepted = recorded(differences.accepted());
-        if (clearOutdated(doubtful, Stream.concat(open.values().stream(), accepted.values().stream()))) {
+    private boolean runRound(boolean forWait) {
+        Map<StoredTable, GeneratedColumns> candidates = tablesToCompare();
+        Map<String, DifferenceStore.Entry> open = indexByName(differences.unresolved());
+        Map<String, DifferenceStore.Entry> accepted = indexByName(differences.accepted());
+        if (clearOutdated(candidates, Stream.concat(open.values().stream(), accepted.values().stream()))) {
             return false;
         }
         List<StoredTable> ready =
-                doubtful.keySet().stream().filter(StoredTable::isReady).toList();
+                candidates.keySet().stream().filter(StoredTable::isReady).toList();
         Map<Long, UncomparedRows.Changes> changes = ready.isEmpty()
                 ? Map.of()
-                : applier.withUncompared(
+                : applier.withUncomparedRows(
                         rows -> rows.take(ready.stream().map(StoredTable::oid).collect(Collectors.toSet())));
         List<ComputedComparison.Task> tasks = new ArrayList<>();
         List<StoredTable> changed = new ArrayList<>();
         for (StoredTable table : ready) {
-            UncomparedRows.Changes since = changes.get(table.oid());
+            UncomparedRows.Changes tableChanges = changes.get(table.oid());
             boolean known = isCompared(table);
             String name = DifferenceStore.rowsOf(table.name());
             // Compare a differing table again, since the user may have repaired it by hand on the target.
-            boolean again = awaited && open.containsKey(name);
-            if (since == null || (known && !since.any() && !again)) {
+            boolean again = forWait && open.containsKey(name);
+            if (tableChanges == null || (known && !tableChanges.hasChanges() && !again)) {
                 continue;
             }
             changed.add(table);
@@ -156,12 +156,12 @@ public final class ComputedAudit {
                 continue;
             }
             compared.remove(table.oid());
-            Optional<List<ChangedKeys>> keys = since.keys().filter(unused -> known && !open.containsKey(name));
-            if (awaited
+            Optional<List<ChangedKeys>> keys = tableChanges.keys().filter(unused -> known && !open.containsKey(name));
+            if (forWait
                     || keys.isPresent()
-                    || System.nanoTime() - nextWholeAt.getOrDefault(table.oid(), nextRoundAt) >= 0) {
+                    || System.nanoTime() - nextFullScanAt.getOrDefault(table.oid(), nextRoundAt) >= 0) {
                 tasks.add(new ComputedComparison.Task(
-                        table, Optional.ofNullable(doubtful.get(table)).orElseThrow(), keys));
+                        table, Optional.ofNullable(candidates.get(table)).orElseThrow(), keys));
             }
         }
         if (settingsHaveChanged()) {
@@ -171,10 +171,10 @@ public final class ComputedAudit {
                     changed.stream().map(StoredTable::oid).toList());
             throw Failures.transientFailure(SETTINGS_CHANGED);
         }
-        return tasks.isEmpty() || compare(tasks, awaited, open.keySet());
+        return tasks.isEmpty() || compare(tasks, forWait, open.keySet());
     }
 
-    private boolean compare(List<ComputedComparison.Task> tasks, boolean awaited, Set<String> open) {
+    private boolean compare(List<ComputedComparison.Task> tasks, boolean forWait, Set<String> open) {
         List<StoredTable> done = new ArrayList<>();
         try {
             comparison.run(tasks, result -> {
@@ -189,34 +189,35 @@ public final class ComputedAudit {
                                 },
                                 () -> differences.clear(KIND, List.of(DifferenceStore.rowsOf(table.name()))));
                 compared.put(table.oid(), ComparedStore.versionOf(table));
-                nextWholeAt.merge(table.oid(), System.nanoTime() + result.nanos() * PAUSE_TO_WHOLE_TABLE, Math::max);
+                nextFullScanAt.merge(
+                        table.oid(), System.nanoTime() + result.nanos() * DELAY_TO_FULL_SCAN_RATIO, Math::max);
                 done.add(table);
             });
         } catch (DatabaseException | PgtandemException failure) {
-            if (awaited && !ComputedComparison.wasDisturbed(failure)) {
+            if (forWait && !ComputedComparison.isTransient(failure)) {
                 throw failure;
             }
             LOG.debug("could not compare generated columns", failure);
         }
-        applier.withUncompared(rows -> {
+        applier.withUncomparedRows(rows -> {
             done.forEach(table -> rows.storeIfUnchanged(table.oid(), () -> store.save(table)));
             return true;
         });
         return done.size() == tasks.size();
     }
 
-    private Map<StoredTable, GeneratedColumns> doubtfulTables() {
-        Map<TableName, GeneratedColumns> byName = GeneratedColumns.notPlainlyImmutable(target).stream()
+    private Map<StoredTable, GeneratedColumns> tablesToCompare() {
+        Map<TableName, GeneratedColumns> byName = GeneratedColumns.findServerDependent(target).stream()
                 .collect(Collectors.toMap(GeneratedColumns::table, columns -> columns));
         Map<StoredTable, GeneratedColumns> found = new HashMap<>();
         for (StoredTable table : byName.isEmpty() ? List.<StoredTable>of() : tables.all()) {
-            Optional.ofNullable(byName.get(table.targetName().inCatalog()))
+            Optional.ofNullable(byName.get(table.targetName().toTableName()))
                     .ifPresent(columns -> found.put(table, columns));
         }
         return found;
     }
 
-    private static Map<String, DifferenceStore.Entry> recorded(List<DifferenceStore.Entry> entries) {
+    private static Map<String, DifferenceStore.Entry> indexByName(List<DifferenceStore.Entry> entries) {
         return entries.stream()
                 .filter(entry -> entry.kind() == KIND)
                 .collect(Collectors.toMap(DifferenceStore.Entry::name, entry -> entry));
@@ -227,9 +228,10 @@ public final class ComputedAudit {
      * changed. A table of the second kind is requeued for repair first, because a column keeps its values when its
      * expression is dropped. Returns whether there was such a table.
      */
-    private boolean clearOutdated(Map<StoredTable, GeneratedColumns> doubtful, Stream<DifferenceStore.Entry> recorded) {
+    private boolean clearOutdated(
+            Map<StoredTable, GeneratedColumns> candidates, Stream<DifferenceStore.Entry> recorded) {
         Map<String, String> fingerprints = new HashMap<>();
-        doubtful.forEach(
+        candidates.forEach(
                 (table, columns) -> fingerprints.put(DifferenceStore.rowsOf(table.name()), columns.fingerprint()));
         Set<String> outdated = recorded.filter(entry -> !entry.version().equals(fingerprints.get(entry.name())))
                 .map(DifferenceStore.Entry::name)
@@ -249,6 +251,6 @@ public final class ComputedAudit {
     private boolean settingsHaveChanged() {
         EffectiveSettings now = settings == null ? EffectiveSettings.read(source) : settings.refreshed(source);
         settings = now;
-        return !now.values().equals(target.codeSettings().wanted());
+        return !now.values().equals(target.sourceSettings().sourceValues());
     }
 }

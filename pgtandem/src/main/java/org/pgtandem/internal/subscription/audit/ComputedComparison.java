@@ -53,7 +53,7 @@ final class ComputedComparison {
     private final StoredSubscription subscription;
     private final ApplierControl applier;
     private final Scope scope;
-    private final Consumer<Runnable> whileAlert;
+    private final Consumer<Runnable> withWatchdog;
 
     /**
      * Prepares comparisons for a subscription.
@@ -66,19 +66,19 @@ final class ComputedComparison {
             StoredSubscription subscription,
             ApplierControl applier,
             Scope scope,
-            Consumer<Runnable> whileAlert) {
+            Consumer<Runnable> withWatchdog) {
         this.context = context;
         this.subscription = subscription;
         this.applier = applier;
         this.scope = scope;
-        this.whileAlert = whileAlert;
+        this.withWatchdog = withWatchdog;
     }
 
     /**
      * Returns whether a comparison failed only transiently, for example because it had to yield a lock or because DDL
      * ran after its snapshots were taken.
      */
-    static boolean wasDisturbed(RuntimeException failure) {
+    static boolean isTransient(RuntimeException failure) {
         return Failures.isTransient(failure)
                 || (failure instanceof DatabaseException database
                         && !database.hasContext()
@@ -93,11 +93,11 @@ final class ComputedComparison {
      */
     void run(List<Task> tasks, Consumer<Result> results) {
         String id = subscription.id();
-        try (Scope comparing = scope.child()) {
+        try (Scope connectionScope = scope.child()) {
             BothSides<PgConnection> sides = new BothSides<>(
-                    comparing.open(context.source(), CommandContext.readerName(id)),
-                    comparing.open(context.target(), CommandContext.sessionPrefix(id) + "compare"));
-            whileAlert.accept(() -> {
+                    connectionScope.open(context.source(), CommandContext.snapshotSessionName(id)),
+                    connectionScope.open(context.target(), CommandContext.applicationNamePrefix(id) + "compare"));
+            withWatchdog.accept(() -> {
                 SnapshotExporter.export(applier, sides, () -> true);
                 for (Task task : tasks) {
                     long began = System.nanoTime();
@@ -119,13 +119,13 @@ final class ComputedComparison {
         BothSides<Table> tables = new BothSides<>(
                 Tables.read(sides.source(), stored.oid())
                         .filter(table -> table.name().equals(stored.name()) && hasColumnsOf(stored, table))
-                        .orElseThrow(() -> altered(stored)),
+                        .orElseThrow(() -> alteredFailure(stored)),
                 TargetTables.find(sides.target(), stored.targetName())
                         .filter(table -> hasColumnsOf(stored, table))
-                        .orElseThrow(() -> altered(stored)));
-        both(sides).forEach(side -> PlannerCalls.requireNone(side, tables.on(side.side())));
+                        .orElseThrow(() -> alteredFailure(stored)));
+        both(sides).forEach(side -> PlannerCalls.requireSafeToQuery(side, tables.on(side.side())));
         String condition =
-                stored.mapping().condition(new Publication(sides.source(), subscription), stored.membership());
+                stored.mapping().condition(new Publication(sides.source(), subscription), stored.publicationRelOid());
         ComputedValues values = new ComputedValues(sides, tables, stored.mapping(), condition);
         Optional<String> finding;
         if (!HashedRows.areComparable(sides)) {
@@ -135,16 +135,16 @@ final class ComputedComparison {
             finding = Optional.of(count).filter(rows -> rows > 0).map(rows -> describe(rows, sides, task.columns()));
         }
         both(sides).forEach(side -> side.execute("ROLLBACK TO one_table; RELEASE one_table"));
-        return finding.map(words -> new DifferenceStore.Entry(
+        return finding.map(description -> new DifferenceStore.Entry(
                 DifferenceStore.Kind.COMPUTED,
                 DifferenceStore.rowsOf(stored.name()),
                 "the generated values in "
-                        + Lists.some(task.columns().names().stream()
+                        + Lists.abbreviate(task.columns().names().stream()
                                 .map(Sql::readable)
-                                .toList()) + " " + words,
+                                .toList()) + " " + description,
                 "If the source's values are out of date, have it compute them again, with an UPDATE that sets the columns they are made from to themselves."
                         + " `pgtandem verify --repair "
-                        + ShellQuoting.word(stored.name().toString())
+                        + ShellQuoting.quote(stored.name().toString())
                         + "` computes the target's again; first put a setting that they need on the function, with ALTER FUNCTION ... SET."
                         + " To have the source's values copied, make it an ordinary column there with ALTER TABLE ... ALTER ... DROP EXPRESSION.",
                 task.columns().fingerprint()));
@@ -152,27 +152,27 @@ final class ComputedComparison {
 
     private static String describe(int rows, BothSides<PgConnection> sides, GeneratedColumns columns) {
         List<String> causes = new ArrayList<>();
-        List<String> refused = sides.target().codeSettings().refused();
+        List<String> refused = sides.target().sourceSettings().refused();
         if (!refused.isEmpty()) {
-            causes.add("the target does not take the source's " + Lists.some(refused));
+            causes.add("the target does not take the source's " + Lists.abbreviate(refused));
         }
         if (!columns.functions().isEmpty()) {
-            causes.add(Lists.some(columns.functions())
+            causes.add(Lists.abbreviate(columns.functions())
                     + " has been replaced since, reads a table, or depends on a role's or a session's own settings");
         }
         causes.add(
                 sides.source().major() == sides.target().major()
                         ? "the servers' collations or dictionaries differ"
                         : "the servers' versions, collations or dictionaries differ");
-        return "differ from the source's in " + rows + (rows == ComputedValues.MOST_COUNTED ? " or more" : "")
+        return "differ from the source's in " + rows + (rows == ComputedValues.MAX_COUNTED ? " or more" : "")
                 + (rows == 1 ? " row" : " rows") + "; the cause may be that " + String.join(", or that ", causes);
     }
 
     private static boolean hasColumnsOf(StoredTable stored, Table table) {
-        return table.columnsByName().keySet().containsAll(stored.layout().written());
+        return table.columnsByName().keySet().containsAll(stored.layout().writtenColumns());
     }
 
-    private static RuntimeException altered(StoredTable table) {
+    private static RuntimeException alteredFailure(StoredTable table) {
         return Failures.transientFailure(
                 "table " + table.name() + " was altered while its generated columns were compared");
     }

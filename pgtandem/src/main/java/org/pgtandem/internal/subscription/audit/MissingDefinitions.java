@@ -52,9 +52,9 @@ final class MissingDefinitions {
      * The objects that the last attempt tried to create. If they are still missing, they depend on something that is
      * not replicated, so they are not dumped again until the table set changes.
      */
-    private Set<ObjectAddress> unobtainable = Set.of();
+    private Set<ObjectAddress> lastAttempted = Set.of();
 
-    private List<Long> unobtainableWith = List.of();
+    private List<Long> tablesAtLastAttempt = List.of();
 
     MissingDefinitions(
             CommandContext context,
@@ -89,7 +89,7 @@ final class MissingDefinitions {
      * Creates the missing objects. Returns false if the rest of the audit has to wait, because schema steps were queued
      * or DDL has been replayed since the relations were read.
      */
-    boolean create(Relations relations, long commands) {
+    boolean create(Relations relations, long ddlCount) {
         if (subscription.settings().noSchema()) {
             return true;
         }
@@ -97,7 +97,7 @@ final class MissingDefinitions {
                 .unreplicatedParents(relations).stream().map(Relation::oid).toList();
         Set<ObjectAddress> missing = new HashSet<>(adopted.addresses());
         parents.forEach(oid -> missing.add(ObjectAddress.ofRelation(oid)));
-        if (missing.isEmpty() && adopted.doubtful().isEmpty()) {
+        if (missing.isEmpty() && adopted.uncertain().isEmpty()) {
             recordDifferences(List.of());
             return true;
         }
@@ -110,28 +110,30 @@ final class MissingDefinitions {
         if (subscription.settings().ddl() != DdlMode.OFF) {
             members.saveAddedParents(parents);
         }
-        Selection.Chosen chosen = subscription.settings().selection().exactly(relations, members.admittedWithParents());
+        Selection.Chosen chosen =
+                subscription.settings().selection().chooseExactly(relations, members.admittedWithParents());
         missing.removeAll(ExcludedObjects.of(source, chosen).objects());
         chosen.leftOut().forEach(relation -> missing.remove(ObjectAddress.ofRelation(relation.oid())));
         if (!missing.isEmpty()) {
             applier.catchUp();
-            if (applier.ddlHistory().count() != commands) {
+            if (applier.ddlHistory().count() != ddlCount) {
                 return false;
             }
         }
-        List<AdoptedObjects.Member> strays = adopted.carried().stream()
+        List<AdoptedObjects.Member> nonMembers = adopted.replicated().stream()
                 .filter(member -> missing.contains(member.address()))
                 .toList();
-        if (!missing.isEmpty() && !(unobtainable.containsAll(missing) && unobtainableWith.equals(chosen.tableOids()))) {
-            boolean leftSteps = define(missing);
-            unobtainable = missing;
-            unobtainableWith = chosen.tableOids();
-            if (leftSteps) {
+        if (!missing.isEmpty()
+                && !(lastAttempted.containsAll(missing) && tablesAtLastAttempt.equals(chosen.tableOids()))) {
+            boolean stepsRemain = define(missing);
+            lastAttempted = missing;
+            tablesAtLastAttempt = chosen.tableOids();
+            if (stepsRemain) {
                 onNewSteps.run();
                 return false;
             }
         }
-        recordDifferences(strays);
+        recordDifferences(nonMembers);
         return true;
     }
 
@@ -150,12 +152,12 @@ final class MissingDefinitions {
             applier.catchUp();
             SchemaPlanner schema = new SchemaPlanner(context, subscription, source, source, target);
             Selection.Chosen chosen = schema.chosenWith(Set.of());
-            steps.addAll(schema.forMissing(exported, missing, chosen));
+            steps.addAll(schema.planMissing(exported, missing, chosen));
             Map<Long, TargetName> others = schema.otherRelations(chosen);
             applier.catchUp();
             applier.betweenTransactions(List.of(), () -> {
                 Set<Long> oids = missing.stream().map(ObjectAddress::oid).collect(toSet());
-                if (applier.ddlHistory().outdates(snapshot, oids)) {
+                if (applier.ddlHistory().hasChangesSince(snapshot, oids)) {
                     throw Failures.transientFailure("DDL has changed the source's schema since it was read");
                 }
                 target.inTransaction(() -> store(steps, others));
@@ -187,13 +189,13 @@ final class MissingDefinitions {
      * @param nonMembers objects that are extension members only on the source. The target may have them outside the
      *     extension
      */
-    private void recordDifferences(List<AdoptedObjects.Member> strays) {
+    private void recordDifferences(List<AdoptedObjects.Member> nonMembers) {
         List<DifferenceStore.Entry> found = new ArrayList<>();
-        for (AdoptedObjects.Member member : strays) {
+        for (AdoptedObjects.Member member : nonMembers) {
             try {
-                target.inTransaction(() -> UserEventTriggers.withoutCarried(target, () -> {
+                target.inTransaction(() -> UserEventTriggers.withoutReplicated(target, () -> {
                     target.execute("SET LOCAL lock_timeout = '500ms'");
-                    target.tryInSavepoint(member.adoption(), AdoptedObjects.ALREADY_A_MEMBER);
+                    target.tryInSavepoint(member.addStatement(), AdoptedObjects.ALREADY_A_MEMBER);
                 }));
             } catch (DatabaseException failure) {
                 if (!failure.hasState("42", "0A", DatabaseException.UNDEFINED_SCHEMA)) {
@@ -202,7 +204,7 @@ final class MissingDefinitions {
                 found.add(difference(member, "only on the source (" + failure.explanation() + ")"));
             }
         }
-        adopted.doubtful()
+        adopted.uncertain()
                 .forEach(member -> found.add(
                         difference(member, "on the source, and the target's version of that does not have it")));
         state.differences().replace(DifferenceStore.Kind.EXTENSION_MEMBER, found);
@@ -213,8 +215,8 @@ final class MissingDefinitions {
                 DifferenceStore.Kind.EXTENSION_MEMBER,
                 member.identity(),
                 "it is a member of extension " + member.extension() + " " + how,
-                "Create it on the target if it is not there, and have the extension's owner run: " + member.adoption()
-                        + ".",
+                "Create it on the target if it is not there, and have the extension's owner run: "
+                        + member.addStatement() + ".",
                 "");
     }
 }

@@ -43,7 +43,7 @@ public final class SchemaAudit {
      * The skip id of the problem that reports schema differences. Its prefix tells programs that {@code skip} applies,
      * which in this case accepts a difference.
      */
-    private static final String DIFFERENCES_KEY = DdlLog.KEY_PREFIX + "differences";
+    private static final String DIFFERENCES_SKIP_ID = DdlLog.SKIP_ID_PREFIX + "differences";
 
     /**
      * Reads a version for each populated view. Every refresh, even a concurrent one, changes the xmin of the view's row
@@ -65,7 +65,7 @@ public final class SchemaAudit {
      * The differences that the last comparison found. A difference counts only when two consecutive comparisons find
      * it, because DDL can run during a comparison.
      */
-    private Set<DifferenceStore.Entry> suspected = Set.of();
+    private Set<DifferenceStore.Entry> lastFound = Set.of();
 
     SchemaAudit(
             CommandContext context,
@@ -132,35 +132,35 @@ public final class SchemaAudit {
      * if it found no difference.
      */
     private boolean compare() {
-        long commands = applier.ddlHistory().count();
+        long ddlCount = applier.ddlHistory().count();
         SchemaDrift drift = new SchemaDrift(new BothSides<>(source, target), subscription);
         List<ObjectMismatch> drifted = List.of();
         if (drift.hasChanged()) {
             applier.catchUp();
             if (drift.isAfterGap()) {
-                listWhatWasMadeByHand(commands);
+                registerHandMadeRelations(ddlCount);
             }
             drifted = drift.compare();
         }
-        Set<DifferenceStore.Entry> earlier = suspected;
-        suspected = drifted.stream().map(ObjectMismatch::entry).collect(toSet());
+        Set<DifferenceStore.Entry> earlier = lastFound;
+        lastFound = drifted.stream().map(ObjectMismatch::entry).collect(toSet());
         boolean tried =
-                drift.repair(drifted).map(work -> repair(work, commands)).orElse(true);
-        List<ObjectMismatch> lasting = drifted.stream()
+                drift.repairTask(drifted).map(work -> repair(work, ddlCount)).orElse(true);
+        List<ObjectMismatch> confirmed = drifted.stream()
                 .filter(mismatch -> earlier.contains(mismatch.entry()))
                 .toList();
         if (!tried) {
-            suspected = Set.of();
+            lastFound = Set.of();
             return false;
         }
-        List<DifferenceStore.Entry> open = record(lasting, drift);
-        clearRepaired(new BothSides<>(source, target), subscription, suspected);
-        if (lasting.size() == drifted.size()) {
+        List<DifferenceStore.Entry> open = record(confirmed, drift);
+        clearRepaired(new BothSides<>(source, target), subscription, lastFound);
+        if (confirmed.size() == drifted.size()) {
             drift.forgetSkipped();
         }
         if (!open.isEmpty()) {
             throw PgtandemException.blocked(
-                    DifferenceStore.describe(describe(drift), open).at(null, DIFFERENCES_KEY, null));
+                    DifferenceStore.describe(describe(drift), open).at(null, DIFFERENCES_SKIP_ID, null));
         }
         if (drifted.isEmpty() && drift.isAfterGap()) {
             drift.closeGap();
@@ -172,10 +172,10 @@ public final class SchemaAudit {
      * Runs a repair on the target between two of the applier's transactions. Returns false, without running it, if DDL
      * has been replayed since the source was read.
      */
-    private boolean repair(Runnable work, long commands) {
+    private boolean repair(Runnable work, long ddlCount) {
         // The applier must reload the tables, because a new owner changes how a table is written to.
         return applier.betweenTransactions(state.tables().oids(), () -> {
-            if (applier.ddlHistory().count() != commands) {
+            if (applier.ddlHistory().count() != ddlCount) {
                 return false;
             }
             target.inTransaction(() -> {
@@ -191,17 +191,17 @@ public final class SchemaAudit {
      * Stores the differences, and accepts those that come from skipped DDL. Returns the others, on which the user has
      * yet to decide.
      */
-    private List<DifferenceStore.Entry> record(List<ObjectMismatch> lasting, SchemaDrift drift) {
-        if (!lasting.isEmpty()) {
+    private List<DifferenceStore.Entry> record(List<ObjectMismatch> confirmed, SchemaDrift drift) {
+        if (!confirmed.isEmpty()) {
             target.inTransaction(() -> {
-                differences.record(lasting.stream().map(ObjectMismatch::entry).toList());
-                lasting.stream()
+                differences.record(confirmed.stream().map(ObjectMismatch::entry).toList());
+                confirmed.stream()
                         .filter(drift::wasSkipped)
                         .map(ObjectMismatch::identity)
                         .forEach(differences::accept);
             });
         }
-        return lasting.stream()
+        return confirmed.stream()
                 .filter(mismatch -> !drift.wasSkipped(mismatch))
                 .map(ObjectMismatch::entry)
                 .toList();
@@ -214,24 +214,24 @@ public final class SchemaAudit {
      * @param stillPresent the differences that are known to remain, and need no new comparison
      */
     static void clearRepaired(
-            BothSides<PgConnection> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> standing) {
+            BothSides<PgConnection> sides, StoredSubscription subscription, Set<DifferenceStore.Entry> stillPresent) {
         subscription.state(sides.target()).rowDifferences().clearFormerTables();
         RepairedObjects.clear(sides, subscription);
         DifferenceStore differences = subscription.state(sides.target()).differences();
-        Set<String> doubtful = differences.open().stream()
-                .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !standing.contains(entry))
+        Set<String> toRecheck = differences.unresolved().stream()
+                .filter(entry -> entry.kind() == DifferenceStore.Kind.DEFINITION && !stillPresent.contains(entry))
                 .map(DifferenceStore.Entry::name)
                 .collect(Collectors.toCollection(HashSet::new));
-        if (!doubtful.isEmpty()) {
+        if (!toRecheck.isEmpty()) {
             List<DifferenceStore.Entry> remaining = new SchemaComparison(
                             sides, subscription.settings(), subscription.id())
                     .mismatches().stream()
-                            .filter(mismatch -> doubtful.contains(mismatch.identity()))
+                            .filter(mismatch -> toRecheck.contains(mismatch.identity()))
                             .map(ObjectMismatch::entry)
                             .toList();
             differences.record(remaining);
-            remaining.forEach(entry -> doubtful.remove(entry.name()));
-            differences.clear(DifferenceStore.Kind.DEFINITION, doubtful);
+            remaining.forEach(entry -> toRecheck.remove(entry.name()));
+            differences.clear(DifferenceStore.Kind.DEFINITION, toRecheck);
         }
     }
 
@@ -248,17 +248,17 @@ public final class SchemaAudit {
     /**
      * Registers the relations that the user has created by hand on the target, so that later DDL on them is replicated.
      */
-    private void listWhatWasMadeByHand(long commands) {
+    private void registerHandMadeRelations(long ddlCount) {
         Selection.Chosen chosen = subscription
                 .settings()
                 .selection()
-                .exactly(
+                .chooseExactly(
                         new Relations(source),
                         state.members().withParents(state.tables().oids()));
         Map<Long, TargetName> others =
                 new SchemaPlanner(context, subscription, source, source, target).otherRelations(chosen);
         applier.catchUp();
-        if (applier.ddlHistory().count() != commands) {
+        if (applier.ddlHistory().count() != ddlCount) {
             throw Failures.transientFailure("the source's schema has just changed");
         }
         state.relations().add(others);
@@ -290,7 +290,7 @@ public final class SchemaAudit {
      *     occurrence
      */
     private void requireSkipped(Object finding, Problem problem) {
-        String skipId = DdlLog.KEY_PREFIX + Integer.toHexString(finding.hashCode());
+        String skipId = DdlLog.SKIP_ID_PREFIX + Integer.toHexString(finding.hashCode());
         if (!new SubscriptionStore(target).skipsDdl(subscription.id(), skipId)) {
             throw FailureOrigin.ofDdl(skipId, Lsn.ZERO).blocked(problem.at(null, skipId, null));
         }

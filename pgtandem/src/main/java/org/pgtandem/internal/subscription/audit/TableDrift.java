@@ -62,22 +62,22 @@ public final class TableDrift {
         List<StoredTable> stored = tables.all();
         new ReplicaIdentityRepair(
                         source, subscription.id(), subscription.settings().keyless())
-                .mend();
+                .repair();
         Map<Long, Long> memberships = new Publication(source, subscription).memberships();
         List<StoredTable> changed = new ArrayList<>();
-        for (List<StoredTable> some : Lists.split(
+        for (List<StoredTable> chunk : Lists.split(
                 stored.stream()
-                        .filter(table -> table.streams() && table.isMember())
+                        .filter(table -> table.logged() && table.isMember())
                         .toList(),
-                Tables.AT_ONCE)) {
+                Tables.TABLES_PER_QUERY)) {
             Map<Long, Table> current =
-                    Tables.read(source, some.stream().map(StoredTable::oid).toList());
-            Set<String> lost = Set.copyOf(target.queryStrings(
+                    Tables.read(source, chunk.stream().map(StoredTable::oid).toList());
+            Set<String> missingOnTarget = Set.copyOf(target.queryStrings(
                     "SELECT name FROM unnest(?::text[]) name WHERE to_regclass(name) IS NULL",
-                    some.stream().map(table -> table.targetName().sql()).toList()));
-            for (StoredTable table : some) {
+                    chunk.stream().map(table -> table.targetName().sql()).toList()));
+            for (StoredTable table : chunk) {
                 if (table.isReady()
-                        && (lost.contains(table.targetName().sql())
+                        && (missingOnTarget.contains(table.targetName().sql())
                                 || needsCopy(table, current.get(table.oid()), memberships))) {
                     changed.add(table);
                 }
@@ -91,7 +91,7 @@ public final class TableDrift {
      * labels differ. Both would make queries give different results on the two sides. This is for subscriptions that do
      * not replicate DDL.
      */
-    void requireNoneThatBlocks(Relations relations) {
+    void requireNoBlockingDrift(Relations relations) {
         Set<Long> replicated = Set.copyOf(tables.oids());
         Set<Relation> parents = relations.all().stream()
                 .filter(table -> replicated.contains(table.oid()))
@@ -135,10 +135,10 @@ public final class TableDrift {
             return true;
         }
         Set<Change> changes =
-                CatalogWatcher.compare(table.membership(), table.storage(), Observed.of(now, memberships));
+                CatalogWatcher.compare(table.publicationRelOid(), table.storage(), Observed.of(now, memberships));
         if (changes.contains(Change.ENTRY_CHANGED)
                 || changes.contains(Change.REWRITTEN)
-                || !table.mapping().describes(now, source.major())) {
+                || !table.mapping().isCurrentFor(now, source.major())) {
             return true;
         }
         if (changes.contains(Change.STORAGE_CHANGED)) {
@@ -162,7 +162,7 @@ public final class TableDrift {
      * are expected.
      */
     List<Relation> unreplicatedParents(Relations relations) {
-        Set<Long> listed = state.relations().targets().keySet();
+        Set<Long> listed = state.relations().targetOids().keySet();
         Set<Long> added = state.members().addedParents();
         List<Relation> unlisted = relations.all().stream()
                 .filter(table -> table.kind() == 'p' && !listed.contains(table.oid()))
@@ -178,7 +178,7 @@ public final class TableDrift {
     private List<Relation> expected(Relations relations, Predicate<Relation> candidate) {
         MemberStore members = state.members();
         Set<Long> removed = members.removed();
-        return CatalogWatcher.appeared(
+        return CatalogWatcher.findNewRelations(
                 relations,
                 subscription.settings().selection(),
                 new Overrides(members.addedParents(), removed),

@@ -26,7 +26,7 @@ public final class CloneCleanup {
      * Finds the subscriber IDs of our publications that have no slot. A dump that left out our schema, or its comments,
      * still contains the publications.
      */
-    private static final String PUBLISHERS = """
+    private static final String PUBLICATIONS_WITHOUT_SLOT = """
             SELECT DISTINCT id[1] FROM pg_publication, regexp_match(pubname, '^pgtandem_([0-9a-f]{16})(_was_[a-z]+)?$') id
             WHERE id IS NOT NULL
                 AND 'pgtandem_' || id[1] NOT IN (SELECT slot_name FROM pg_replication_slots WHERE database = current_database())
@@ -45,11 +45,11 @@ public final class CloneCleanup {
     public List<String> clean() {
         // Read the publications before the registry, because a subscriber that is starting registers before it creates
         // its publication.
-        List<String> unregistered = new ArrayList<>(source.queryStrings(PUBLISHERS));
+        List<String> unregistered = new ArrayList<>(source.queryStrings(PUBLICATIONS_WITHOUT_SLOT));
         List<SourceRegistry.Subscriber> subscribers = SourceRegistry.subscribers(source);
         subscribers.forEach(subscriber -> unregistered.remove(subscriber.id()));
-        List<String> ids =
-                Stream.concat(unregistered.stream(), inherited(subscribers)).toList();
+        List<String> ids = Stream.concat(unregistered.stream(), inheritedSubscribers(subscribers))
+                .toList();
         // Register them first, so that an interrupted cleanup can find them again.
         unregistered.forEach(id -> new SourceRegistry(source, id).register("", "", RunOptions.Keyless.REFUSE));
         List<String> done = new ArrayList<>();
@@ -75,7 +75,7 @@ public final class CloneCleanup {
      * state until {@code drop}, so copies of the new primary inherit that state.
      */
     private List<String> finishedCutovers() {
-        return OwnSchema.ON_TARGET.exists(source)
+        return OwnSchema.TARGET_FORMAT.exists(source)
                 ? source.queryStrings(
                         "SELECT name FROM pgtandem.subscription WHERE phase = 'CUT_OVER' AND target_system || '/' || target_database <> "
                                 + DatabaseIdentity.KEY)
@@ -89,19 +89,20 @@ public final class CloneCleanup {
      * that has lost its slots looks the same, but there {@code resync --all} can register a subscription again. A
      * stream would lose its masks for good, so in this case it is left to be dropped by name.
      */
-    private Stream<String> inherited(List<SourceRegistry.Subscriber> subscribers) {
+    private Stream<String> inheritedSubscribers(List<SourceRegistry.Subscriber> subscribers) {
         boolean inUse = subscribers.stream()
-                .anyMatch(subscriber -> subscriber.isOwn() && (subscriber.hasSlot() || isConnected(subscriber)));
+                .anyMatch(subscriber ->
+                        subscriber.isRegisteredHere() && (subscriber.hasSlot() || isConnected(subscriber)));
         List<String> streams =
                 new StreamStore(source).all().stream().map(StoredStream::id).toList();
         return subscribers.stream()
-                .filter(subscriber -> !subscriber.isOwn() || (!inUse && !streams.contains(subscriber.id())))
+                .filter(subscriber -> !subscriber.isRegisteredHere() || (!inUse && !streams.contains(subscriber.id())))
                 .map(SourceRegistry.Subscriber::id);
     }
 
     private boolean isConnected(SourceRegistry.Subscriber subscriber) {
         return source.queryBoolean(
                 "SELECT true FROM pg_stat_activity WHERE datname = current_database() AND starts_with(application_name, ?)",
-                CommandContext.sessionPrefix(subscriber.id()));
+                CommandContext.applicationNamePrefix(subscriber.id()));
     }
 }

@@ -13,7 +13,7 @@ final class CutoverNotes {
 
     private CutoverNotes() {}
 
-    static Optional<String> on(PgConnection connection, String name) {
+    static Optional<String> warningFor(PgConnection connection, String name) {
         if (new CutoverStore(connection, name)
                 .find()
                 .filter(entry -> !entry.finished())
@@ -21,7 +21,7 @@ final class CutoverNotes {
             return Optional.of("a cutover is decided but unfinished; " + FINISH);
         }
         return new Fence(connection)
-                .holdersNamed(name).stream()
+                .claimsNamed(name).stream()
                         .filter(claim -> claim.side() == Side.TARGET)
                         .findFirst()
                         .map(claim -> "a cutover is under way, or was cut short"

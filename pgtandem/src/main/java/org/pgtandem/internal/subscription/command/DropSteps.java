@@ -31,12 +31,12 @@ import org.pgtandem.model.PgtandemException;
 
 /** The steps of {@code drop}, and the output lines that report them. Each step is idempotent. */
 final class DropSteps {
-    static final String SESSION = "pgtandem drop";
+    static final String APPLICATION_NAME = "pgtandem drop";
 
     private final String name;
     private final Scope scope;
     private final boolean unfence;
-    private final List<String> done = new ArrayList<>();
+    private final List<String> outputLines = new ArrayList<>();
 
     DropSteps(String name, Scope scope, boolean unfence) {
         this.name = name;
@@ -44,24 +44,24 @@ final class DropSteps {
         this.unfence = unfence;
     }
 
-    List<String> done() {
-        return List.copyOf(done);
+    List<String> outputLines() {
+        return List.copyOf(outputLines);
     }
 
     /** Takes the leader lock, which keeps {@code run} and cutovers out for as long as the connection stays open. */
-    void takeOver(PgConnection target) {
+    void takeLeaderLock(PgConnection target) {
         LeaderLock leaderLock = new LeaderLock(target, name);
-        if (!leaderLock.takeSoon()) {
-            throw running("Its session on the " + target.side() + " has pid "
-                    + leaderLock.holder().orElse(0L) + ".");
+        if (!leaderLock.tryAcquireWithRetries()) {
+            throw stillRunningError("Its session on the " + target.side() + " has pid "
+                    + leaderLock.holderPid().orElse(0L) + ".");
         }
     }
 
-    void keepCutoversOut(PgConnection connection) {
+    void takeCutoverLocks(PgConnection connection) {
         if (!new Fence(connection)
-                .holdersNamed(name).stream()
+                .claimsNamed(name).stream()
                         .allMatch(claim -> CutoverLocks.ofSubscription(connection, claim.subscription())
-                                .takeSoon())) {
+                                .tryAcquireWithRetries())) {
             throw PgtandemException.refused(
                     "a cutover is at work", null, "Let it finish, or end it with `pgtandem cutover --abort`.");
         }
@@ -72,9 +72,9 @@ final class DropSteps {
      * can be repeated.
      */
     void drop(CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection target) {
-        SourceCleanup.endSessions(target, subscription.id());
-        SourceCleanup.endSessions(source, subscription.id());
-        new StreamStore(source).noteNamesake(name);
+        SourceCleanup.terminateSessions(target, subscription.id());
+        SourceCleanup.terminateSessions(source, subscription.id());
+        new StreamStore(source).markSameNameSubscriptionDropped(name);
         new SubscriptionStore(target).markDropping(subscription.id());
         context.reached(FaultPoint.DROP_BEGUN);
         if (!subscription.settings().onlySequences()) {
@@ -85,16 +85,16 @@ final class DropSteps {
 
     void cleanTarget(StoredSubscription subscription, PgConnection target) {
         String id = subscription.id();
-        putBackSetAside(target, id);
-        releaseHeldBack(target, id);
+        restoreBypassed(target, id);
+        restoreSuspended(target, id);
         BackgroundWork.startMaintenance(target, id);
         SubscriptionState state = new SubscriptionState(target, id);
         int unfinished = state.tables().notReadyOids().size() + state.steps().count();
         if (subscription.settings().noOwner()) {
-            CodeOwner.drop(target, id).ifPresent(outcome -> done.add(target.side() + ": " + outcome));
+            CodeOwner.drop(target, id).ifPresent(outcome -> outputLines.add(target.side() + ": " + outcome));
         }
         new SubscriptionStore(target).delete(id);
-        done.add(target.side() + ": removed the subscription's state; the replicated schema and rows stay"
+        outputLines.add(target.side() + ": removed the subscription's state; the replicated schema and rows stay"
                 + (unfinished > 0 ? ", but their copy was not complete" : ""));
     }
 
@@ -105,7 +105,7 @@ final class DropSteps {
      */
     void cleanCopyOfTarget(StoredSubscription subscription, PgConnection target, String original) {
         cleanTarget(subscription, target);
-        done.add("source: left as it is, because this target is a copy, and slot " + subscription.objectName()
+        outputLines.add("source: left as it is, because this target is a copy, and slot " + subscription.objectName()
                 + " belongs to " + original + "; if that one is gone, run drop again with it as --target");
     }
 
@@ -123,7 +123,7 @@ final class DropSteps {
             if (source.queryBoolean(
                     "SELECT active FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
                     SourceSpec.objectNameOf(subscriber.id()))) {
-                throw running("Its slot on the " + source.side() + " is in use.");
+                throw stillRunningError("Its slot on the " + source.side() + " is in use.");
             }
             cleanSource(context, subscriber.id(), Watchdog.withDefaults(subscriber.id()), source.side());
         }
@@ -133,37 +133,39 @@ final class DropSteps {
     void releaseFence(PgConnection connection, Predicate<FenceClaim> ours) {
         Fence fence = new Fence(connection);
         List<FenceClaim> released = fence.release(
-                claim -> claim.name().equals(name) && ours.test(claim) && (unfence || !claim.closesSource()));
-        if (fence.holdersNamed(name).stream().anyMatch(ours)) {
-            done.add(connection.side() + ": the fence stays; `pgtandem drop --yes --unfence` lifts it");
-        } else if (released.stream().anyMatch(FenceClaim::isRaised) && !fence.isUp()) {
-            done.add(connection.side() + ": lifted the fence");
+                claim -> claim.name().equals(name) && ours.test(claim) && (unfence || !claim.fencesSource()));
+        if (fence.claimsNamed(name).stream().anyMatch(ours)) {
+            outputLines.add(connection.side() + ": the fence stays; `pgtandem drop --yes --unfence` lifts it");
+        } else if (released.stream().anyMatch(FenceClaim::isRaised) && !fence.isDatabaseFenced()) {
+            outputLines.add(connection.side() + ": lifted the fence");
         }
         FenceRemoval.removeFence(connection);
     }
 
-    private void putBackSetAside(PgConnection target, String id) {
-        BypassedConstraints aside = new BypassedConstraints(target, id);
-        aside.all().forEach(entry -> done.add(target.side() + ": put back " + entry.what() + ", which was bypassed"));
-        aside.restore(() -> {});
-        aside.validate(false).forEach(problem -> done.add(target.side() + ": " + problem));
+    private void restoreBypassed(PgConnection target, String id) {
+        BypassedConstraints bypassed = new BypassedConstraints(target, id);
+        bypassed.all()
+                .forEach(entry ->
+                        outputLines.add(target.side() + ": put back " + entry.what() + ", which was bypassed"));
+        bypassed.restore(() -> {});
+        bypassed.validate(false).forEach(problem -> outputLines.add(target.side() + ": " + problem));
     }
 
     /**
      * Reports the cron jobs that are paused, without resuming them. We cannot tell whether the database will serve as a
      * primary or as a copy, and a job that has run on both cannot be undone.
      */
-    void notePausedJobs(PgConnection connection) {
-        new CronJobs(connection).pausedNote().ifPresent(note -> done.add(connection.side() + ": " + note));
+    void reportPausedJobs(PgConnection connection) {
+        new CronJobs(connection).pausedNote().ifPresent(note -> outputLines.add(connection.side() + ": " + note));
     }
 
-    private void releaseHeldBack(PgConnection target, String id) {
-        SuspendedConstraints held = new SuspendedConstraints(target, id);
-        if (held.count() > 0) {
-            done.add(target.side() + ": put back the foreign keys, triggers and rules that were suspended");
+    private void restoreSuspended(PgConnection target, String id) {
+        SuspendedConstraints suspended = new SuspendedConstraints(target, id);
+        if (suspended.count() > 0) {
+            outputLines.add(target.side() + ": put back the foreign keys, triggers and rules that were suspended");
         }
-        held.end();
-        held.release().forEach(problem -> done.add(target.side() + ": " + problem));
+        suspended.end();
+        suspended.release().forEach(problem -> outputLines.add(target.side() + ": " + problem));
     }
 
     /**
@@ -173,16 +175,17 @@ final class DropSteps {
      *     given target
      */
     private void cleanSource(CommandContext context, String id, Watchdog watchdog, Side side) {
-        try (Scope cleaning = scope.child()) {
-            PgConnection source = cleaning.open(context.source(), CommandContext.sessionPrefix(id) + "drop");
-            SourceCleanup.endSessions(source, id);
-            watchdog.start(cleaning, context.source());
+        try (Scope cleanupScope = scope.child()) {
+            PgConnection source =
+                    cleanupScope.open(context.source(), CommandContext.applicationNamePrefix(id) + "drop");
+            SourceCleanup.terminateSessions(source, id);
+            watchdog.start(cleanupScope, context.source());
             SourceCleanup.removeFromSource(source, id, context.faults())
-                    .forEach(action -> done.add(side + ": " + action));
+                    .forEach(action -> outputLines.add(side + ": " + action));
         }
     }
 
-    private PgtandemException running(String detail) {
+    private PgtandemException stillRunningError(String detail) {
         return PgtandemException.refused(
                 "subscription " + Sql.literal(name) + " is running",
                 detail,

@@ -25,25 +25,25 @@ import org.pgtandem.model.Problem;
  */
 final class OneSidedDrop {
     /** The statements that let a psql session through the fence. */
-    private static final String PREAMBLE = "SET application_name = " + Sql.literal(DropSteps.SESSION)
+    private static final String PREAMBLE = "SET application_name = " + Sql.literal(DropSteps.APPLICATION_NAME)
             + ";\nSET default_transaction_read_only = off;\n";
 
-    private final PgConnection reached;
+    private final PgConnection reachable;
     private final String name;
     private final DropSteps dropSteps;
     private final boolean unfence;
 
     /** The context in which the reachable database is the source. */
-    private final CommandContext outward;
+    private final CommandContext outgoingContext;
 
-    private final StringBuilder remaining = new StringBuilder();
+    private final StringBuilder remainingSql = new StringBuilder();
 
-    OneSidedDrop(CommandContext context, PgConnection reached, DropSteps dropSteps, boolean unfence) {
-        this.reached = reached;
+    OneSidedDrop(CommandContext context, PgConnection reachable, DropSteps dropSteps, boolean unfence) {
+        this.reachable = reachable;
         this.name = context.name();
         this.dropSteps = dropSteps;
         this.unfence = unfence;
-        this.outward = reached.side() == Side.SOURCE ? context : context.reversed();
+        this.outgoingContext = reachable.side() == Side.SOURCE ? context : context.reversed();
     }
 
     /**
@@ -51,54 +51,54 @@ final class OneSidedDrop {
      * too.
      */
     void run(Problem unreachable) {
-        dropSteps.keepCutoversOut(reached);
-        List<FenceClaim> holders = new Fence(reached)
-                .holdersNamed(name).stream().filter(this::isOurs).toList();
-        Optional<CutoverStore.Entry> cutover = new CutoverStore(reached, name).find();
-        boolean bothWays = !holders.isEmpty() || cutover.isPresent();
-        Optional<StoredSubscription> inward = new SubscriptionStore(reached)
+        dropSteps.takeCutoverLocks(reachable);
+        List<FenceClaim> claims = new Fence(reachable)
+                .claimsNamed(name).stream().filter(this::isOurs).toList();
+        Optional<CutoverStore.Entry> cutover = new CutoverStore(reachable, name).find();
+        boolean hasCutover = !claims.isEmpty() || cutover.isPresent();
+        Optional<StoredSubscription> incoming = new SubscriptionStore(reachable)
                 .find(name)
-                .filter(found -> reached.side() == Side.TARGET || isWayBack(found, holders));
-        inward.ifPresent(unused -> dropSteps.takeOver(reached));
-        if (reached.side() == Side.SOURCE || bothWays) {
-            dropSteps.cleanOrphans(outward, reached);
-            remaining.append(SubscriptionStore.deletionScript(name));
+                .filter(found -> reachable.side() == Side.TARGET || isReverseSubscription(found, claims));
+        incoming.ifPresent(unused -> dropSteps.takeLeaderLock(reachable));
+        if (reachable.side() == Side.SOURCE || hasCutover) {
+            dropSteps.cleanOrphans(outgoingContext, reachable);
+            remainingSql.append(SubscriptionStore.deletionScript(name));
         }
-        inward.ifPresent(this::dropInward);
-        dropSteps.releaseFence(reached, this::isOurs);
-        if (reached.side() == Side.TARGET || inward.isPresent()) {
-            cutover.ifPresent(entry -> new CutoverStore(reached, name).delete());
+        incoming.ifPresent(this::dropIncoming);
+        dropSteps.releaseFence(reachable, this::isOurs);
+        if (reachable.side() == Side.TARGET || incoming.isPresent()) {
+            cutover.ifPresent(entry -> new CutoverStore(reachable, name).delete());
         }
-        if (unfence || holders.stream().anyMatch(FenceClaim::closesSource)) {
-            remaining.append(
-                    Fence.removalScript(name, DatabaseIdentity.of(reached).key()));
+        if (unfence || claims.stream().anyMatch(FenceClaim::fencesSource)) {
+            remainingSql.append(
+                    Fence.removalScript(name, DatabaseIdentity.of(reachable).key()));
         }
-        if (!remaining.isEmpty()) {
+        if (!remainingSql.isEmpty()) {
             throw new PgtandemException(
                     PgtandemException.Kind.FAILED,
                     Problem.of(
                             unreachable.message(),
-                            Stream.concat(unreachable.detail().stream(), dropSteps.done().stream())
+                            Stream.concat(unreachable.detail().stream(), dropSteps.outputLines().stream())
                                     .collect(joining("\n")),
                             "Run this command again when it is back, or run this there:\n" + PREAMBLE
-                                    + remaining.toString().strip()),
+                                    + remainingSql.toString().strip()),
                     null);
         }
     }
 
     private boolean isOurs(FenceClaim claim) {
-        return claim.mayBeWith(outward.target());
+        return claim.mayHavePeer(outgoingContext.target());
     }
 
-    private void dropInward(StoredSubscription subscription) {
-        SourceCleanup.endSessions(reached, subscription.id());
-        dropSteps.cleanTarget(subscription, reached);
+    private void dropIncoming(StoredSubscription subscription) {
+        SourceCleanup.terminateSessions(reachable, subscription.id());
+        dropSteps.cleanTarget(subscription, reachable);
         if (!subscription.settings().onlySequences()) {
-            remaining.append(SourceCleanup.script(subscription.id()));
+            remainingSql.append(SourceCleanup.script(subscription.id()));
         }
     }
 
-    private static boolean isWayBack(StoredSubscription subscription, List<FenceClaim> holders) {
-        return holders.stream().anyMatch(claim -> claim.wayBack().equals(Optional.of(subscription.id())));
+    private static boolean isReverseSubscription(StoredSubscription subscription, List<FenceClaim> claims) {
+        return claims.stream().anyMatch(claim -> claim.reverseId().equals(Optional.of(subscription.id())));
     }
 }

@@ -62,7 +62,7 @@ public final class RequestCommands {
                 state.problems().clear(ProblemStore.WAL_LIMIT);
             });
         }
-        return requests.membersOnceDone().values().stream()
+        return requests.tablesAfterPendingRequests().values().stream()
                 .map(TableName::toString)
                 .toList();
     }
@@ -77,28 +77,29 @@ public final class RequestCommands {
                 .filter(entry -> entry.origin().ddlSkipId().isPresent()
                         || entry.problem().conflict().isPresent())
                 .findFirst()
-                .map(this::passOver)
+                .map(this::skipBlockingChange)
                 .orElseGet(this::acceptFirst);
     }
 
     /** Accepts the differences with these names, and returns them. If any name is wrong, none is accepted. */
     public List<Problem> accept(List<String> names) {
         DifferenceStore differences = state.differences();
-        List<DifferenceStore.Entry> known = Stream.concat(differences.open().stream(), differences.accepted().stream())
+        List<DifferenceStore.Entry> known = Stream.concat(
+                        differences.unresolved().stream(), differences.accepted().stream())
                 .toList();
-        List<String> meant =
+        List<String> fullNames =
                 names.stream().map(name -> resolve(name, known)).distinct().toList();
-        target.inTransaction(() -> meant.forEach(differences::accept));
-        state.requests().announce();
+        target.inTransaction(() -> fullNames.forEach(differences::accept));
+        state.requests().notifyRun();
         return known.stream()
-                .filter(entry -> meant.contains(entry.name()))
+                .filter(entry -> fullNames.contains(entry.name()))
                 .map(entry -> Problem.of(entry.toString(), null, null))
                 .toList();
     }
 
     private Problem acceptFirst() {
         DifferenceStore.Entry first =
-                state.differences().open().stream().findFirst().orElseThrow(this::nothingToSkip);
+                state.differences().unresolved().stream().findFirst().orElseThrow(this::nothingToSkip);
         return accept(List.of(first.name())).get(0);
     }
 
@@ -109,29 +110,29 @@ public final class RequestCommands {
     private static String resolve(String given, List<DifferenceStore.Entry> known) {
         List<String> all =
                 known.stream().map(DifferenceStore.Entry::name).distinct().toList();
-        List<String> fitting = all.contains(given)
+        List<String> matching = all.contains(given)
                 ? List.of(given)
                 : all.stream()
                         .filter(name -> name.endsWith(" " + given) || name.endsWith("." + given))
                         .toList();
-        if (fitting.size() != 1) {
+        if (matching.size() != 1) {
             throw PgtandemException.refused(
-                    (fitting.isEmpty() ? "no known difference is called " : "several differences match ")
+                    (matching.isEmpty() ? "no known difference is called " : "several differences match ")
                             + Sql.literal(given),
-                    all.isEmpty() ? null : Lists.lines(fitting.isEmpty() ? all : fitting),
+                    all.isEmpty() ? null : Lists.abbreviateAsLines(matching.isEmpty() ? all : matching),
                     all.isEmpty() ? "`pgtandem verify` looks for differences." : "Give one of these names, in quotes.");
         }
-        return fitting.get(0);
+        return matching.get(0);
     }
 
-    private Problem passOver(ProblemStore.Entry entry) {
+    private Problem skipBlockingChange(ProblemStore.Entry entry) {
         Optional<String> ddlSkipId = entry.origin().ddlSkipId();
         if (ddlSkipId.isPresent()) {
             store.skipDdl(subscription.id(), ddlSkipId.get());
         } else if (!skipTransaction(entry)) {
             throw nothingToSkip();
         }
-        state.requests().announce();
+        state.requests().notifyRun();
         return entry.problem();
     }
 
@@ -149,7 +150,7 @@ public final class RequestCommands {
         long xid = entry.problem().conflict().orElseThrow().transaction();
         return table.isPresent()
                 && state.tables().notReady().stream().anyMatch(each -> each.oid() == table.getAsLong())
-                && state.conflicts().skipKept(table.getAsLong(), xid);
+                && state.conflicts().skipBufferedTransaction(table.getAsLong(), xid);
     }
 
     private PgtandemException nothingToSkip() {

@@ -96,28 +96,29 @@ public final class StatusReader {
         StoredSubscription subscription = store.require(name);
         String id = subscription.id();
         boolean established = subscription.phase() == StoredSubscription.Phase.RUNNING;
-        boolean running = store.leader(name).isPresent();
+        boolean running = store.leaderPid(name).isPresent();
         SubscriptionState stored = new SubscriptionState(target, id);
         List<RequestStore.Request> requests = stored.requests().pending().stream()
-                .filter(request -> request.kind().isWork())
+                .filter(request -> request.kind().changesTarget())
                 .toList();
         List<StoredTable> tables = stored.tables().all();
         boolean streams = established && !subscription.settings().onlySequences();
         Optional<SequenceRoundStore.Round> sequences =
                 stored.sequenceRounds().last().filter(round -> round.count() > 0);
-        sequences.ifPresent(round -> warnings.addAll(round.troubles()));
+        sequences.ifPresent(round -> warnings.addAll(round.problems()));
         Optional<SourceView> view = streams ? viewSource(subscription) : Optional.empty();
         PositionStore.Position position = stored.position().read();
         List<ProblemStore.Entry> problems = problems(id, view);
         int steps = stored.steps().count();
-        List<BypassedConstraints.Entry> aside = new BypassedConstraints(target, id).all();
-        if (!aside.isEmpty()) {
-            warnings.add("bypassed on the target, until `pgtandem cutover` or `pgtandem drop`: " + Lists.some(aside));
+        List<BypassedConstraints.Entry> bypassed = new BypassedConstraints(target, id).all();
+        if (!bypassed.isEmpty()) {
+            warnings.add("bypassed on the target, until `pgtandem cutover` or `pgtandem drop`: "
+                    + Lists.abbreviate(bypassed));
         }
-        long held = new SuspendedConstraints(target, id).count();
-        if (held > 0) {
+        long suspended = new SuspendedConstraints(target, id).count();
+        if (suspended > 0) {
             warnings.add(
-                    held
+                    suspended
                             + " foreign keys, triggers and rules are suspended on the target, until `pgtandem cutover` or `pgtandem drop`");
         }
         Optional<Slot.State> slot = view.flatMap(SourceView::slot);
@@ -132,7 +133,7 @@ public final class StatusReader {
                 || !tables.stream().allMatch(StoredTable::isReady);
         return new Report(
                 name,
-                afterCutover(
+                adjustForCutover(
                         subscription,
                         reversed,
                         subscription.paused() ? Status.State.PAUSED : state(problems, running, copying)),
@@ -152,7 +153,7 @@ public final class StatusReader {
                         .toList(),
                 Stream.concat(
                                 tables.stream()
-                                        .filter(table -> !table.streams())
+                                        .filter(table -> !table.logged())
                                         .map(table -> "unlogged table " + table.name()),
                                 subscription.copiedOnce().stream())
                         .toList(),
@@ -168,7 +169,7 @@ public final class StatusReader {
         try {
             PgConnection connection = source.get();
             subscription.requireSource(connection);
-            CutoverNotes.on(connection, subscription.name()).ifPresent(warnings::add);
+            CutoverNotes.warningFor(connection, subscription.name()).ifPresent(warnings::add);
             Optional<Problem> problem = ContinuityCheck.problem(connection, target, subscription);
             return Optional.of(new SourceView(
                     new Slot(connection, subscription).state(),
@@ -223,24 +224,25 @@ public final class StatusReader {
                     missingDeletes
                             + " rows that were deleted on the source were not on the target; something else may be changing it");
         }
-        CutoverNotes.on(target, subscription.name()).ifPresent(warnings::add);
+        CutoverNotes.warningFor(target, subscription.name()).ifPresent(warnings::add);
         warnings.addAll(subscription.warnings());
         DifferenceStore differences = stored.differences();
-        warnOf("these differ from the source: ", differences.open());
+        warnOf("these differ from the source: ", differences.unresolved());
         warnOf("these differ from the source, which was accepted: ", differences.accepted());
     }
 
-    private void warnOf(String words, List<DifferenceStore.Entry> differences) {
+    private void warnOf(String prefix, List<DifferenceStore.Entry> differences) {
         if (!differences.isEmpty()) {
-            warnings.add(words
-                    + Lists.some(differences.stream()
+            warnings.add(prefix
+                    + Lists.abbreviate(differences.stream()
                             .map(DifferenceStore.Entry::name)
                             .distinct()
                             .toList()));
         }
     }
 
-    private static Status.State afterCutover(StoredSubscription subscription, boolean reversed, Status.State state) {
+    private static Status.State adjustForCutover(
+            StoredSubscription subscription, boolean reversed, Status.State state) {
         return subscription.phase() == StoredSubscription.Phase.CUT_OVER
                         || (reversed && state == Status.State.STREAMING)
                 ? Status.State.CUT_OVER
@@ -265,7 +267,7 @@ public final class StatusReader {
             List<StoredTable> tables, List<RequestStore.Request> requests, Function<StoredTable, TableStatus> report) {
         Map<Long, TableName> members = new LinkedHashMap<>();
         Map<Long, TableStatus> reports = new HashMap<>();
-        tables.stream().filter(StoredTable::streams).forEach(table -> {
+        tables.stream().filter(StoredTable::logged).forEach(table -> {
             members.put(table.oid(), table.name());
             reports.put(table.oid(), report.apply(table));
         });
@@ -285,13 +287,13 @@ public final class StatusReader {
 
     private static TableStatus report(StoredTable table, List<ProblemStore.Entry> problems, Optional<SourceView> view) {
         Optional<Problem> error = problems.stream()
-                .filter(entry -> entry.blocking() && concerns(entry, table))
+                .filter(entry -> entry.blocking() && affects(entry, table))
                 .map(ProblemStore.Entry::problem)
                 .findFirst();
         if (error.isEmpty()
                 && table.isReady()
                 && view.isPresent()
-                && view.get().memberships().getOrDefault(table.oid(), 0L) != table.membership()) {
+                && view.get().memberships().getOrDefault(table.oid(), 0L) != table.publicationRelOid()) {
             error = Optional.of(Problem.of(
                     "table " + table.name() + " was dropped on the source, or taken out of our publication",
                     null,
@@ -310,11 +312,11 @@ public final class StatusReader {
      * Returns whether an error affects the table. An error that stops the stream and names no table affects every
      * table.
      */
-    private static boolean concerns(ProblemStore.Entry entry, StoredTable table) {
+    private static boolean affects(ProblemStore.Entry entry, StoredTable table) {
         if (entry.subject().equals(ProblemStore.STREAM)) {
             return entry.problem().table().map(table.name().toString()::equals).orElse(true);
         }
-        return entry.subject().equals(ProblemStore.ofTable(table.oid()));
+        return entry.subject().equals(ProblemStore.tableSubject(table.oid()));
     }
 
     private static Duration lag(long lagBytes, PositionStore.Position position, Instant sourceNow) {

@@ -49,17 +49,17 @@ public final class SubscriptionDrop {
         if (source.isPresent() && target.isPresent()) {
             new SubscriptionDrop(context, source.get(), target.get(), dropSteps).run();
         } else {
-            PgConnection reached = target.or(() -> source)
+            PgConnection reachable = target.or(() -> source)
                     .orElseThrow(() -> new PgtandemException(PgtandemException.Kind.FAILED, unreachable.get(0), null));
-            new OneSidedDrop(context, reached, dropSteps, unfence).run(unreachable.get(0));
+            new OneSidedDrop(context, reachable, dropSteps, unfence).run(unreachable.get(0));
         }
-        Stream.concat(source.stream(), target.stream()).forEach(dropSteps::notePausedJobs);
-        return dropSteps.done();
+        Stream.concat(source.stream(), target.stream()).forEach(dropSteps::reportPausedJobs);
+        return dropSteps.outputLines();
     }
 
     private static Optional<PgConnection> connect(Scope scope, Endpoint endpoint, List<Problem> unreachable) {
         try {
-            return Optional.of(scope.open(endpoint, DropSteps.SESSION));
+            return Optional.of(scope.open(endpoint, DropSteps.APPLICATION_NAME));
         } catch (DatabaseException failure) {
             unreachable.add(Failures.unreachable(endpoint, failure));
             return Optional.empty();
@@ -67,7 +67,7 @@ public final class SubscriptionDrop {
     }
 
     private void run() {
-        dropSteps.takeOver(target);
+        dropSteps.takeLeaderLock(target);
         Optional<StoredSubscription> forward = new SubscriptionStore(target).find(name);
         Optional<EndpointCheck> ownership =
                 forward.map(subscription -> new EndpointCheck(context, subscription, source, target));
@@ -77,51 +77,51 @@ public final class SubscriptionDrop {
             dropSteps.cleanCopyOfTarget(forward.orElseThrow(), target, original.get());
             return;
         }
-        if (hasMet(source, target) || hasMet(target, source)) {
-            dropBackward();
+        if (hasCutoverWith(source, target) || hasCutoverWith(target, source)) {
+            dropReverse();
         }
         forward.ifPresentOrElse(
                 subscription -> dropSteps.drop(context, subscription, source, target),
                 () -> dropSteps.cleanOrphans(context, source));
         // The cutover's records are removed last, because a repeated drop needs them to find the other direction.
-        forgetCutover(source, target);
-        forgetCutover(target, source);
+        removeCutoverRecords(source, target);
+        removeCutoverRecords(target, source);
     }
 
     /**
      * Returns whether a database has a record of a cutover with the other database. Without such a record, a
      * subscription of the same name there is unrelated, and must not be dropped.
      */
-    private boolean hasMet(PgConnection connection, PgConnection other) {
+    private boolean hasCutoverWith(PgConnection connection, PgConnection other) {
         return new CutoverStore(connection, name).findFrom(() -> other).isPresent()
-                || new Fence(connection).holdersNamed(name).stream().anyMatch(isWith(other))
+                || new Fence(connection).claimsNamed(name).stream().anyMatch(hasPeer(other))
                 || new SubscriptionStore(connection)
                         .find(name)
                         .filter(found -> found.phase() == StoredSubscription.Phase.STANDBY)
                         .isPresent();
     }
 
-    private void dropBackward() {
-        dropSteps.keepCutoversOut(source);
-        dropSteps.keepCutoversOut(target);
-        Optional<StoredSubscription> backward = new SubscriptionStore(source)
+    private void dropReverse() {
+        dropSteps.takeCutoverLocks(source);
+        dropSteps.takeCutoverLocks(target);
+        Optional<StoredSubscription> reverse = new SubscriptionStore(source)
                 .find(name)
                 .filter(found -> found.source().equals(DatabaseIdentity.of(target)));
-        if (backward.isPresent()) {
-            dropSteps.takeOver(source);
-            dropSteps.drop(context.reversed(), backward.get(), target, source);
+        if (reverse.isPresent()) {
+            dropSteps.takeLeaderLock(source);
+            dropSteps.drop(context.reversed(), reverse.get(), target, source);
         } else {
             dropSteps.cleanOrphans(context.reversed(), target);
         }
     }
 
-    private void forgetCutover(PgConnection connection, PgConnection other) {
-        dropSteps.releaseFence(connection, isWith(other));
+    private void removeCutoverRecords(PgConnection connection, PgConnection other) {
+        dropSteps.releaseFence(connection, hasPeer(other));
         CutoverStore store = new CutoverStore(connection, name);
         store.findFrom(() -> other).ifPresent(entry -> store.delete());
     }
 
-    private static Predicate<FenceClaim> isWith(PgConnection other) {
+    private static Predicate<FenceClaim> hasPeer(PgConnection other) {
         return claim -> claim.peer().equals(DatabaseIdentity.of(other).key());
     }
 }

@@ -25,7 +25,7 @@ import org.pgtandem.model.Problem;
 public final class TableArguments {
     private final Relations relations;
     private final Map<Long, TableName> members;
-    private final List<Problem> bad = new ArrayList<>();
+    private final List<Problem> problems = new ArrayList<>();
 
     /**
      * Prepares to resolve names against the source's relations.
@@ -53,11 +53,11 @@ public final class TableArguments {
                     .toList());
             if (evenIfGone && (oids.isEmpty() || !pattern.isPlainName())) {
                 members.entrySet().stream()
-                        .filter(member -> pattern.matches(asKnown(member.getKey(), member.getValue())))
+                        .filter(member -> pattern.matches(asRelation(member.getKey(), member.getValue())))
                         .forEach(member -> oids.add(member.getKey()));
             }
             if (oids.isEmpty() && isTable(name, matching) && !matching.stream().allMatch(relations::lacksLeaves)) {
-                bad.add(Problem.of(
+                problems.add(Problem.of(
                         "table " + name + " is not in this subscription",
                         null,
                         "`pgtandem add` adds it; `pgtandem status` lists those that are."));
@@ -71,7 +71,7 @@ public final class TableArguments {
      * Returns the source's tables, partitioned or not, that match the names. A pattern with wildcards skips the tables
      * that the selection excludes.
      */
-    Set<Relation> onSource(List<String> names, Selection selection) {
+    Set<Relation> matchOnSource(List<String> names, Selection selection) {
         Set<Relation> excluded = selection.excluded(relations);
         Set<Relation> found = new LinkedHashSet<>();
         forEach(names, (name, pattern) -> {
@@ -87,18 +87,18 @@ public final class TableArguments {
 
     /** Returns the problems found with the names so far. */
     public List<Problem> problems() {
-        return bad;
+        return problems;
     }
 
     private void forEach(List<String> names, BiConsumer<String, NamePattern> action) {
         if (names.isEmpty()) {
-            bad.add(Problem.of("no table is named", null, "Name one or more, or a schema as in 'sales.*'."));
+            problems.add(Problem.of("no table is named", null, "Name one or more, or a schema as in 'sales.*'."));
         }
         for (String name : names) {
             try {
                 action.accept(name, new NamePattern(name));
             } catch (PgtandemException invalid) {
-                bad.add(invalid.problem());
+                problems.add(invalid.problem());
             }
         }
     }
@@ -108,20 +108,20 @@ public final class TableArguments {
             return true;
         }
         if (!matching.isEmpty()) {
-            bad.add(Problem.of(name + " is a " + matching.get(0).kindName() + ", not a table", null, null));
+            problems.add(Problem.of(name + " is a " + matching.get(0).kindName() + ", not a table", null, null));
         } else if (relations.all().stream()
                 .anyMatch(relation -> relation.name().schema().equals(name))) {
-            bad.add(Problem.of(
+            problems.add(Problem.of(
                     name + " is a schema, not a table",
                     null,
                     "Name all its tables as '" + Sql.readable(name) + ".*'."));
         } else {
-            bad.add(Problem.of("no table on the source matches " + name, null, NamePattern.HINT));
+            problems.add(Problem.of("no table on the source matches " + name, null, NamePattern.HINT));
         }
         return false;
     }
 
-    private static Relation asKnown(long oid, TableName name) {
+    private static Relation asRelation(long oid, TableName name) {
         return new Relation(oid, name, 'r', name.schema().equals("public"), false, List.of());
     }
 }

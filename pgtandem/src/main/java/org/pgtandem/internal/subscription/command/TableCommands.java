@@ -81,7 +81,7 @@ public final class TableCommands {
         source = scope.open(context.source(), "pgtandem request");
         subscription.requireSource(source);
         requests = state.requests();
-        members = requests.membersOnceDone();
+        members = requests.tablesAfterPendingRequests();
         relations = new Relations(
                 source,
                 Stream.of(
@@ -95,24 +95,26 @@ public final class TableCommands {
 
     public List<String> resync(List<String> patterns) {
         Relations ofExtensions = Relations.ofExtensions(source);
-        Map<Boolean, List<String>> byKind =
-                patterns.stream().collect(Collectors.partitioningBy(pattern -> namesOnly(ofExtensions, pattern)));
-        List<String> own = byKind.getOrDefault(true, List.of());
+        Map<Boolean, List<String>> byKind = patterns.stream()
+                .collect(Collectors.partitioningBy(pattern -> matchesOnlyExtensionTables(ofExtensions, pattern)));
+        List<String> extensionPatterns = byKind.getOrDefault(true, List.of());
         List<String> requested = new ArrayList<>();
-        if (own.isEmpty() || own.size() < patterns.size()) {
+        if (extensionPatterns.isEmpty() || extensionPatterns.size() < patterns.size()) {
             requested.addAll(
                     request(RequestStore.Kind.RESYNC, names.members(byKind.getOrDefault(false, List.of()), false)));
         }
-        Set<Long> oids = own.stream()
+        Set<Long> oids = extensionPatterns.stream()
                 .flatMap(pattern -> ofExtensions.matching(new NamePattern(pattern)).stream())
                 .map(Relation::oid)
                 .collect(toSet());
-        new ExtensionData(source, target, subscription).claim(oids).forEach(table -> requested.add(table.toString()));
+        new ExtensionData(source, target, subscription)
+                .markRowsAsCopied(oids)
+                .forEach(table -> requested.add(table.toString()));
         return requested;
     }
 
     /** Returns whether a pattern matches tables that an extension's script created, and no other tables. */
-    private boolean namesOnly(Relations ofExtensions, String text) {
+    private boolean matchesOnlyExtensionTables(Relations ofExtensions, String text) {
         try {
             NamePattern pattern = new NamePattern(text);
             return ofExtensions.matching(pattern).stream().anyMatch(Relation::isTable)
@@ -137,7 +139,8 @@ public final class TableCommands {
     }
 
     public List<String> add(List<String> patterns, AddOptions options) {
-        Set<Relation> named = names.onSource(patterns, subscription.settings().selection());
+        Set<Relation> named =
+                names.matchOnSource(patterns, subscription.settings().selection());
         List<Relation> added = named.stream()
                 .filter(table -> table.isLeafTable() && !members.containsKey(table.oid()))
                 .toList();
@@ -196,7 +199,7 @@ public final class TableCommands {
         Selection.Chosen after = subscription
                 .settings()
                 .selection()
-                .exactly(
+                .chooseExactly(
                         relations,
                         state.members()
                                 .withParents(Stream.concat(
@@ -214,13 +217,13 @@ public final class TableCommands {
                         "The source's table of that name is a new one.",
                         "Run `pgtandem remove` for it first.")));
         obstacles.addAll(report.obstacles());
-        Preflight.refuse(obstacles);
+        Preflight.refuseIfAny(obstacles);
         report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
         report.plan().forEach(LOG::info);
     }
 
     private List<String> request(RequestStore.Kind kind, Map<Long, TableName> tables) {
-        Preflight.refuse(names.problems());
+        Preflight.refuseIfAny(names.problems());
         if (!tables.isEmpty()) {
             requests.add(kind, tables);
         }

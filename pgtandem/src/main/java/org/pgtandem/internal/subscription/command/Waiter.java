@@ -44,9 +44,9 @@ public final class Waiter {
      * Set after a lost connection. If the target has failed over, the new server may never have received the request,
      * and its absence would look like an answer.
      */
-    private boolean mustAskAgain;
+    private boolean mustRepeatRequest;
 
-    private String standing = "The target has no such subscription.";
+    private String lastStatus = "The target has no such subscription.";
 
     public Waiter(Endpoint endpoint, String name) {
         this.endpoint = endpoint;
@@ -94,11 +94,11 @@ public final class Waiter {
             }
             return answered;
         } catch (DatabaseException failure) {
-            if (!failure.isPassing()) {
+            if (!failure.isTransientOrDiskFull()) {
                 throw failure;
             }
-            mustAskAgain = id != null;
-            standing = failure.explanation();
+            mustRepeatRequest = id != null;
+            lastStatus = failure.explanation();
             target.reset().ifPresent(PgConnection::close);
             return false;
         }
@@ -120,9 +120,9 @@ public final class Waiter {
         }
         SubscriptionState state = new SubscriptionState(target, known);
         RequestStore requests = state.requests();
-        if (mustAskAgain) {
+        if (mustRepeatRequest) {
             request = requests.add(RequestStore.Kind.WAIT, Map.of());
-            mustAskAgain = false;
+            mustRepeatRequest = false;
         }
         if (!requests.isPending(request)) {
             return true;
@@ -145,7 +145,7 @@ public final class Waiter {
         if (id == null
                 && new CutoverStore(target, name)
                         .find()
-                        .flatMap(CutoverStore.Entry::wayBack)
+                        .flatMap(CutoverStore.Entry::reverseId)
                         .isPresent()) {
             subscription.requireActive();
         }
@@ -157,14 +157,14 @@ public final class Waiter {
         if (known != null) {
             try {
                 // After a failover, the number may belong to somebody else's request.
-                if (!mustAskAgain) {
+                if (!mustRepeatRequest) {
                     new SubscriptionState(target.get(), known).requests().remove(request);
                 }
-                standing = describe(
+                lastStatus = describe(
                         new StatusReader(null, target.get()).read(name),
-                        new SubscriptionStore(target.get()).leader(name).isPresent());
+                        new SubscriptionStore(target.get()).leaderPid(name).isPresent());
             } catch (DatabaseException failure) {
-                standing = failure.explanation();
+                lastStatus = failure.explanation();
             }
         }
         return new PgtandemException(
@@ -172,7 +172,7 @@ public final class Waiter {
                 Problem.of(
                         "subscription " + Sql.literal(name) + " has not caught up after " + timeout.toMillis() / 1000.0
                                 + " s",
-                        standing,
+                        lastStatus,
                         "See `pgtandem status`."),
                 null);
     }

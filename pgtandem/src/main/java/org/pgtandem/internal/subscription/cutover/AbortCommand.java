@@ -32,17 +32,17 @@ import org.pgtandem.model.Problem;
  * state, so that it can reopen a source whose target is unreachable.
  */
 public final class AbortCommand {
-    private static final String SESSION = "pgtandem abort";
+    private static final String APPLICATION_NAME = "pgtandem abort";
 
-    private final CommandContext given;
+    private final CommandContext context;
     private final CutoverOptions options;
     private final Scope scope;
-    private final List<String> done = new ArrayList<>();
-    private final List<PgConnection> reached = new ArrayList<>();
+    private final List<String> outputLines = new ArrayList<>();
+    private final List<PgConnection> connections = new ArrayList<>();
     private @Nullable Problem unreachable;
 
-    public AbortCommand(CommandContext given, CutoverOptions options, Scope scope) {
-        this.given = given;
+    public AbortCommand(CommandContext context, CutoverOptions options, Scope scope) {
+        this.context = context;
         this.options = options;
         this.scope = scope;
     }
@@ -51,10 +51,12 @@ public final class AbortCommand {
     public List<String> run() {
         // Either database may be the cutover's source, because a failback runs from the given target.
         Map<PgConnection, Set<String>> lifted = new HashMap<>();
-        connect(given.source())
-                .ifPresent(source -> lifted.put(source, lift(source, claim -> claim.mayBeWith(given.target()))));
-        connect(given.target())
-                .ifPresent(target -> lifted.put(target, lift(target, claim -> claim.mayBeWith(given.source()))));
+        connect(context.source())
+                .ifPresent(source ->
+                        lifted.put(source, releaseSourceClaims(source, claim -> claim.mayHavePeer(context.target()))));
+        connect(context.target())
+                .ifPresent(target ->
+                        lifted.put(target, releaseSourceClaims(target, claim -> claim.mayHavePeer(context.source()))));
         if (unreachable != null) {
             // Only the target records whether --before-fence has started, so assume that it has.
             if (options.onAbort().isPresent()
@@ -64,31 +66,35 @@ public final class AbortCommand {
             throw new PgtandemException(
                     PgtandemException.Kind.FAILED,
                     Problem.of(
-                            (done.isEmpty() ? "" : String.join("; ", done) + "; but ") + unreachable.message(),
+                            (outputLines.isEmpty() ? "" : String.join("; ", outputLines) + "; but ")
+                                    + unreachable.message(),
                             unreachable.detail().orElse(null),
                             "Run `pgtandem cutover --abort` again when it is back."),
                     null);
         }
         // With both databases connected, a selection's claim can be matched by database identity, whatever address it
         // was made under.
-        lifted.forEach((connection, subscriptions) -> subscriptions.addAll(lift(connection, isOurs(connection))));
-        if (Stream.concat(abandoned(reached.get(0), reached.get(1)), abandoned(reached.get(1), reached.get(0)))
+        lifted.forEach((connection, subscriptions) ->
+                subscriptions.addAll(releaseSourceClaims(connection, ownClaimFilter(connection))));
+        if (Stream.concat(
+                        abandonedClaims(connections.get(0), connections.get(1)),
+                        abandonedClaims(connections.get(1), connections.get(0)))
                 .anyMatch(claim -> claim.stage() == FenceClaim.Stage.RAISED)) {
             runOnAbort();
         }
-        cleanUp(reached.get(0), reached.get(1), requireNonNull(lifted.get(reached.get(0))));
-        cleanUp(reached.get(1), reached.get(0), requireNonNull(lifted.get(reached.get(1))));
-        if (done.isEmpty()) {
-            reached.forEach(this::requireNoneDecided);
-            reached.forEach(FenceRemoval::removeFence);
+        cleanUp(connections.get(0), connections.get(1), requireNonNull(lifted.get(connections.get(0))));
+        cleanUp(connections.get(1), connections.get(0), requireNonNull(lifted.get(connections.get(1))));
+        if (outputLines.isEmpty()) {
+            connections.forEach(this::requireNoneDecided);
+            connections.forEach(FenceRemoval::removeFence);
         }
-        return done;
+        return outputLines;
     }
 
     private Optional<PgConnection> connect(Endpoint endpoint) {
         try {
-            PgConnection connection = scope.open(endpoint, SESSION);
-            reached.add(connection);
+            PgConnection connection = scope.open(endpoint, APPLICATION_NAME);
+            connections.add(connection);
             return Optional.of(connection);
         } catch (DatabaseException failure) {
             unreachable = Failures.unreachable(endpoint, failure);
@@ -97,15 +103,15 @@ public final class AbortCommand {
     }
 
     /** Releases the matching undecided claims on a source's fence, and returns the IDs of their subscriptions. */
-    private Set<String> lift(PgConnection connection, Predicate<FenceClaim> ours) {
+    private Set<String> releaseSourceClaims(PgConnection connection, Predicate<FenceClaim> ours) {
         Set<String> lifted = new HashSet<>();
-        for (FenceClaim claim : new Fence(connection).holdersNamed(given.name())) {
+        for (FenceClaim claim : new Fence(connection).claimsNamed(context.name())) {
             if (claim.side() == Side.SOURCE && !claim.isDecided() && ours.test(claim)) {
                 endCutoverSessions(connection, claim.subscription());
-                if (new CutoverRollback(given.name(), claim.subscription(), connection).openSource()) {
+                if (new CutoverRollback(context.name(), claim.subscription(), connection).openSource()) {
                     lifted.add(claim.subscription());
-                    done.add(connection.side() + ": "
-                            + (new Fence(connection).isUp()
+                    outputLines.add(connection.side() + ": "
+                            + (new Fence(connection).isDatabaseFenced()
                                     ? "gave up this cutover; another keeps the fence up"
                                     : "takes the application's writes"));
                 }
@@ -118,8 +124,8 @@ public final class AbortCommand {
      * Returns a test for the claims that belong to this pair of databases. The subscription name is not enough, because
      * tenants that move to different targets may share a name. Both databases must be connected.
      */
-    private Predicate<FenceClaim> isOurs(PgConnection connection) {
-        String peer = DatabaseIdentity.of(reached.get(1 - reached.indexOf(connection)))
+    private Predicate<FenceClaim> ownClaimFilter(PgConnection connection) {
+        String peer = DatabaseIdentity.of(connections.get(1 - connections.indexOf(connection)))
                 .key();
         return claim -> claim.isForDatabase() || claim.peer().equals(peer);
     }
@@ -136,30 +142,30 @@ public final class AbortCommand {
                             unreachable == null ? "Run the same command again." : "Run that command yourself."),
                     failure);
         }
-        done.add(
+        outputLines.add(
                 options.onAbort().isPresent()
                         ? "ran --on-abort"
                         : "no --on-abort was given: if --before-fence has paused something, resume it yourself");
     }
 
     /** Returns the claims on the target whose counterparts on the source have been released. */
-    private Stream<FenceClaim> abandoned(PgConnection source, PgConnection target) {
+    private Stream<FenceClaim> abandonedClaims(PgConnection source, PgConnection target) {
         String peer = DatabaseIdentity.of(source).key();
         return new Fence(target)
-                .holdersNamed(given.name()).stream()
+                .claimsNamed(context.name()).stream()
                         .filter(claim ->
                                 claim.side() == Side.TARGET && claim.peer().equals(peer))
                         .filter(claim ->
-                                new Fence(source).holder(claim.subscription()).isEmpty());
+                                new Fence(source).claimOf(claim.subscription()).isEmpty());
     }
 
     private void cleanUp(PgConnection source, PgConnection target, Set<String> lifted) {
         Set<String> abandoned = new HashSet<>(lifted);
-        abandoned(source, target).map(FenceClaim::subscription).forEach(abandoned::add);
+        abandonedClaims(source, target).map(FenceClaim::subscription).forEach(abandoned::add);
         for (String id : abandoned) {
             endCutoverSessions(target, id);
-            new CutoverRollback(given.name(), id, source).cleanUp(target);
-            done.add("removed all that the cutover had made; the subscription continues as before");
+            new CutoverRollback(context.name(), id, source).cleanUp(target);
+            outputLines.add("removed all that the cutover had made; the subscription continues as before");
         }
     }
 
@@ -170,12 +176,13 @@ public final class AbortCommand {
     private static void endCutoverSessions(PgConnection connection, String id) {
         connection.queryStrings(
                 "SELECT pg_terminate_backend(pid)::text FROM pg_stat_activity WHERE application_name = ? AND datname = current_database() AND usename = current_user",
-                CutoverSides.sessionOf(id));
+                CutoverSides.applicationNameOf(id));
     }
 
     private void requireNoneDecided(PgConnection connection) {
         if (new Fence(connection)
-                .holdersNamed(given.name()).stream().anyMatch(isOurs(connection).and(FenceClaim::isDecided))) {
+                .claimsNamed(context.name()).stream()
+                        .anyMatch(ownClaimFilter(connection).and(FenceClaim::isDecided))) {
             throw PgtandemException.refused(
                     "the cutover is decided, and cannot be aborted",
                     "The new primary may have taken writes.",

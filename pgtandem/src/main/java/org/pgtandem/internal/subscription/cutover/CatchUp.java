@@ -28,7 +28,7 @@ import org.pgtandem.model.Problem;
  */
 final class CatchUp {
     /** The largest lag at which the fence may be raised. */
-    private static final Duration SMALL_LAG = Duration.ofSeconds(5);
+    private static final Duration MAX_LAG = Duration.ofSeconds(5);
 
     private final CutoverSides sides;
 
@@ -37,19 +37,19 @@ final class CatchUp {
     }
 
     /**
-     * Returns a problem unless everything that the source has committed by now is applied within {@link #SMALL_LAG}.
+     * Returns a problem unless everything that the source has committed by now is applied within {@link #MAX_LAG}.
      */
-    Optional<Problem> largeLag() {
+    Optional<Problem> lagProblem() {
         Lsn marker = Marker.write(sides.source());
         PositionStore positions = sides.state().position();
-        Deadline deadline = Deadline.after(SMALL_LAG);
+        Deadline deadline = Deadline.after(MAX_LAG);
         Waits.until(() -> !marker.isAfter(positions.read().lsn()) || deadline.hasPassed(), 10);
         long behind = marker.value() - positions.read().lsn().value();
         return behind <= 0
                 ? Optional.empty()
                 : Optional.of(Problem.of(
-                        "the target is more than " + SMALL_LAG.toSeconds() + " s behind",
-                        "It has " + ByteCounts.describe(behind) + " of WAL to go.",
+                        "the target is more than " + MAX_LAG.toSeconds() + " s behind",
+                        "It has " + ByteCounts.format(behind) + " of WAL to go.",
                         "Run `pgtandem wait`, and try again."));
     }
 
@@ -66,49 +66,49 @@ final class CatchUp {
     /**
      * Returns a problem unless every table is ready, no schema step is left, and no pending request would change that.
      */
-    Optional<Problem> unsettled() {
-        boolean asked = sides.state().requests().pending().stream()
+    Optional<Problem> notReadyProblem() {
+        boolean hasPendingRequest = sides.state().requests().pending().stream()
                 .anyMatch(request -> !request.tables().isEmpty() || request.kind() == RequestStore.Kind.ALL);
-        List<TableName> waiting = sides.state().tables().notReady().stream()
+        List<TableName> notReady = sides.state().tables().notReady().stream()
                 .map(StoredTable::name)
                 .toList();
-        if (!asked
-                && waiting.isEmpty()
+        if (!hasPendingRequest
+                && notReady.isEmpty()
                 && sides.subscription().phase() == StoredSubscription.Phase.RUNNING
                 && sides.state().steps().count() == 0) {
             return Optional.empty();
         }
         return Optional.of(Problem.of(
-                waiting.isEmpty()
+                notReady.isEmpty()
                         ? "the target is still being built"
-                        : "these tables are not ready: " + Lists.some(waiting),
+                        : "these tables are not ready: " + Lists.abbreviate(notReady),
                 null,
                 "Run `pgtandem wait`, and try again."));
     }
 
     /** Returns the problems that would leave the new primary without data that the user expects there. */
-    List<Problem> gaps() {
-        List<Problem> gaps = new ArrayList<>();
-        List<TableName> doubtful = sides.state().verifyMarks().marked().stream()
+    List<Problem> dataProblems() {
+        List<Problem> problems = new ArrayList<>();
+        List<TableName> needingVerify = sides.state().verifyMarks().marked().stream()
                 .map(StoredTable::name)
                 .toList();
-        if (!doubtful.isEmpty()) {
-            gaps.add(Problem.of(
-                    "these tables may differ from the source's: " + Lists.some(doubtful),
+        if (!needingVerify.isEmpty()) {
+            problems.add(Problem.of(
+                    "these tables may differ from the source's: " + Lists.abbreviate(needingVerify),
                     "A transaction that changed them was skipped.",
                     "Run `pgtandem verify --repair`."));
         }
-        sides.state().differences().problem().ifPresent(gaps::add);
+        sides.state().differences().problem().ifPresent(problems::add);
         List<TableName> missed = new TableDrift(sides.source(), sides.target(), sides.subscription())
                 .unreplicated(new Relations(sides.source())).stream()
                         .map(Relation::name)
                         .toList();
         if (!missed.isEmpty() && sides.settings().ddl() == DdlMode.OFF) {
-            gaps.add(Problem.of(
-                    "these tables match the selection but are not replicated: " + Lists.some(missed),
+            problems.add(Problem.of(
+                    "these tables match the selection but are not replicated: " + Lists.abbreviate(missed),
                     null,
                     "Run `pgtandem add` for them."));
         }
-        return gaps;
+        return problems;
     }
 }

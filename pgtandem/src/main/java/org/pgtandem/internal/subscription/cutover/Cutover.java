@@ -46,8 +46,8 @@ import org.slf4j.LoggerFactory;
  */
 public final class Cutover {
     private static final Logger LOG = LoggerFactory.getLogger(Cutover.class);
-    private static final long TICK_MILLIS = 10;
-    private static final Duration RETRIES = Duration.ofSeconds(5);
+    private static final long POLL_MILLIS = 10;
+    private static final Duration RETRY_TIMEOUT = Duration.ofSeconds(5);
 
     private record Result(
             String primary, boolean wasFinished, Optional<Duration> pause, boolean hasWayBack, List<Problem> warnings)
@@ -70,17 +70,17 @@ public final class Cutover {
     public Cutover(CommandContext given, CutoverOptions options, Scope scope) {
         this.options = options;
         this.scope = scope;
-        PgConnection source = scope.open(given.source(), CutoverSides.SESSION);
-        PgConnection target = scope.open(given.target(), CutoverSides.SESSION);
+        PgConnection source = scope.open(given.source(), CutoverSides.APPLICATION_NAME);
+        PgConnection target = scope.open(given.target(), CutoverSides.APPLICATION_NAME);
         Direction direction = Direction.ofCutover(given, target, source);
         CommandContext context = direction.context();
         if (direction.reversed()) {
             source.close();
             target.close();
-            source = scope.open(context.source(), CutoverSides.SESSION);
-            target = scope.open(context.target(), CutoverSides.SESSION);
+            source = scope.open(context.source(), CutoverSides.APPLICATION_NAME);
+            target = scope.open(context.target(), CutoverSides.APPLICATION_NAME);
         }
-        StoredSubscription subscription = takeOver(source, target, context.name());
+        StoredSubscription subscription = lockSubscription(source, target, context.name());
         subscription.requireNotDropping();
         subscription.requireSource(source);
         this.control = new CutoverSides(context, subscription, scope, source, target);
@@ -93,19 +93,19 @@ public final class Cutover {
      * Takes the lock that excludes other cutovers of the subscription. Returns the subscription as read under that
      * lock, since another cutover may have changed it until then.
      */
-    private static StoredSubscription takeOver(PgConnection source, PgConnection target, String name) {
+    private static StoredSubscription lockSubscription(PgConnection source, PgConnection target, String name) {
         SubscriptionStore store = new SubscriptionStore(target);
         String id = store.require(name).id();
-        take(CutoverLocks.ofSubscription(source, id));
-        String naming = "SET application_name = " + Sql.literal(CutoverSides.sessionOf(id));
-        source.configure(naming);
-        target.configure(naming);
+        requireLock(CutoverLocks.ofSubscription(source, id));
+        String setApplicationName = "SET application_name = " + Sql.literal(CutoverSides.applicationNameOf(id));
+        source.configure(setApplicationName);
+        target.configure(setApplicationName);
         StoredSubscription subscription = store.require(name);
-        return subscription.id().equals(id) ? subscription : takeOver(source, target, name);
+        return subscription.id().equals(id) ? subscription : lockSubscription(source, target, name);
     }
 
-    private static void take(LeaderLock leaderLock) {
-        if (!leaderLock.takeSoon()) {
+    private static void requireLock(LeaderLock leaderLock) {
+        if (!leaderLock.tryAcquireWithRetries()) {
             throw PgtandemException.refused(
                     "another cutover is at work on the source",
                     null,
@@ -122,7 +122,7 @@ public final class Cutover {
         } else if (history.decision().isPresent()) {
             findings.plan("finish the cutover to " + control.context().target() + ", which is decided");
         } else {
-            return new CutoverChecks(control, options).withPlan();
+            return new CutoverChecks(control, options).runWithPlan();
         }
         return findings;
     }
@@ -132,14 +132,18 @@ public final class Cutover {
         if (finished.isPresent()) {
             CutoverHistory.Finished earlier = finished.get();
             return new Result(
-                    earlier.primary().toString(), true, Optional.empty(), earlier.hasWayBack(), earlier.warnings());
+                    earlier.primary().toString(),
+                    true,
+                    Optional.empty(),
+                    earlier.hasReverseSubscription(),
+                    earlier.warnings());
         }
         Optional<CutoverHistory.Decision> decision = history.decision();
         if (decision.isPresent()) {
             LOG.info(
                     "finishing the cutover to {}, which an earlier command has decided",
                     control.context().target());
-            return finish(decision.get().wayBack(), OptionalLong.empty());
+            return finish(decision.get().reverseId(), OptionalLong.empty());
         }
         RefreshedViews views = pausedSince.isEmpty() ? RefreshedViews.sinceNow(control) : RefreshedViews.all(control);
         if (pausedSince.isEmpty()) {
@@ -147,14 +151,14 @@ public final class Cutover {
         }
         FenceClaims claims = FenceClaims.of(control, options);
         if (claims.onSource().isForDatabase()) {
-            take(CutoverLocks.ofDatabase(control.source()));
+            requireLock(CutoverLocks.ofDatabase(control.source()));
         }
-        return finish(claims.onSource().wayBack(), decide(claims, views));
+        return finish(claims.onSource().reverseId(), decide(claims, views));
     }
 
     private void check(CutoverSides sides) {
         CheckReport report = new CutoverChecks(sides, options).run(pausedSince.isPresent());
-        Preflight.refuse(report.obstacles());
+        Preflight.refuseIfAny(report.obstacles());
         warnings.addAll(report.warnings());
     }
 
@@ -163,26 +167,26 @@ public final class Cutover {
      * at which writes paused.
      */
     private OptionalLong decide(FenceClaims claims, RefreshedViews views) {
-        try (Scope working = scope.child()) {
-            CutoverSides sides = control.again(working);
-            CutoverPreparation steps = new CutoverPreparation(sides, claims, views, hooks::beforeFence);
-            Thread worker = working.spawn("cutover", () -> {
+        try (Scope workScope = scope.child()) {
+            CutoverSides sides = control.withNewConnections(workScope);
+            CutoverPreparation preparation = new CutoverPreparation(sides, claims, views, hooks::beforeFence);
+            Thread worker = workScope.spawn("cutover", () -> {
                 // Writes are paused already, so the checks count against the time limit, and an obstacle must end the
                 // pause.
                 if (pausedSince.isPresent()) {
                     check(sides);
                 }
-                steps.run();
+                preparation.run();
             });
-            Optional<PgtandemException> failure = supervise(worker, steps, working);
+            Optional<PgtandemException> failure = supervise(worker, preparation, workScope);
             if (failure.isPresent()) {
                 hooks.stopBeforeFence();
                 sides.source().close();
-                retreat(failure.get(), steps, working);
+                rollBack(failure.get(), preparation, workScope);
                 requireOwnDecision(claims);
             }
-            warnings.addAll(steps.warnings());
-            return steps.fencedAt();
+            warnings.addAll(preparation.warnings());
+            return preparation.fencedAt();
         }
     }
 
@@ -192,11 +196,11 @@ public final class Cutover {
      */
     private void requireOwnDecision(FenceClaims claims) {
         AtomicBoolean own = new AtomicBoolean();
-        uninterruptibly(() -> afterDecision(
+        runUninterruptibly(() -> runAfterDecision(
                 "open the target, so neither side takes writes",
-                () -> retrying(fresh ->
-                        own.set(new Fence(fresh.open(control.context().source(), CutoverSides.SESSION))
-                                .holder(control.id())
+                () -> runWithRetries(fresh ->
+                        own.set(new Fence(fresh.open(control.context().source(), CutoverSides.APPLICATION_NAME))
+                                .claimOf(control.id())
                                 .filter(claim ->
                                         claim.attempt().equals(claims.onSource().attempt()))
                                 .isPresent()))));
@@ -206,9 +210,9 @@ public final class Cutover {
         // Our --before-fence may have run after the other command's --on-ready, and paused the application again.
         if (hooks.hasPauseBegun() && options.onReady().isPresent()) {
             AtomicBoolean open = new AtomicBoolean();
-            uninterruptibly(() -> retrying(
-                    fresh -> open.set(new Fence(fresh.open(control.context().target(), CutoverSides.SESSION))
-                            .holder(control.id())
+            runUninterruptibly(() -> runWithRetries(
+                    fresh -> open.set(new Fence(fresh.open(control.context().target(), CutoverSides.APPLICATION_NAME))
+                            .claimOf(control.id())
                             .isEmpty())));
             if (open.get()) {
                 hooks.onReady();
@@ -220,23 +224,23 @@ public final class Cutover {
                 null);
     }
 
-    private Optional<PgtandemException> supervise(Thread worker, CutoverPreparation steps, Scope working) {
+    private Optional<PgtandemException> supervise(Thread worker, CutoverPreparation preparation, Scope workScope) {
         try {
             while (worker.isAlive()) {
-                OptionalLong paused = pausedSince.isPresent() ? pausedSince : steps.fencedAt();
+                OptionalLong paused = pausedSince.isPresent() ? pausedSince : preparation.fencedAt();
                 if (paused.stream().anyMatch(time -> since(time).compareTo(options.maxDowntime()) > 0)) {
                     return Optional.of(new PgtandemException(
                             PgtandemException.Kind.TIMED_OUT,
                             Problem.of(
                                     "the cutover took longer than --max-downtime, "
-                                            + CutoverChecks.seconds(options.maxDowntime()),
-                                    "It was " + steps.activity() + ".",
+                                            + CutoverChecks.formatSeconds(options.maxDowntime()),
+                                    "It was " + preparation.activity() + ".",
                                     "Remove the cause or raise the limit, and try again."),
                             null));
                 }
-                worker.join(TICK_MILLIS);
+                worker.join(POLL_MILLIS);
             }
-            working.throwFailure();
+            workScope.throwFailure();
             return Optional.empty();
         } catch (InterruptedException interruption) {
             Thread.currentThread().interrupt();
@@ -251,16 +255,17 @@ public final class Cutover {
      * Reopens the source, undoes the preparation, and throws the failure with the resulting state added. Returns
      * normally only if the cutover turns out to be decided.
      */
-    private void retreat(PgtandemException failure, CutoverPreparation steps, Scope working) {
+    private void rollBack(PgtandemException failure, CutoverPreparation preparation, Scope workScope) {
         AtomicBoolean opened = new AtomicBoolean();
         try {
-            uninterruptibly(() -> retrying(
-                    fresh -> opened.set(retreatOn(fresh.open(control.context().source(), CutoverSides.SESSION))
+            runUninterruptibly(() -> runWithRetries(fresh ->
+                    opened.set(rollbackFor(fresh.open(control.context().source(), CutoverSides.APPLICATION_NAME))
                             .openSource())));
         } catch (RuntimeException unknown) {
             // Once the deciding commit has been sent, only the source knows whether --on-abort or --on-ready is due.
-            String hookFailure = steps.hasBegunToDecide() ? "" : runOnAbort().orElse("");
-            throw amended(
+            String hookFailure =
+                    preparation.hasBegunToDecide() ? "" : runOnAbort().orElse("");
+            throw withOutcome(
                     failure,
                     "the source may still be fenced",
                     Failures.describe("lift the fence", unknown).detail().orElse("") + " " + hookFailure,
@@ -273,12 +278,12 @@ public final class Cutover {
         LOG.info("the fence is down; removing what the cutover has made");
         String unfinished = hookFailure.orElse("");
         try {
-            uninterruptibly(() -> cleanUp(working, hookFailure.isEmpty()));
+            runUninterruptibly(() -> cleanUp(workScope, hookFailure.isEmpty()));
         } catch (RuntimeException cause) {
             Problem problem = Failures.describe("clean up", cause);
             unfinished += " " + problem.detail().orElse(problem.message());
         }
-        throw amended(
+        throw withOutcome(
                 failure,
                 "the source takes writes as before" + (hookFailure.isPresent() ? ", but --on-abort has failed" : ""),
                 unfinished.strip(),
@@ -302,53 +307,56 @@ public final class Cutover {
      * @param completely if false, only the reverse subscription is removed, because its slot would retain WAL. The
      *     target's claim then stays as the record that --on-abort is still due
      */
-    private void cleanUp(Scope working, boolean wholly) {
-        working.close();
+    private void cleanUp(Scope workScope, boolean completely) {
+        workScope.close();
         try (Scope fresh = scope.child()) {
-            CutoverSides sides = control.again(fresh);
-            if (wholly) {
-                retreatOn(sides.source()).cleanUp(sides.target());
+            CutoverSides sides = control.withNewConnections(fresh);
+            if (completely) {
+                rollbackFor(sides.source()).cleanUp(sides.target());
             } else {
                 ReverseSubscription.discard(sides.context().name(), sides.source(), sides.target());
             }
         }
     }
 
-    private CutoverRollback retreatOn(PgConnection source) {
+    private CutoverRollback rollbackFor(PgConnection source) {
         return new CutoverRollback(control.context().name(), control.id(), source);
     }
 
-    private CutoverResult finish(Optional<String> wayBack, OptionalLong fencedAt) {
-        uninterruptibly(
-                () -> afterDecision("open the target, so neither side takes writes", () -> openTarget(wayBack)));
+    private CutoverResult finish(Optional<String> reverseId, OptionalLong fencedAt) {
+        runUninterruptibly(
+                () -> runAfterDecision("open the target, so neither side takes writes", () -> openTarget(reverseId)));
         Optional<Duration> pause = fencedAt.stream().mapToObj(Cutover::since).findFirst();
         LOG.info("{} takes the writes now", control.context().target());
         try {
-            afterDecision("run --on-ready, though the target takes writes", hooks::onReady);
+            runAfterDecision("run --on-ready, though the target takes writes", hooks::onReady);
         } finally {
             // Clean up even if the hook has failed, so that the old slot does not keep retaining WAL.
-            afterDecision(
+            runAfterDecision(
                     "clean up, though the target takes writes",
-                    () -> retrying(
-                            fresh -> new CutoverCompletion(control.again(fresh), wayBack, warnings::add).cleanUp()));
+                    () -> runWithRetries(
+                            fresh -> new CutoverCompletion(control.withNewConnections(fresh), reverseId, warnings::add)
+                                    .cleanUp()));
         }
-        afterDecision(
+        runAfterDecision(
                 "record its end",
-                () -> retrying(fresh -> control.again(fresh).record().markFinished()));
+                () -> runWithRetries(fresh ->
+                        control.withNewConnections(fresh).cutoverStore().markFinished()));
         return new Result(
-                control.context().target().toString(), false, pause, wayBack.isPresent(), List.copyOf(warnings));
+                control.context().target().toString(), false, pause, reverseId.isPresent(), List.copyOf(warnings));
     }
 
-    private void openTarget(Optional<String> wayBack) {
+    private void openTarget(Optional<String> reverseId) {
         try {
-            new CutoverCompletion(control, wayBack, warnings::add).openTarget();
+            new CutoverCompletion(control, reverseId, warnings::add).openTarget();
         } catch (DatabaseException failure) {
             LOG.debug("opening the target starts over", failure);
-            retrying(fresh -> new CutoverCompletion(control.again(fresh), wayBack, warnings::add).openTarget());
+            runWithRetries(fresh ->
+                    new CutoverCompletion(control.withNewConnections(fresh), reverseId, warnings::add).openTarget());
         }
     }
 
-    private static void afterDecision(String action, Runnable work) {
+    private static void runAfterDecision(String action, Runnable work) {
         try {
             work.run();
         } catch (RuntimeException failure) {
@@ -367,14 +375,14 @@ public final class Cutover {
      * Runs the work in a new scope, and retries it for a few seconds after a transient failure such as a lost
      * connection.
      */
-    private void retrying(Consumer<Scope> work) {
-        Deadline deadline = Deadline.after(RETRIES);
+    private void runWithRetries(Consumer<Scope> work) {
+        Deadline deadline = Deadline.after(RETRY_TIMEOUT);
         while (true) {
             try (Scope fresh = scope.child()) {
                 work.accept(fresh);
                 return;
             } catch (DatabaseException failure) {
-                if (!failure.isPassing() || deadline.hasPassed()) {
+                if (!failure.isTransientOrDiskFull() || deadline.hasPassed()) {
                     throw failure;
                 }
                 Waits.sleep(100);
@@ -386,14 +394,15 @@ public final class Cutover {
      * Runs the work on another thread and waits for it, ignoring interruption. A signal must not cut short the work
      * that ends a pause in writes.
      */
-    private static void uninterruptibly(Runnable work) {
-        try (Scope alone = new Scope()) {
-            Waits.joinUninterruptibly(alone.spawn("cutover-end", work));
-            alone.throwFailure();
+    private static void runUninterruptibly(Runnable work) {
+        try (Scope ownScope = new Scope()) {
+            Waits.joinUninterruptibly(ownScope.spawn("cutover-end", work));
+            ownScope.throwFailure();
         }
     }
 
-    private static PgtandemException amended(PgtandemException failure, String outcome, String detail, String hint) {
+    private static PgtandemException withOutcome(
+            PgtandemException failure, String outcome, String detail, String hint) {
         Problem problem = failure.problem();
         String details = (problem.detail().orElse("") + " " + detail).strip();
         return Failures.causedBy(

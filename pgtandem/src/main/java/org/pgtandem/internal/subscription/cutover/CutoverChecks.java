@@ -30,7 +30,7 @@ import org.pgtandem.model.Problem;
  * find are stored on the target.
  */
 final class CutoverChecks {
-    private static final Duration LONGEST_REHEARSAL = Duration.ofMinutes(2);
+    private static final Duration CATCH_UP_TIMEOUT = Duration.ofMinutes(2);
 
     /**
      * The estimated part of the pause that does not depend on the drain: raising the fence, synchronizing sequences and
@@ -82,21 +82,21 @@ final class CutoverChecks {
         }
         checkRun();
         if (findings.obstacles().isEmpty()) {
-            findings.attempt("compare the schemas", () -> new SchemaMatch(sides).record(this::catchUp));
+            findings.tryCheck("compare the schemas", () -> new SchemaMatch(sides).compareAndRecord(this::catchUp));
         }
         if (findings.obstacles().isEmpty()) {
-            findings.attempt("take the inventory", inventory);
+            findings.tryCheck("take the inventory", inventory);
         }
-        catchUp.gaps().forEach(findings::obstacle);
+        catchUp.dataProblems().forEach(findings::obstacle);
         List<DifferenceStore.Entry> accepted = sides.state().differences().accepted();
         if (!accepted.isEmpty()) {
             findings.warning(
                     "the target differs from the source in these ways, which were accepted",
-                    Lists.lines(accepted),
+                    Lists.abbreviateAsLines(accepted),
                     null);
         }
         fence.check();
-        if (LargeObjectMirror.isCarried(sides.settings())) {
+        if (LargeObjectMirror.isEnabled(sides.settings())) {
             new UnrelatedLargeObjects(source, sides.target())
                     .warning()
                     .ifPresent(problem -> findings.warning(
@@ -105,17 +105,17 @@ final class CutoverChecks {
                             problem.hint().orElse(null)));
         }
         if (options.reverse()) {
-            checkWayBack();
+            checkReverse();
         }
         return findings;
     }
 
     /** Like {@link #run}, but also lists the steps, and estimates the pause by timing a catch-up. */
-    CheckReport withPlan() {
+    CheckReport runWithPlan() {
         check(() -> takeInventory(this::catchUp));
         if (new Fence(source)
-                .holder(sides.id())
-                .filter(FenceClaim::closesSource)
+                .claimOf(sides.id())
+                .filter(FenceClaim::fencesSource)
                 .isPresent()) {
             findings.warning(
                     "an earlier cutover has left the source fenced",
@@ -123,8 +123,9 @@ final class CutoverChecks {
                     "`pgtandem cutover --abort` lets the application write again.");
         }
         findings.plan("target: analyze");
-        findings.attempt("rehearse the changes to roles and settings", () -> new GlobalsTransfer(sides).plan(findings));
-        if (LargeObjectMirror.isCarried(sides.settings())) {
+        findings.tryCheck(
+                "rehearse the changes to roles and settings", () -> new GlobalsTransfer(sides).plan(findings));
+        if (LargeObjectMirror.isEnabled(sides.settings())) {
             findings.plan("target: copy large objects, with their owners and privileges");
         }
         fence.planTriggers();
@@ -132,12 +133,13 @@ final class CutoverChecks {
             findings.plan("target: create a publication, a slot and event triggers for the reverse subscription");
         }
         options.beforeFence().ifPresent(unused -> findings.plan("run the --before-fence command"));
-        findings.plan("source: raise the fence, for at most " + seconds(options.maxDowntime())
+        findings.plan("source: raise the fence, for at most " + formatSeconds(options.maxDowntime())
                 + " unless the target is complete by then");
         fence.planPause();
-        unlogged().forEach(table -> findings.plan("target: bring unlogged table " + table.name() + " up to date"));
+        unloggedTables()
+                .forEach(table -> findings.plan("target: bring unlogged table " + table.name() + " up to date"));
         findings.plan("target: apply the rest, and make sequences, roles and large objects exact");
-        if (new SuspendedConstraints(sides.target(), sides.id()).isOn()) {
+        if (new SuspendedConstraints(sides.target(), sides.id()).isActive()) {
             findings.plan(
                     "target: put back the suspended foreign keys, triggers and rules; the foreign keys are validated after the pause");
         }
@@ -145,22 +147,22 @@ final class CutoverChecks {
         options.onReady().ifPresent(unused -> findings.plan("run the --on-ready command"));
         findings.plan("source: drop our slot, publication and event triggers; the fence stays");
         if (findings.obstacles().isEmpty()) {
-            findings.attempt("rehearse the drain", this::estimatePause);
+            findings.tryCheck("rehearse the drain", this::estimatePause);
         }
         return findings;
     }
 
     private void estimatePause() {
         long bytes = TableSizes.read(
-                        source, unlogged().stream().map(StoredTable::oid).toList())
+                        source, unloggedTables().stream().map(StoredTable::oid).toList())
                 .values()
                 .stream()
                 .mapToLong(TableSizes.Size::bytes)
                 .sum();
-        Duration pause = catchUp.awaitAll(Optional.of(LONGEST_REHEARSAL))
+        Duration pause = catchUp.awaitAll(Optional.of(CATCH_UP_TIMEOUT))
                 .plus(FIXED_PAUSE)
                 .plusMillis(bytes / BYTES_PER_MILLISECOND);
-        findings.plan("expected pause in writes: about " + seconds(pause));
+        findings.plan("expected pause in writes: about " + formatSeconds(pause));
         if (pause.compareTo(options.maxDowntime()) > 0) {
             findings.warning("the expected pause is longer than --max-downtime", null, "Raise it.");
         }
@@ -173,7 +175,7 @@ final class CutoverChecks {
     }
 
     private void catchUp() {
-        catchUp.awaitAll(Optional.of(LONGEST_REHEARSAL));
+        catchUp.awaitAll(Optional.of(CATCH_UP_TIMEOUT));
     }
 
     private void checkRun() {
@@ -187,22 +189,22 @@ final class CutoverChecks {
         if (sides.subscription().paused()) {
             findings.obstacle("the subscription is paused", null, "Run `pgtandem resume`.");
         } else if (new SubscriptionStore(sides.target())
-                .leader(sides.context().name())
+                .leaderPid(sides.context().name())
                 .isEmpty()) {
             findings.obstacle("no `run` is up", "It is the run that drains the source.", "Start `pgtandem run`.");
         } else if (blocking.isPresent()) {
             findings.obstacle("the subscription is blocked", blocking.get().message() + ".", "See `pgtandem status`.");
         } else {
-            catchUp.unsettled().or(catchUp::largeLag).ifPresent(findings::obstacle);
+            catchUp.notReadyProblem().or(catchUp::lagProblem).ifPresent(findings::obstacle);
         }
         if (!problems.isEmpty() && findings.obstacles().isEmpty()) {
             // Audits can be a minute apart, so force a new audit: what the last one found may have been repaired or
             // accepted since.
-            findings.attempt("compare the catalogs", this::catchUp);
+            findings.tryCheck("compare the catalogs", this::catchUp);
         }
     }
 
-    private void checkWayBack() {
+    private void checkReverse() {
         if (new CutoverStore(source, sides.context().name())
                         .find()
                         .filter(entry -> !entry.finished())
@@ -219,11 +221,11 @@ final class CutoverChecks {
         new ReverseChecks(sides.context(), sides.settings(), tables).addTo(findings, sides.scope());
     }
 
-    private List<StoredTable> unlogged() {
-        return tables.stream().filter(table -> !table.streams()).toList();
+    private List<StoredTable> unloggedTables() {
+        return tables.stream().filter(table -> !table.logged()).toList();
     }
 
-    static String seconds(Duration duration) {
+    static String formatSeconds(Duration duration) {
         return String.format(Locale.ROOT, "%.1f s", duration.toMillis() / 1000.0);
     }
 }

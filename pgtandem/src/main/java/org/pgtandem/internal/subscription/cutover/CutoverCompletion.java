@@ -31,11 +31,11 @@ import org.pgtandem.model.Problem;
  * command began.
  */
 final class CutoverCompletion {
-    private static final Duration TIME_TO_STOP = Duration.ofSeconds(1);
+    private static final Duration STOP_TIMEOUT = Duration.ofSeconds(1);
 
     private final CutoverSides sides;
     private final PgConnection target;
-    private final Optional<String> wayBack;
+    private final Optional<String> reverseId;
     private final Consumer<Problem> warnings;
 
     /**
@@ -44,11 +44,11 @@ final class CutoverCompletion {
      * @param warnings receives the problems that do not stop the cutover, such as a suspended or bypassed constraint
      *     that cannot be restored or validated
      */
-    CutoverCompletion(CutoverSides sides, Optional<String> wayBack, Consumer<Problem> warnings) {
+    CutoverCompletion(CutoverSides sides, Optional<String> reverseId, Consumer<Problem> warnings) {
         this.warnings = warnings;
         this.sides = sides;
         this.target = sides.target();
-        this.wayBack = wayBack;
+        this.reverseId = reverseId;
     }
 
     /**
@@ -57,14 +57,14 @@ final class CutoverCompletion {
      */
     void openTarget() {
         if (isReplicating()) {
-            record();
+            recordCutover();
         }
         sides.context().reached(FaultPoint.CUTOVER_RECORDED);
         stopRun();
         new BypassedConstraints(target, sides.id()).restore(this::endLockHolders);
-        SuspendedConstraints held = new SuspendedConstraints(target, sides.id());
-        held.end();
-        held.restore(this::endLockHolders).forEach(warnings);
+        SuspendedConstraints suspended = new SuspendedConstraints(target, sides.id());
+        suspended.end();
+        suspended.restore(this::endLockHolders).forEach(warnings);
         startExtensions();
         // An earlier cutover attempt of another subscription may have left the whole database fenced.
         new Fence(target)
@@ -74,22 +74,23 @@ final class CutoverCompletion {
     }
 
     void cleanUp() {
-        boolean closedWhole = new Fence(sides.source())
-                .holder(sides.id())
+        boolean fencedWholeDatabase = new Fence(sides.source())
+                .claimOf(sides.id())
                 .filter(FenceClaim::isForDatabase)
                 .isPresent();
-        if (wayBack.isPresent()) {
+        if (reverseId.isPresent()) {
             // A row that an event trigger inserted on the old primary would collide with a row replicated from the new
             // primary.
             UserEventTriggers.muteSession(sides.source());
             // If other applications still use the old primary, a large object may be theirs, and a failback must not
             // overwrite it.
-            if (closedWhole) {
-                new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings()).adoptAll();
+            if (fencedWholeDatabase) {
+                new LargeObjectMirror(/* source= */ target, /* target= */ sides.source(), sides.settings())
+                        .registerAllAsCopies();
             }
         }
-        SourceCleanup.endSessions(sides.source(), sides.id());
-        if (closedWhole || wayBack.isPresent()) {
+        SourceCleanup.terminateSessions(sides.source(), sides.id());
+        if (fencedWholeDatabase || reverseId.isPresent()) {
             SourceCleanup.removeFromSource(sides.source(), sides.id(), point -> {});
         } else {
             SourceCleanup.removeFromBusySource(sides.source(), sides.id());
@@ -107,25 +108,25 @@ final class CutoverCompletion {
      * later cutover may have moved the application off the target again.
      */
     private void startExtensions() {
-        if (new Fence(target).holder(sides.id()).isPresent()) {
+        if (new Fence(target).claimOf(sides.id()).isPresent()) {
             BackgroundWork.start(target, sides.id()).ifPresent(warnings);
         }
     }
 
-    private void record() {
+    private void recordCutover() {
         // If the target has crashed since the decision, its unlogged tables may have been requeued.
-        new CatchUp(sides).unsettled().ifPresent(problem -> {
+        new CatchUp(sides).notReadyProblem().ifPresent(problem -> {
             throw PgtandemException.blocked(problem);
         });
         // In a failback, our own claim replaces the claim of the previous cutover. That is safe only while the
         // subscription is active: afterwards such a claim may belong to a later cutover.
         String origin = sides.subscription().source().key();
-        new Fence(target).release(claim -> claim.closesTargetOf(sides.context().name(), origin) && isReplicating());
+        new Fence(target).release(claim -> claim.fencesTargetOf(sides.context().name(), origin) && isReplicating());
         target.inTransaction(() -> {
             if (new SubscriptionStore(target).markCutOver(sides.id())) {
-                sides.record()
+                sides.cutoverStore()
                         .save(new CutoverStore.Entry(
-                                sides.id(), sides.subscription().source().key(), wayBack, false));
+                                sides.id(), sides.subscription().source().key(), reverseId, false));
             }
         });
     }
@@ -137,13 +138,13 @@ final class CutoverCompletion {
     private void endLockHolders() {
         ApplicationSessions sessions = new ApplicationSessions(target);
         if (new Fence(target)
-                .holder(sides.id())
+                .claimOf(sides.id())
                 .filter(FenceClaim::isForDatabase)
                 .isPresent()) {
-            sessions.endAll();
+            sessions.terminateAll();
         } else {
-            sessions.endUsersOf(sides.state().tables().all().stream()
-                    .map(table -> table.targetName().inCatalog())
+            sessions.terminateUsersOf(sides.state().tables().all().stream()
+                    .map(table -> table.targetName().toTableName())
                     .toList());
         }
     }
@@ -157,17 +158,19 @@ final class CutoverCompletion {
 
     /**
      * Waits for the {@code run} process's sessions on the target to end, and terminates them after
-     * {@link #TIME_TO_STOP}. Their row changes can no longer commit, but {@code setval} is not transactional, so a late
+     * {@link #STOP_TIMEOUT}. Their row changes can no longer commit, but {@code setval} is not transactional, so a late
      * call could set a sequence back while the application uses it.
      */
     private void stopRun() {
-        Deadline deadline = Deadline.after(TIME_TO_STOP);
+        Deadline deadline = Deadline.after(STOP_TIMEOUT);
         Waits.until(
                 () -> {
                     List<Long> sessions = new ArrayList<>(target.queryLongs(
                             "SELECT pid FROM pg_stat_activity WHERE starts_with(application_name, ?)",
-                            CommandContext.sessionPrefix(sides.id())));
-                    new SubscriptionStore(target).leader(sides.context().name()).ifPresent(sessions::add);
+                            CommandContext.applicationNamePrefix(sides.id())));
+                    new SubscriptionStore(target)
+                            .leaderPid(sides.context().name())
+                            .ifPresent(sessions::add);
                     if (deadline.hasPassed()) {
                         target.queryStrings("SELECT pg_terminate_backend(unnest(?::int[]))::text", sessions);
                     }

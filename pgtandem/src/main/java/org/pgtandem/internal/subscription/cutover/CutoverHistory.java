@@ -20,10 +20,10 @@ import org.pgtandem.model.Problem;
  */
 final class CutoverHistory {
     /** A cutover with nothing left to do. */
-    record Finished(Endpoint primary, boolean hasWayBack, List<Problem> warnings) {}
+    record Finished(Endpoint primary, boolean hasReverseSubscription, List<Problem> warnings) {}
 
     /** A cutover whose deciding commit on the source has been made, but whose remaining steps are unfinished. */
-    record Decision(Optional<String> wayBack) {}
+    record Decision(Optional<String> reverseId) {}
 
     private final CutoverSides sides;
     private final CutoverOptions options;
@@ -46,22 +46,22 @@ final class CutoverHistory {
      */
     Optional<Finished> finished() {
         if (reversed == options.failback()) {
-            return recorded()
+            return storedEntry()
                     .filter(CutoverStore.Entry::finished)
                     .map(entry -> finished(sides.context().target(), sides.target(), entry));
         }
         // The current subscription replicates away from the side that is to become the primary.
-        if (recorded().filter(CutoverStore.Entry::finished).isPresent()) {
+        if (storedEntry().filter(CutoverStore.Entry::finished).isPresent()) {
             throw PgtandemException.refused(
                     "cannot " + (reversed ? "cut over" : "fail back") + ", since nothing replicates to "
                             + sides.context().source(),
-                    "The " + current() + " was made without --reverse, so that database lacks what "
+                    "The " + commandName() + " was made without --reverse, so that database lacks what "
                             + sides.context().target() + " has taken since.",
                     "Run `pgtandem drop --yes`, and replicate from the primary to an empty database.");
         }
-        if (recorded().isPresent() || claims().findAny().isPresent()) {
+        if (storedEntry().isPresent() || claims().findAny().isPresent()) {
             throw PgtandemException.refused(
-                    "a " + current() + " is unfinished",
+                    "a " + commandName() + " is unfinished",
                     null,
                     "Finish it with `pgtandem cutover --yes" + (reversed ? " --failback" : "")
                             + "`, or undo it with `pgtandem cutover --abort`.");
@@ -82,16 +82,17 @@ final class CutoverHistory {
      * Call this only if the cutover is not {@link #finished}.
      */
     Optional<Decision> decision() {
-        Optional<CutoverStore.Entry> recorded = recorded();
-        if (recorded.isPresent() && hasBeenLeft(sides.target())) {
+        Optional<CutoverStore.Entry> recorded = storedEntry();
+        if (recorded.isPresent() && isFencedByLaterCutover(sides.target())) {
             throw PgtandemException.refused(
                     "the cutover cannot be finished, since a later cutover has fenced the target",
                     sides.context().target() + " is no longer the primary.",
                     "`pgtandem drop --yes` removes what is left of this one.");
         }
-        Optional<Decision> decision = recorded.map(entry -> new Decision(entry.wayBack()))
-                .or(() ->
-                        claims().filter(FenceClaim::isDecided).findFirst().map(claim -> new Decision(claim.wayBack())));
+        Optional<Decision> decision = recorded.map(entry -> new Decision(entry.reverseId()))
+                .or(() -> claims().filter(FenceClaim::isDecided)
+                        .findFirst()
+                        .map(claim -> new Decision(claim.reverseId())));
         if (decision.isEmpty()) {
             sides.subscription().requireActive();
         }
@@ -105,33 +106,33 @@ final class CutoverHistory {
 
     private Finished finished(Endpoint endpoint, PgConnection primary, CutoverStore.Entry entry) {
         List<Problem> warnings = List.of();
-        if (hasBeenLeft(primary)) {
+        if (isFencedByLaterCutover(primary)) {
             warnings = List.of(
                     Problem.of("the cutover of another subscription has fenced " + endpoint + " since", null, null));
-        } else if (options.reverse() && entry.wayBack().isEmpty()) {
+        } else if (options.reverse() && entry.reverseId().isEmpty()) {
             warnings = List.of(
                     Problem.of("--reverse has no effect, since the cutover was finished without it", null, null));
         }
-        return new Finished(endpoint, entry.wayBack().isPresent(), warnings);
+        return new Finished(endpoint, entry.reverseId().isPresent(), warnings);
     }
 
-    private String current() {
+    private String commandName() {
         return reversed ? "failback" : "cutover";
     }
 
-    private Optional<CutoverStore.Entry> recorded() {
-        return sides.record().find().filter(entry -> entry.subscription().equals(sides.id()));
+    private Optional<CutoverStore.Entry> storedEntry() {
+        return sides.cutoverStore().find().filter(entry -> entry.subscription().equals(sides.id()));
     }
 
     private Stream<FenceClaim> claims() {
-        return Stream.of(sides.source(), sides.target()).flatMap(side -> new Fence(side).holder(sides.id()).stream());
+        return Stream.of(sides.source(), sides.target()).flatMap(side -> new Fence(side).claimOf(sides.id()).stream());
     }
 
-    private boolean hasBeenLeft(PgConnection connection) {
+    private boolean isFencedByLaterCutover(PgConnection connection) {
         // Ignore the fence of a selection that was cut over under another subscription name.
         return new Fence(connection)
-                .holders().stream()
-                        .anyMatch(claim -> claim.closesSource()
+                .claims().stream()
+                        .anyMatch(claim -> claim.fencesSource()
                                 && (claim.isForDatabase()
                                         || claim.name().equals(sides.context().name())));
     }

@@ -72,29 +72,29 @@ final class CutoverPreparation {
     }
 
     void run() {
-        Optional<ReverseSubscription> wayBack = prepare();
+        Optional<ReverseSubscription> reverse = prepare();
         fence();
         sides.context().reached(FaultPoint.CUTOVER_FENCED);
         do {
             drain();
-        } while (onSource.closeLateTables());
+        } while (onSource.fenceLateTables());
         activity = "completing the reverse subscription";
-        Runnable startWayBack = wayBack.map(ReverseSubscription::complete).orElse(() -> {});
+        Runnable startReverse = reverse.map(ReverseSubscription::complete).orElse(() -> {});
         sides.context().reached(FaultPoint.CUTOVER_DRAINED);
         activity = "deciding";
-        requireNone(catchUp.unsettled().stream().toList());
+        requireNone(catchUp.notReadyProblem().stream().toList());
         begunToDecide = true;
         sourceFence.makeFinal(claims.onSource(), () -> {
-            startWayBack.run();
+            startReverse.run();
             pauseJobs();
         });
         sides.context().reached(FaultPoint.CUTOVER_COMMITTED);
     }
 
     private void pauseJobs() {
-        Optional<Problem> left =
-                BackgroundWork.handOver(sides.source(), sides.target(), sides.subscription(), sides.leavesSource());
-        warnings = Stream.concat(warnings.stream(), left.stream()).toList();
+        Optional<Problem> manualStep = BackgroundWork.handOver(
+                sides.source(), sides.target(), sides.subscription(), sides.movesWholeDatabase());
+        warnings = Stream.concat(warnings.stream(), manualStep.stream()).toList();
     }
 
     private Optional<ReverseSubscription> prepare() {
@@ -102,8 +102,8 @@ final class CutoverPreparation {
                 "preparing {}; the application can still write", sides.context().target());
         UserEventTriggers.muteSession(sides.target());
         ReverseSubscription.discard(sides.context().name(), sides.source(), sides.target());
-        sourceFence.hold(claims.onSource());
-        targetFence.hold(claims.onTarget());
+        sourceFence.addClaim(claims.onSource());
+        targetFence.addClaim(claims.onTarget());
         sides.context().reached(FaultPoint.CUTOVER_BEGUN);
         WarmUp warmUp = new WarmUp(sides);
         warmUp.requestRefreshes();
@@ -119,15 +119,15 @@ final class CutoverPreparation {
         // Wait for that now, so that it does not happen during the pause.
         catchUp.awaitAll(Optional.empty());
         sides.context().reached(FaultPoint.CUTOVER_ARMED);
-        Optional<ReverseSubscription> wayBack = claims.onSource().wayBack().map(id -> {
+        Optional<ReverseSubscription> reverse = claims.onSource().reverseId().map(id -> {
             LOG.info(
                     "creating the reverse subscription, whose slot waits for the transactions that are open on the target");
             return ReverseSubscription.create(sides, id);
         });
-        claims.onSource().wayBack().ifPresent(globals::noteForWayBack);
+        claims.onSource().reverseId().ifPresent(globals::saveForReverse);
         sides.context().reached(FaultPoint.CUTOVER_WAY_BACK_MADE);
-        requireNone(catchUp.unsettled().or(catchUp::largeLag).stream().toList());
-        return wayBack;
+        requireNone(catchUp.notReadyProblem().or(catchUp::lagProblem).stream().toList());
+        return reverse;
     }
 
     /**
@@ -149,14 +149,14 @@ final class CutoverPreparation {
     private void drain() {
         activity = "waiting for the run to apply the rest";
         catchUp.awaitAll(Optional.empty());
-        if (!Baseline.isKept(sides.settings())) {
+        if (!Baseline.isNeeded(sides.settings())) {
             // With these settings the auditor does not look for schema changes, so compare the schemas here.
             activity = "comparing the schemas";
-            new SchemaMatch(sides).record(() -> {});
+            new SchemaMatch(sides).compareAndRecord(() -> {});
         }
         activity = "comparing the materialized views that were just refreshed";
         views.compare(sides);
-        requireNone(catchUp.gaps());
+        requireNone(catchUp.dataProblems());
         activity = "copying roles and settings";
         warnings = globals.synchronize();
     }

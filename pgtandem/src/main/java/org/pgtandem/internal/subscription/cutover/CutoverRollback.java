@@ -24,7 +24,7 @@ final class CutoverRollback {
     boolean openSource() {
         Fence fence = new Fence(source);
         fence.release(claim -> claim.subscription().equals(id) && !claim.isDecided());
-        return fence.holder(id).isEmpty();
+        return fence.claimOf(id).isEmpty();
     }
 
     void cleanUp(PgConnection target) {

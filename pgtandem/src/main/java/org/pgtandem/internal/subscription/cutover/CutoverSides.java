@@ -21,24 +21,24 @@ record CutoverSides(
         Scope scope,
         PgConnection source,
         PgConnection target) {
-    static final String SESSION = "pgtandem cutover";
+    static final String APPLICATION_NAME = "pgtandem cutover";
 
     /** Returns a copy with new connections, which close with the given scope. */
-    CutoverSides again(Scope other) {
+    CutoverSides withNewConnections(Scope other) {
         return new CutoverSides(
                 context,
                 subscription,
                 other,
-                other.open(context.source(), sessionOf(id())),
-                other.open(context.target(), sessionOf(id())));
+                other.open(context.source(), applicationNameOf(id())),
+                other.open(context.target(), applicationNameOf(id())));
     }
 
     /**
      * Returns the application_name of one subscription's cutover sessions. An abort uses it to terminate those sessions
      * and no other cutover's.
      */
-    static String sessionOf(String id) {
-        return SESSION + " " + id;
+    static String applicationNameOf(String id) {
+        return APPLICATION_NAME + " " + id;
     }
 
     String id() {
@@ -53,13 +53,13 @@ record CutoverSides(
      * Returns whether this cutover moves the whole database, or is the failback of a cutover that did. Otherwise the
      * source stays the primary for what is not selected. Call this after the claims are made and before the decision.
      */
-    boolean leavesSource() {
+    boolean movesWholeDatabase() {
         return new Fence(target)
-                .holders().stream()
+                .claims().stream()
                         .filter(undone ->
-                                undone.closesSource() && undone.wayBack().equals(Optional.of(id())))
+                                undone.fencesSource() && undone.reverseId().equals(Optional.of(id())))
                         .findFirst()
-                        .or(() -> new Fence(source).holder(id()))
+                        .or(() -> new Fence(source).claimOf(id()))
                         .filter(FenceClaim::isForDatabase)
                         .isPresent();
     }
@@ -68,7 +68,7 @@ record CutoverSides(
         return subscription.state(target);
     }
 
-    CutoverStore record() {
+    CutoverStore cutoverStore() {
         return new CutoverStore(target, context.name());
     }
 }

@@ -13,15 +13,15 @@ import org.pgtandem.model.CutoverOptions;
 record FenceClaims(FenceClaim onSource, FenceClaim onTarget) {
     static FenceClaims of(CutoverSides sides, CutoverOptions options) {
         String attempt = RandomIds.next();
-        Optional<String> wayBack = options.reverse() ? Optional.of(RandomIds.next()) : Optional.empty();
+        Optional<String> reverseId = options.reverse() ? Optional.of(RandomIds.next()) : Optional.empty();
         FenceScopes scopes = FenceScopes.of(sides, options);
         return new FenceClaims(
-                claim(sides, Side.SOURCE, scopes, attempt, wayBack),
-                claim(sides, Side.TARGET, scopes, attempt, wayBack));
+                claim(sides, Side.SOURCE, scopes, attempt, reverseId),
+                claim(sides, Side.TARGET, scopes, attempt, reverseId));
     }
 
     private static FenceClaim claim(
-            CutoverSides sides, Side side, FenceScopes scopes, String attempt, Optional<String> wayBack) {
+            CutoverSides sides, Side side, FenceScopes scopes, String attempt, Optional<String> reverseId) {
         boolean onSource = side == Side.SOURCE;
         PgConnection peer = onSource ? sides.target() : sides.source();
         Endpoint address = onSource ? sides.context().target() : sides.context().source();
@@ -32,7 +32,7 @@ record FenceClaims(FenceClaim onSource, FenceClaim onTarget) {
                 DatabaseIdentity.of(peer).key(),
                 FenceClaim.Stage.PREPARING,
                 attempt,
-                wayBack,
+                reverseId,
                 onSource ? scopes.source() : scopes.target(),
                 address.toString(),
                 onSource ? scopes.target() : scopes.source());

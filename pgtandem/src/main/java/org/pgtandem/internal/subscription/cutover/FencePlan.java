@@ -60,16 +60,16 @@ final class FencePlan {
 
     void check() {
         checkOtherWriters();
-        checkSiblings();
+        checkOtherSubscriptions();
         checkPreparedTransactions();
         Selection.Chosen chosen = sides.settings()
                 .selection()
-                .exactly(new Relations(source), sides.state().members().withParents(oids()));
-        new FenceChecks(findings, source, sides.target()).require(chosen, wholeSource, wholeTarget);
-        warnOfWhatStaysBehind(chosen);
+                .chooseExactly(new Relations(source), sides.state().members().withParents(oids()));
+        new FenceChecks(findings, source, sides.target()).checkForCutover(chosen, wholeSource, wholeTarget);
+        warnOfUnreplicatedRelations(chosen);
         warnOfOtherFencesOnTarget();
         if (!wholeSource) {
-            warnOfWhatIsShared();
+            warnOfSharedObjects();
         }
     }
 
@@ -108,22 +108,22 @@ final class FencePlan {
     private void checkOtherWriters() {
         SubscriptionStore store = new SubscriptionStore(source);
         Set<TableName> names = Set.copyOf(names());
-        List<String> ours = store.writers().stream()
+        List<String> ours = store.activeNames().stream()
                 .filter(name -> wholeSource
                         || store.require(name).state(source).tables().all().stream()
                                 .anyMatch(table ->
-                                        names.contains(table.targetName().inCatalog())))
+                                        names.contains(table.targetName().toTableName())))
                 .toList();
         if (!ours.isEmpty()) {
             findings.obstacle(
-                    "the source is itself the target of these subscriptions: " + Lists.some(ours),
+                    "the source is itself the target of these subscriptions: " + Lists.abbreviate(ours),
                     "The fence does not stop them.",
                     "Cut them over or drop them first.");
         }
         List<String> builtIn = source.queryStrings(SUBSCRIPTIONS, wholeSource, oids());
         if (!builtIn.isEmpty()) {
             findings.obstacle(
-                    "the source has enabled subscriptions: " + Lists.some(builtIn),
+                    "the source has enabled subscriptions: " + Lists.abbreviate(builtIn),
                     wholeSource ? "The fence does not stop them." : "The fence would make them fail.",
                     "Stop them with ALTER SUBSCRIPTION ... DISABLE.");
         }
@@ -133,9 +133,9 @@ final class FencePlan {
      * Reports other subscriptions between the same two databases, since a cutover drains and ends only its own. If only
      * a selection is fenced, a subscription that shares no sequence with ours may keep running.
      */
-    private void checkSiblings() {
+    private void checkOtherSubscriptions() {
         SubscriptionStore store = new SubscriptionStore(sides.target());
-        List<String> siblings = store.writers().stream()
+        List<String> others = store.activeNames().stream()
                 .flatMap(name -> store.find(name).stream())
                 .filter(other -> !other.id().equals(sides.id())
                         && other.source().equals(sides.subscription().source()))
@@ -144,9 +144,9 @@ final class FencePlan {
                         || !Collections.disjoint(sequencesOf(other.id()), sequencesOf(sides.id())))
                 .map(StoredSubscription::name)
                 .toList();
-        if (!siblings.isEmpty()) {
+        if (!others.isEmpty()) {
             findings.obstacle(
-                    "other subscriptions run between the same databases: " + Lists.some(siblings),
+                    "other subscriptions run between the same databases: " + Lists.abbreviate(others),
                     "They would not be drained, and would set the new primary's sequences back.",
                     "Drop them. `pgtandem add --replace` brings their tables into this one.");
         }
@@ -154,10 +154,10 @@ final class FencePlan {
 
     private void checkPreparedTransactions() {
         List<String> writers = wholeSource ? List.of() : new ApplicationSessions(source).preparedWritersOf(names());
-        List<String> forgotten = source.queryStrings(PREPARED, true, wholeSource, writers);
-        if (!forgotten.isEmpty()) {
+        List<String> oldPrepared = source.queryStrings(PREPARED, true, wholeSource, writers);
+        if (!oldPrepared.isEmpty()) {
             findings.obstacle(
-                    "the source has old prepared transactions: " + Lists.some(forgotten),
+                    "the source has old prepared transactions: " + Lists.abbreviate(oldPrepared),
                     "One that committed after the cutover would be lost.",
                     "End them with COMMIT PREPARED or ROLLBACK PREPARED.");
         }
@@ -169,21 +169,19 @@ final class FencePlan {
                 null);
     }
 
-    private void warnOfWhatStaysBehind(Selection.Chosen chosen) {
-        List<TableName> behind = chosen.leftOut().stream()
+    private void warnOfUnreplicatedRelations(Selection.Chosen chosen) {
+        List<TableName> unreplicated = chosen.leftOut().stream()
                 .filter(Relation::isLeafTable)
                 .map(Relation::name)
                 .toList();
-        if (wholeSource && !behind.isEmpty()) {
+        if (wholeSource && !unreplicated.isEmpty()) {
             findings.warning(
-                    "these tables are not replicated, and stay behind: " + Lists.some(behind),
+                    "these tables are not replicated, and stay behind: " + Lists.abbreviate(unreplicated),
                     "The fence closes the whole database.",
                     "To leave them open, use --fence selection.");
         }
         findings.warnOf(
-                Sequences.unfollowed(source, chosen).stream()
-                        .map(Relation::name)
-                        .toList(),
+                Sequences.untracked(source, chosen).stream().map(Relation::name).toList(),
                 "tables that stay behind own these sequences, so they are not followed",
                 "The target has an old copy of each, or none.",
                 "If a program draws from one for other tables, follow it with `pgtandem run --only-sequences --name NAME --table SEQUENCE`.");
@@ -193,9 +191,9 @@ final class FencePlan {
         String origin = sides.subscription().source().key();
         findings.warnOf(
                 new Fence(sides.target())
-                        .holders().stream()
-                                .filter(claim -> claim.closesSource()
-                                        && !claim.closesTargetOf(sides.context().name(), origin))
+                        .claims().stream()
+                                .filter(claim -> claim.fencesSource()
+                                        && !claim.fencesTargetOf(sides.context().name(), origin))
                                 .map(claim -> claim.name() + " to " + claim.peerAddress())
                                 .toList(),
                 "what these cutovers have fenced on the target stays closed",
@@ -203,7 +201,7 @@ final class FencePlan {
                 "If these rows are coming back, run `pgtandem drop --yes --unfence` for that cutover.");
     }
 
-    private void warnOfWhatIsShared() {
+    private void warnOfSharedObjects() {
         if (tables.stream().anyMatch(table -> table.mapping().filtersRows())) {
             List<TableName> unfiltered = tables.stream()
                     .filter(table -> !table.mapping().filtersRows())
@@ -212,7 +210,7 @@ final class FencePlan {
             if (!unfiltered.isEmpty()) {
                 findings.warning(
                         "these tables have no row filter, so they close for everyone on the source: "
-                                + Lists.some(unfiltered),
+                                + Lists.abbreviate(unfiltered),
                         null,
                         "If others write to one, run `pgtandem remove` for it first. The target keeps its rows.");
             }
@@ -223,7 +221,7 @@ final class FencePlan {
                         "If values must be unique across both, move the target's sequences on in --on-ready.");
             }
         }
-        if (LargeObjectMirror.isCarried(sides.settings())
+        if (LargeObjectMirror.isEnabled(sides.settings())
                 && source.queryBoolean("SELECT true FROM pg_largeobject_metadata LIMIT 1")) {
             findings.warning(
                     "all large objects are copied, and the fence of a selection does not close them",

@@ -17,13 +17,14 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
     static FenceScopes of(CutoverSides sides, CutoverOptions options) {
         // A failback fences no more of either database than the cutover that it undoes.
         Optional<FenceClaim> undone = new Fence(sides.target())
-                .holders().stream()
-                        .filter(claim -> claim.closesSource() && claim.wayBack().equals(Optional.of(sides.id())))
+                .claims().stream()
+                        .filter(claim ->
+                                claim.fencesSource() && claim.reverseId().equals(Optional.of(sides.id())))
                         .findFirst();
         return new FenceScopes(
                 options.fence()
-                        .or(() -> undone.map(
-                                claim -> mayHaveBeenJoined(sides, options, claim) ? SELECTION : claim.peerScope()))
+                        .or(() -> undone.map(claim ->
+                                mayHaveGainedOtherUsers(sides, options, claim) ? SELECTION : claim.peerScope()))
                         .orElseGet(() -> hasRowFilters(sides) ? SELECTION : DATABASE),
                 undone.map(FenceClaim::scope)
                         .orElseGet(() -> new GlobalsTransfer(sides).hasTargetOtherUsers() ? SELECTION : DATABASE));
@@ -33,7 +34,7 @@ record FenceScopes(CutoverOptions.Fence source, CutoverOptions.Fence target) {
      * Returns whether the new primary may have gained other users since the cutover found none. If one selection was
      * moved there, others are likely to have followed.
      */
-    private static boolean mayHaveBeenJoined(CutoverSides sides, CutoverOptions options, FenceClaim undone) {
+    private static boolean mayHaveGainedOtherUsers(CutoverSides sides, CutoverOptions options, FenceClaim undone) {
         return (options.failback() && !undone.isForDatabase())
                 || new SubscriptionStore(sides.source())
                         .hasOtherThan(sides.context().name());

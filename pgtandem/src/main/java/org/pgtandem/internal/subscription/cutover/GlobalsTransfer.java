@@ -31,20 +31,20 @@ final class GlobalsTransfer {
     }
 
     boolean hasTargetOtherUsers() {
-        return globals.hasTargetOtherUsers();
+        return globals.targetHasOtherUsers();
     }
 
     /**
      * Stores, for the reverse subscription, which globals were left to the target's other users. Call this after
      * {@link #synchronize}.
      */
-    void noteForWayBack(String id) {
+    void saveForReverse(String id) {
         globals.sharedOnTarget().save(sides.source(), id);
     }
 
     /** Lists what {@link #synchronize} would do to roles, settings and privileges, and what it could not copy. */
     void plan(CheckFindings findings) {
-        Globals.Rehearsal rehearsal = globals.rehearse();
+        Globals.DryRunResult rehearsal = globals.dryRun();
         rehearsal.changes().forEach(change -> findings.plan("target: " + change));
         rehearsal
                 .problems()

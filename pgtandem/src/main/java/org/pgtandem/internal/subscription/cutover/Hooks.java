@@ -78,14 +78,14 @@ final class Hooks {
     }
 
     void onReady() {
-        uninterrupted(() -> run("--on-ready", options.onReady()));
+        runWithInterruptCleared(() -> run("--on-ready", options.onReady()));
     }
 
     /** Runs --on-abort, unless the cutover never got as far as --before-fence. */
     void onAbort() {
         if (hasPauseBegun()) {
             awaitBeforeFence();
-            uninterrupted(() -> run("--on-abort", options.onAbort()));
+            runWithInterruptCleared(() -> run("--on-abort", options.onAbort()));
         }
     }
 
@@ -105,7 +105,7 @@ final class Hooks {
      * Runs the work with the thread's interrupt flag cleared, and restores the flag afterwards. The interruption that
      * stopped the cutover must not also stop the hook that ends the pause.
      */
-    private static void uninterrupted(Runnable work) {
+    private static void runWithInterruptCleared(Runnable work) {
         boolean interrupted = Thread.interrupted();
         try {
             work.run();

@@ -71,7 +71,7 @@ final class RefreshedViews {
                 .map(Version::view)
                 .filter(view -> !accepted.contains(DifferenceStore.rowsOf(view)))
                 .collect(toSet());
-        List<TableName> views = refreshed.isEmpty() ? List.of() : meantToBeEqual(sides, refreshed);
+        List<TableName> views = refreshed.isEmpty() ? List.of() : comparableViews(sides, refreshed);
         if (!views.isEmpty()) {
             CutoverComparison.ofViews(sides.context(), sides.scope(), views, () -> {
                         new WarmUp(sides).requestRefreshes();
@@ -85,7 +85,7 @@ final class RefreshedViews {
         compared = now;
     }
 
-    private static List<TableName> meantToBeEqual(CutoverSides sides, Set<TableName> views) {
+    private static List<TableName> comparableViews(CutoverSides sides, Set<TableName> views) {
         return Inventory.take(new BothSides<>(sides.source(), sides.target()), sides.subscription())
                 .computedRelations()
                 .values()

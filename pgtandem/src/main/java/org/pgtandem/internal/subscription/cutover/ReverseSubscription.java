@@ -88,7 +88,7 @@ final class ReverseSubscription {
                 DatabaseIdentity.of(sides.target()),
                 sides.settings()
                         .withTriggersIf(DdlCapture.isAllowed(sides.target()))
-                        .withoutSchemas(othersSchemas(sides)),
+                        .withoutSchemas(schemasOnlyOnNewPrimary(sides)),
                 Map.of());
         ReverseSubscription reverse = new ReverseSubscription(sides, store.require(name));
         reverse.build();
@@ -99,7 +99,7 @@ final class ReverseSubscription {
      * Returns the schemas that exist only on the new primary. They are excluded, so that tables created in them later
      * are not replicated either.
      */
-    private static List<String> othersSchemas(CutoverSides sides) {
+    private static List<String> schemasOnlyOnNewPrimary(CutoverSides sides) {
         String schemas = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|pgtandem$)'";
         Set<String> common = Set.copyOf(sides.source().queryStrings(schemas));
         return sides.target().queryStrings(schemas).stream()
@@ -113,10 +113,10 @@ final class ReverseSubscription {
         store.find(name)
                 .filter(found -> found.phase() == StoredSubscription.Phase.STANDBY
                         && found.source().equals(DatabaseIdentity.of(newPrimary)))
-                .ifPresent(standby -> {
-                    SourceCleanup.endSessions(newPrimary, standby.id());
-                    SourceCleanup.removeFromSource(newPrimary, standby.id(), point -> {});
-                    store.delete(standby.id());
+                .ifPresent(undecided -> {
+                    SourceCleanup.terminateSessions(newPrimary, undecided.id());
+                    SourceCleanup.removeFromSource(newPrimary, undecided.id(), point -> {});
+                    store.delete(undecided.id());
                 });
     }
 
@@ -129,9 +129,9 @@ final class ReverseSubscription {
         provisioner.createEmptyPublication();
         // No table is registered yet, so this requeues nothing and only records that there has been no crash.
         state.lifecycle().targetMayHaveCrashed();
-        listTables();
-        baseline().leaveToOthers();
-        if (Baseline.isKept(subscription.settings())) {
+        registerTables();
+        baseline().excludeSourceOnlyObjects();
+        if (Baseline.isNeeded(subscription.settings())) {
             // Take the baseline now, so that the pause only has to read what has changed since.
             baseline().acceptAll();
         }
@@ -144,19 +144,20 @@ final class ReverseSubscription {
      * transaction.
      */
     Runnable complete() {
-        List<Long> members = listTables();
+        List<Long> members = registerTables();
         Relations relations = new Relations(newPrimary);
-        List<Long> whole = sides.state().through(newPrimary).members().copiesOfAddedParents();
+        List<Long> addedParents =
+                sides.state().withConnection(newPrimary).members().targetOidsOfAddedParents();
         Selection.Chosen chosen = subscription
                 .settings()
                 .selection()
-                .exactly(
+                .chooseExactly(
                         relations,
-                        Stream.concat(members.stream(), whole.stream()).toList());
-        listOtherRelations(relations);
-        new ExtensionData(newPrimary, oldPrimary, subscription).takeOverFrom(sides.id(), sides.leavesSource());
-        followSelection(chosen, whole);
-        if (Baseline.isKept(subscription.settings())) {
+                        Stream.concat(members.stream(), addedParents.stream()).toList());
+        registerOtherRelations(relations);
+        new ExtensionData(newPrimary, oldPrimary, subscription).prepareReverse(sides.id(), sides.movesWholeDatabase());
+        saveSelection(chosen, addedParents);
+        if (Baseline.isNeeded(subscription.settings())) {
             oldPrimary.inTransaction(baseline()::acceptAll);
             state.roles().renamedOn(newPrimary);
         }
@@ -176,7 +177,7 @@ final class ReverseSubscription {
      * Publishes and registers the new primary's copies of the replicated tables, and returns their OIDs. A second call
      * touches only the tables that DDL has changed.
      */
-    private List<Long> listTables() {
+    private List<Long> registerTables() {
         Collection<Table> copies = TargetTables.findAll(
                         newPrimary,
                         sides.state().tables().all().stream()
@@ -188,15 +189,15 @@ final class ReverseSubscription {
         Map<Long, Table> wanted = Tables.read(newPrimary, oids);
         Map<Long, Long> memberships = publication.memberships();
         List<Long> outdated = new ArrayList<>();
-        for (StoredTable listed : tables.all()) {
-            Table now = wanted.get(listed.oid());
+        for (StoredTable stored : tables.all()) {
+            Table now = wanted.get(stored.oid());
             if (now != null
-                    && listed.mapping().equals(mappingOf(now))
-                    && listed.storage().equals(now.storage())
-                    && listed.membership() == memberships.getOrDefault(now.oid(), 0L)) {
-                wanted.remove(listed.oid());
+                    && stored.mapping().equals(mappingOf(now))
+                    && stored.storage().equals(now.storage())
+                    && stored.publicationRelOid() == memberships.getOrDefault(now.oid(), 0L)) {
+                wanted.remove(stored.oid());
             } else {
-                outdated.add(listed.oid());
+                outdated.add(stored.oid());
             }
         }
         Map<Long, TableSizes.Size> sizes = TableSizes.read(newPrimary, wanted.keySet());
@@ -212,12 +213,12 @@ final class ReverseSubscription {
         return oids;
     }
 
-    private void listOtherRelations(Relations relations) {
+    private void registerOtherRelations(Relations relations) {
         Map<Long, TargetName> others = new HashMap<>();
         sides.state()
-                .through(newPrimary)
+                .withConnection(newPrimary)
                 .relations()
-                .targets()
+                .targetOids()
                 .values()
                 .forEach(oid -> relations
                         .find(oid)
@@ -229,23 +230,23 @@ final class ReverseSubscription {
      * Stores which tables the reverse subscription follows. Tables that exist only on the new primary are excluded. A
      * partitioned table that was replicated as a whole is replicated back with its future partitions.
      */
-    private void followSelection(Selection.Chosen chosen, List<Long> whole) {
+    private void saveSelection(Selection.Chosen chosen, List<Long> addedParents) {
 
-        List<Relation> own = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
-                .filter(relation -> relation.isTable() && !whole.contains(relation.oid()))
+        List<Relation> onlyOnNewPrimary = Stream.concat(chosen.leftOut().stream(), chosen.emptyParents().stream())
+                .filter(relation -> relation.isTable() && !addedParents.contains(relation.oid()))
                 .toList();
         MemberStore members = state.members();
-        members.saveRemovedParents(own.stream().map(Relation::oid).toList());
-        members.saveAddedParents(whole);
+        members.saveRemovedParents(onlyOnNewPrimary.stream().map(Relation::oid).toList());
+        members.saveAddedParents(addedParents);
         if (subscription.settings().capturesDdl()) {
             DdlCapture capture = new DdlCapture(newPrimary, subscription);
             capture.selectPartitionsOf(
-                    own.stream()
+                    onlyOnNewPrimary.stream()
                             .filter(table -> !table.isLeafTable())
                             .map(Relation::oid)
                             .toList(),
                     false);
-            capture.selectPartitionsOf(whole, true);
+            capture.selectPartitionsOf(addedParents, true);
         }
     }
 

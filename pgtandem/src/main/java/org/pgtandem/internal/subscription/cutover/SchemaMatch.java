@@ -22,7 +22,7 @@ final class SchemaMatch {
      * @param catchUp waits until the target has replayed all DDL in flight. A difference counts only if it is still
      *     there afterwards
      */
-    void record(Runnable catchUp) {
+    void compareAndRecord(Runnable catchUp) {
         if (sides.settings().noSchema()) {
             return;
         }

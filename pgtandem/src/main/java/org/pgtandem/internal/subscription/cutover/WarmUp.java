@@ -36,12 +36,12 @@ final class WarmUp {
 
     private final CutoverSides sides;
     private final PgConnection target;
-    private final Map<Long, Long> counterparts;
+    private final Map<Long, Long> targetOids;
 
     WarmUp(CutoverSides sides) {
         this.sides = sides;
         this.target = sides.target();
-        this.counterparts = sides.state().relations().targets();
+        this.targetOids = sides.state().relations().targetOids();
     }
 
     /**
@@ -50,7 +50,7 @@ final class WarmUp {
      * they do on the source.
      */
     void requestRefreshes() {
-        Set<String> different = sides.state().differences().open().stream()
+        Set<String> different = sides.state().differences().unresolved().stream()
                 .map(DifferenceStore.Entry::name)
                 .collect(toSet());
         List<Map.Entry<Long, TableName>> views = sides
@@ -59,12 +59,12 @@ final class WarmUp {
                         "SELECT c.oid, nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'm' AND relispopulated ORDER BY 1",
                         row -> Map.entry(row.number(1), new TableName(row.text(2), row.text(3))))
                 .stream()
-                .filter(view -> counterparts.containsKey(view.getKey()))
+                .filter(view -> targetOids.containsKey(view.getKey()))
                 .toList();
         target.inTransaction(() -> target.queryStrings(
                         "SELECT oid::regclass::text FROM unnest(?::oid[], ?::bool[]) WITH ORDINALITY AS views (oid, stale, place) JOIN pg_class USING (oid) WHERE relkind = 'm' AND (stale OR NOT relispopulated) ORDER BY place",
                         views.stream()
-                                .map(view -> counterparts.get(view.getKey()))
+                                .map(view -> targetOids.get(view.getKey()))
                                 .toList(),
                         views.stream()
                                 .map(view -> sides.settings().ddl() == DdlMode.OFF
@@ -76,7 +76,7 @@ final class WarmUp {
     }
 
     void analyze() {
-        List<Long> oids = new ArrayList<>(counterparts.values());
+        List<Long> oids = new ArrayList<>(targetOids.values());
         oids.addAll(target.queryLongs(
                 "SELECT to_regclass(unnest(?::text[]))::oid",
                 sides.state().tables().all().stream()
@@ -86,8 +86,9 @@ final class WarmUp {
         if (stale.isEmpty()) {
             return;
         }
-        CommandContext computing = sides.context().computingUnder(EffectiveSettings.read(sides.source()));
-        try (PgConnection analyzer = sides.scope().open(computing.target(), CutoverSides.sessionOf(sides.id()))) {
+        CommandContext computing = sides.context().withSourceSettings(EffectiveSettings.read(sides.source()));
+        try (PgConnection analyzer =
+                sides.scope().open(computing.target(), CutoverSides.applicationNameOf(sides.id()))) {
             analyze(analyzer, stale);
         }
     }

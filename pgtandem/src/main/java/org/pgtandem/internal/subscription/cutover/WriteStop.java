@@ -36,7 +36,7 @@ final class WriteStop {
     private static final Logger LOG = LoggerFactory.getLogger(WriteStop.class);
     private static final long POLL_MILLIS = 5;
     private static final long LOCK_POLL_MILLIS = 100;
-    private static final Duration BETWEEN_REPORTS = Duration.ofSeconds(10);
+    private static final Duration LOG_INTERVAL = Duration.ofSeconds(10);
     private static final String PREPARED = " FROM pg_prepared_xacts WHERE database = current_database()";
 
     private final CutoverSides sides;
@@ -68,7 +68,7 @@ final class WriteStop {
             triggers.installForDdl();
         }
         if (!claim.isForDatabase()) {
-            guardSelection();
+            installSelectionTriggers();
         } else if (claim.side() == Side.SOURCE) {
             triggers.install(claim, List.of());
         }
@@ -83,7 +83,7 @@ final class WriteStop {
         if (claim.isForDatabase()) {
             endAllWriters();
         } else {
-            awaitNone("waiting for the transactions of ", () -> sessions.writersUnder(claim));
+            awaitNone("waiting for the transactions of ", () -> sessions.describeWritersUnder(claim));
         }
     }
 
@@ -91,8 +91,8 @@ final class WriteStop {
      * Fences the tables that DDL has added to the selection, or removed a fence trigger from, since {@link #prepare}.
      * Returns whether there were any. Such tables may have been written to until now, so the caller must drain again.
      */
-    boolean closeLateTables() {
-        if (claim.isForDatabase() || !guardSelection()) {
+    boolean fenceLateTables() {
+        if (claim.isForDatabase() || !installSelectionTriggers()) {
             return false;
         }
         awaitWriters();
@@ -101,8 +101,8 @@ final class WriteStop {
 
     private void endAllWriters() {
         List<String> open = sessions.transactions();
-        sessions.endAll();
-        awaitNone("waiting for the transactions of ", () -> sessions.stillIn(open));
+        sessions.terminateAll();
+        awaitNone("waiting for the transactions of ", () -> sessions.describeSessionsIn(open));
         List<String> prepared = connection.queryStrings("SELECT transaction::text" + PREPARED);
         awaitNone(
                 "waiting for the prepared transactions ",
@@ -111,9 +111,9 @@ final class WriteStop {
         // Install the remaining triggers last: until now, an open transaction could still commit a table that we had
         // not seen.
         awaitNone("waiting for a lock on ", () -> {
-            List<TableName> unguarded = triggers.install(claim, List.of()).remaining();
-            sessions.endWritersOf(unguarded);
-            return unguarded;
+            List<TableName> withoutTrigger = triggers.install(claim, List.of()).remaining();
+            sessions.terminateWritersOf(withoutTrigger);
+            return withoutTrigger;
         });
     }
 
@@ -121,9 +121,9 @@ final class WriteStop {
      * Installs the fence triggers on every table of the selection, waiting for locks as needed. Returns whether any
      * table lacked a trigger.
      */
-    private boolean guardSelection() {
-        FenceTriggers.Attempt first = triggers.install(claim, selection());
-        for (FenceTriggers.Attempt last = first;
+    private boolean installSelectionTriggers() {
+        FenceTriggers.InstallResult first = triggers.install(claim, selection());
+        for (FenceTriggers.InstallResult last = first;
                 !last.remaining().isEmpty();
                 last = triggers.install(claim, selection())) {
             awaitLockHolders(last.remaining());
@@ -141,21 +141,21 @@ final class WriteStop {
         Deadline nextReport = Deadline.now();
         while (true) {
             Waits.sleep(LOCK_POLL_MILLIS);
-            List<String> holders = new ArrayList<>(sessions.stillIn(open));
+            List<String> holders = new ArrayList<>(sessions.describeSessionsIn(open));
             holders.addAll(connection.queryStrings(
                     "SELECT 'prepared transaction ' || quote_literal(gid)" + PREPARED
                             + " AND transaction::text = ANY (?)",
                     prepared));
-            String waiting = "waiting for a lock on " + Lists.some(tables);
+            String waiting = "waiting for a lock on " + Lists.abbreviate(tables);
             if (holders.isEmpty()) {
                 activity.accept(waiting);
                 return;
             }
-            waiting += ", which is held by " + Lists.some(holders);
+            waiting += ", which is held by " + Lists.abbreviate(holders);
             activity.accept(waiting);
             if (nextReport.hasPassed()) {
                 LOG.info("{}: {}", connection.side(), waiting);
-                nextReport = Deadline.after(BETWEEN_REPORTS);
+                nextReport = Deadline.after(LOG_INTERVAL);
             }
         }
     }
@@ -179,7 +179,7 @@ final class WriteStop {
             return new SelectedTable(
                     table.oid(),
                     filter,
-                    () -> publication.condition(table.membership()).orElse(filter));
+                    () -> publication.rowFilter(table.publicationRelOid()).orElse(filter));
         });
         return Stream.concat(withRows, emptyParents()).toList();
     }
@@ -208,8 +208,8 @@ final class WriteStop {
     }
 
     private void awaitNone(String what, Supplier<List<?>> remaining) {
-        for (List<?> some = remaining.get(); !some.isEmpty(); some = remaining.get()) {
-            activity.accept(what + Lists.some(some));
+        for (List<?> pending = remaining.get(); !pending.isEmpty(); pending = remaining.get()) {
+            activity.accept(what + Lists.abbreviate(pending));
             Waits.sleep(POLL_MILLIS);
         }
     }

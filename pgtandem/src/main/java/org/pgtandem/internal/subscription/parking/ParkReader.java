@@ -31,7 +31,7 @@ public final class ParkReader implements AutoCloseable {
         this.store = subscription.state(target).parked();
         this.queue = queue;
         this.faults = faults;
-        this.decoder = new Decoder(queue, ParkReader::noSource, queue.passed(), true, Lsn.GREATEST);
+        this.decoder = new Decoder(queue, ParkReader::noSource, queue.receivedUpTo(), true, Lsn.GREATEST);
         store.discardUpTo(queue.confirmed());
         this.segments = new ParkedSegments(store, subscription, store.state().firstOffset());
     }
@@ -44,7 +44,7 @@ public final class ParkReader implements AutoCloseable {
             lastRead = segments.readNext(decoder);
             discardApplied();
         }
-        if (state.lsn().isAfter(queue.passed())) {
+        if (state.lsn().isAfter(queue.receivedUpTo())) {
             decoder.advance(state.lsn(), state.sourceTime());
         }
         queue.setBacklog(false);

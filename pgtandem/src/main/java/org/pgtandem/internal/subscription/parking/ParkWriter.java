@@ -96,7 +96,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     private final Chunks chunks = new Chunks();
     private final DeflaterOutputStream compressed = new DeflaterOutputStream(chunks, deflater, 1 << 16);
     private final DataOutputStream output = new DataOutputStream(new BufferedOutputStream(compressed, 1 << 16));
-    private final Map<Long, RelationMessage> described = new HashMap<>();
+    private final Map<Long, RelationMessage> writtenRelations = new HashMap<>();
 
     private ParkStore.State stored;
     private Deadline nextStore = Deadline.afterMillis(STORE_MILLIS);
@@ -109,20 +109,24 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     private @Nullable Lsn commit;
 
     /**
-     * @param begun the state that {@link ParkStore#begin} returned
+     * @param initialState the state that {@link ParkStore#beginEpoch} returned
      * @param limitBytes the most bytes that may be parked, including an unfinished segment; zero for no limit
      */
     public ParkWriter(
-            PgConnection target, String id, ParkStore.State begun, long limitBytes, Consumer<FaultPoint> faults) {
+            PgConnection target,
+            String id,
+            ParkStore.State initialState,
+            long limitBytes,
+            Consumer<FaultPoint> faults) {
         this.limitBytes = limitBytes;
         this.target = target;
         this.store = new SubscriptionState(target, id).parked();
         this.faults = faults;
-        this.queue = new ChangeQueue(begun.lsn(), Lsn.GREATEST);
-        this.stored = begun;
-        this.offset = begun.endOffset();
-        this.reached = begun.lsn();
-        this.reachedTime = begun.sourceTime();
+        this.queue = new ChangeQueue(initialState.lsn(), Lsn.GREATEST);
+        this.stored = initialState;
+        this.offset = initialState.endOffset();
+        this.reached = initialState.lsn();
+        this.reachedTime = initialState.sourceTime();
     }
 
     /** Returns the queue to which the slot's reader must deliver. */
@@ -164,13 +168,13 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
 
     @Override
     public void row(RelationMessage relation, RowChange change) {
-        describe(relation);
+        writeRelation(relation);
         write(change.message());
     }
 
     @Override
     public void truncate(Truncate truncate) {
-        truncate.tables().forEach(this::describe);
+        truncate.tables().forEach(this::writeRelation);
         int count = truncate.tables().size();
         ByteBuffer body = ByteBuffer.allocate(5 + count * Integer.BYTES)
                 .putInt(count)
@@ -251,7 +255,7 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
         }
         chunks.send(reached);
         deflater.reset();
-        described.clear();
+        writtenRelations.clear();
         segmentBytes = 0;
     }
 
@@ -261,8 +265,8 @@ public final class ParkWriter implements ChangeHandler, AutoCloseable {
     }
 
     @SuppressWarnings("ReferenceEquality") // The decoder passes the same object until the source sends a new one.
-    private void describe(RelationMessage relation) {
-        if (described.put(relation.oid(), relation) != relation) {
+    private void writeRelation(RelationMessage relation) {
+        if (writtenRelations.put(relation.oid(), relation) != relation) {
             write(relation.message());
         }
     }

@@ -33,17 +33,17 @@ import org.slf4j.LoggerFactory;
  */
 public final class Parker implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Parker.class);
-    private static final long FIRST_PAUSE_MILLIS = 200;
+    private static final long FIRST_RETRY_MILLIS = 200;
 
     /**
      * The longest delay between retries. It is long because each attempt may decode and write a large transaction in
      * vain.
      */
-    private static final long LONGEST_PAUSE_MILLIS = 30_000;
+    private static final long MAX_RETRY_MILLIS = 30_000;
 
     private static final long ROOM_POLL_MILLIS = 500;
 
-    private record Running(Scope scope, long incarnation) {}
+    private record Running(Scope scope, long serverInstanceId) {}
 
     /** The state of the target at the moment when a segment did not fit. */
     private record Full(Lsn received, long parkedBytes) {
@@ -52,8 +52,9 @@ public final class Parker implements AutoCloseable {
          * bytes are gone. Trying sooner would write the same large transaction repeatedly, and leave dead rows each
          * time.
          */
-        boolean isOver(ParkStore store) {
-            return !store.received().equals(received) || 2 * store.state().bytes() < parkedBytes;
+        boolean allowsRetry(ParkStore store) {
+            return !store.receivedPosition().equals(received)
+                    || 2 * store.state().bytes() < parkedBytes;
         }
     }
 
@@ -87,11 +88,11 @@ public final class Parker implements AutoCloseable {
      */
     public void startIfPossible(
             CommandContext context, StoredSubscription subscription, PgConnection source, PgConnection control) {
-        try (Scope checking = scope.child()) {
+        try (Scope checkScope = scope.child()) {
             SlotContinuity.requirePrimary(source);
             if (!isRunning()
-                    && SlotContinuity.synchronousStandby(source).isEmpty()
-                    && new ResumeCheck(checking, context, subscription, source, control)
+                    && SlotContinuity.synchronousStandbyProblem(source).isEmpty()
+                    && new ResumeCheck(checkScope, context, subscription, source, control)
                             .prepare(subscription.state(control).position().beginEpoch())
                             .isEmpty()) {
                 start(context, subscription, source);
@@ -103,15 +104,15 @@ public final class Parker implements AutoCloseable {
      * Stops the parker if it was started for another server, or if the slot can no longer continue the stream. Call
      * this between replication sessions.
      */
-    public void stopIfUnfit(StoredSubscription subscription, PgConnection source, PgConnection control) {
+    public void stopIfCannotContinue(StoredSubscription subscription, PgConnection source, PgConnection control) {
         Running current = running;
         if (current != null
                 && (subscription.phase() != StoredSubscription.Phase.RUNNING
-                        || current.incarnation() != ServerInstanceId.of(source)
+                        || current.serverInstanceId() != ServerInstanceId.of(source)
                         || SlotContinuity.problem(
                                         source,
                                         subscription,
-                                        subscription.state(control).parked()::received)
+                                        subscription.state(control).parked()::receivedPosition)
                                 .isPresent())) {
             stop();
         }
@@ -151,40 +152,41 @@ public final class Parker implements AutoCloseable {
         scope.close();
     }
 
-    private void run(Scope own, CommandContext context, StoredSubscription subscription) {
-        for (long pause = FIRST_PAUSE_MILLIS; ; pause = Math.min(LONGEST_PAUSE_MILLIS, 2 * pause)) {
-            try (Scope attempt = own.child()) {
+    private void run(Scope runScope, CommandContext context, StoredSubscription subscription) {
+        for (long delayMillis = FIRST_RETRY_MILLIS; ; delayMillis = Math.min(MAX_RETRY_MILLIS, 2 * delayMillis)) {
+            try (Scope attempt = runScope.child()) {
                 park(attempt, context, subscription);
-                pause = FIRST_PAUSE_MILLIS;
+                delayMillis = FIRST_RETRY_MILLIS;
             } catch (RuntimeException | OutOfMemoryError failure) {
                 if (Thread.currentThread().isInterrupted()) {
                     return;
                 }
                 LOG.debug("parking failed", failure);
                 if (!failing) {
-                    pause = FIRST_PAUSE_MILLIS;
+                    delayMillis = FIRST_RETRY_MILLIS;
                     LOG.warn("the source keeps its WAL for now: {}", Failures.describe("park its changes", failure));
                 }
                 failing = true;
             }
-            Waits.sleep(pause);
+            Waits.sleep(delayMillis);
         }
     }
 
     /** Parks changes until an exception is thrown, or returns when the size limit is reached. */
     private void park(Scope attempt, CommandContext context, StoredSubscription subscription) {
-        String name = CommandContext.parkingPrefix(subscription.id());
+        String name = CommandContext.parkingNamePrefix(subscription.id());
         // Connect to the target first, because that fails if this process has lost the leader lock.
         PgConnection target = attempt.open(context.target(), name + "write");
         ParkStore store = subscription.state(target).parked();
         awaitRoom(store);
-        ParkStore.State begun = store.begin();
+        ParkStore.State initialState = store.beginEpoch();
         try (PgConnection source = attempt.open(context.source(), name + "check")) {
-            ResumeCheck.takeSlot(source, subscription, begun::lsn).ifPresent(problem -> {
+            ResumeCheck.freeSlot(source, subscription, initialState::lsn).ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
         }
-        try (ParkWriter writer = new ParkWriter(target, subscription.id(), begun, limitBytes, context.faults())) {
+        try (ParkWriter writer =
+                new ParkWriter(target, subscription.id(), initialState, limitBytes, context.faults())) {
             SlotReader reader = SlotReader.forParking(attempt, context.source(), subscription);
             attempt.spawn("park-read", () -> reader.run(writer.queue(), true, false, () -> false));
             while (true) {
@@ -193,21 +195,21 @@ public final class Parker implements AutoCloseable {
                 }
                 attempt.throwFailure();
             }
-        } catch (ParkingFullException reached) {
+        } catch (ParkingFullException limitReached) {
             target.execute("ROLLBACK");
-            full = new Full(store.received(), store.state().bytes());
+            full = new Full(store.receivedPosition(), store.state().bytes());
             failing = true;
-            store.noteLimitReached(limitBytes);
+            store.recordLimitReached(limitBytes);
             store.limitWarning().ifPresent(LOG::warn);
         }
     }
 
     private void awaitRoom(ParkStore store) {
         Full last = full;
-        if (last != null && !last.isOver(store)) {
+        if (last != null && !last.allowsRetry(store)) {
             failing = true;
-            store.noteLimitReached(limitBytes);
-            Waits.until(() -> last.isOver(store), ROOM_POLL_MILLIS);
+            store.recordLimitReached(limitBytes);
+            Waits.until(() -> last.allowsRetry(store), ROOM_POLL_MILLIS);
         }
         full = null;
     }

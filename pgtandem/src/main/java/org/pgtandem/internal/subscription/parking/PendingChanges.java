@@ -30,10 +30,10 @@ import org.pgtandem.internal.util.RandomIds;
  * of the slot. This modifies nothing, so it can run while {@code run} is active.
  */
 public final class PendingChanges implements ChangeHandler {
-    private static final int MOST_CHANGES = 500_000;
+    private static final int MAX_CHANGES = 500_000;
 
     /** Thrown to stop reading once any table may have pending changes. */
-    private static final class AnyTable extends RuntimeException {
+    private static final class StopReadingException extends RuntimeException {
         private static final long serialVersionUID = 1;
     }
 
@@ -46,9 +46,9 @@ public final class PendingChanges implements ChangeHandler {
      * Returns the OIDs of the tables that have changed since a position. Returns empty if any table may have changed:
      * the stream contains DDL, there are too many changes to read, or the changes are no longer available.
      */
-    public static Optional<Set<Long>> after(
+    public static Optional<Set<Long>> tablesChangedAfter(
             Lsn position, Scope scope, Endpoint endpoint, PgConnection target, StoredSubscription subscription) {
-        String name = CommandContext.readerName(subscription.id());
+        String name = CommandContext.snapshotSessionName(subscription.id());
         PendingChanges found = new PendingChanges();
         try (PgConnection source = scope.open(endpoint, name);
                 PgConnection replication = SlotReader.connectForCommands(scope, endpoint, name);
@@ -74,15 +74,15 @@ public final class PendingChanges implements ChangeHandler {
             }
             copy.read(start, end, false, reached -> true, decoder::accept);
             return Optional.of(found.tables);
-        } catch (AnyTable any) {
+        } catch (StopReadingException any) {
             return Optional.empty();
         }
     }
 
     @Override
     public void row(RelationMessage relation, RowChange change) {
-        if (relation.isDdlLog() || ++changes > MOST_CHANGES) {
-            throw new AnyTable();
+        if (relation.isDdlLog() || ++changes > MAX_CHANGES) {
+            throw new StopReadingException();
         }
         tables.add(relation.oid());
     }

@@ -27,9 +27,9 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
     static AgreedDefinitions verify(
             CommandContext context, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
         Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
-        PlannerCalls.requireNone(worker.source(), source);
+        PlannerCalls.requireSafeToQuery(worker.source(), source);
         String condition = condition(worker, stored);
-        if (stored.streams() && !source.hasUsableIdentity()) {
+        if (stored.logged() && !source.hasUsableIdentity()) {
             throw stored.blocked(
                     "has lost its key on the source",
                     "Its UPDATEs and DELETEs fail there while it is published.",
@@ -43,7 +43,7 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
         }
         Optional<Table> target = TargetTables.find(worker.target(), mapping.targetName());
         List<String> obstacles =
-                new ArrayList<>(target.map(found -> TableMatch.obstacles(source, mapping.layout(), found))
+                new ArrayList<>(target.map(found -> TableMatch.incompatibilities(source, mapping.layout(), found))
                         .orElse(List.of("The target has no table " + mapping.targetName() + ".")));
         boolean changed = !mapping.equals(stored.mapping());
         if (changed && target.isPresent() && !worker.subscription().settings().noSchema()) {
@@ -72,11 +72,11 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
      * filter, so that the copy cannot disagree with the stream.
      */
     private static String condition(CopyWorker worker, StoredTable stored) {
-        if (!stored.streams()) {
+        if (!stored.logged()) {
             return stored.mapping().condition();
         }
         return new Publication(worker.source(), worker.subscription())
-                .condition(stored.membership())
+                .rowFilter(stored.publicationRelOid())
                 .orElseThrow(() -> stored.blocked(
                         "was taken out of our publication on the source",
                         "Its changes since then may be missing from the stream.",

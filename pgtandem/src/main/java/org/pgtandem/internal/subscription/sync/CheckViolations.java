@@ -25,7 +25,7 @@ final class CheckViolations {
     private final WorkerPool workers;
 
     /** The constraints that were bypassed when each group last failed. The threads of all copies share this map. */
-    private final Map<List<Long>, List<BypassedConstraints.Entry>> atLastFailure = new ConcurrentHashMap<>();
+    private final Map<List<Long>, List<BypassedConstraints.Entry>> bypassedAtLastFailure = new ConcurrentHashMap<>();
 
     CheckViolations(StoredSubscription subscription, WorkerPool workers) {
         this.subscription = subscription;
@@ -36,17 +36,19 @@ final class CheckViolations {
      * Bypasses the constraints that may have caused a failure, and returns whether the copy should be retried at once.
      * That is also the case if the copy of another partition has bypassed them first.
      */
-    boolean setAsideCauseOf(RuntimeException failure, List<Long> oids) {
-        if (!(failure instanceof DatabaseException refusal) || refusal.side() != Side.TARGET || refusal.isPassing()) {
+    boolean bypassCauseOf(RuntimeException failure, List<Long> oids) {
+        if (!(failure instanceof DatabaseException refusal)
+                || refusal.side() != Side.TARGET
+                || refusal.isTransientOrDiskFull()) {
             return false;
         }
         AtomicBoolean any = new AtomicBoolean();
         WorkerGroup workerGroup = workers.newGroup();
-        workerGroup.lead(() -> {
-            boolean found = setAside(workerGroup.leader(), refusal, oids);
+        workerGroup.runAndRelease(() -> {
+            boolean found = bypass(workerGroup.firstWorker(), refusal, oids);
             List<BypassedConstraints.Entry> now =
-                    new BypassedConstraints(workerGroup.leader().target(), subscription.id()).all();
-            List<BypassedConstraints.Entry> before = atLastFailure.put(oids, now);
+                    new BypassedConstraints(workerGroup.firstWorker().target(), subscription.id()).all();
+            List<BypassedConstraints.Entry> before = bypassedAtLastFailure.put(oids, now);
             any.set(found || !now.equals(before == null ? List.of() : before));
         });
         return any.get();
@@ -56,13 +58,13 @@ final class CheckViolations {
      * Bypasses the constraints, retrying with a short lock timeout. The copy of another partition may hold a
      * conflicting lock, and readers would queue up behind a long wait for it.
      */
-    private boolean setAside(CopyWorker worker, DatabaseException refusal, List<Long> oids) {
+    private boolean bypass(CopyWorker worker, DatabaseException refusal, List<Long> oids) {
         PgConnection target = worker.target();
         AtomicBoolean any = new AtomicBoolean();
         while (true) {
             try {
-                new ReplicatedConstraints(target, subscription.id()).matchWith(worker.source(), false);
-                target.inTransaction(() -> any.set(setAsideBriefly(target, refusal, oids)));
+                new ReplicatedConstraints(target, subscription.id()).recordMatching(worker.source(), false);
+                target.inTransaction(() -> any.set(bypassWithLockTimeout(target, refusal, oids)));
                 return any.get();
             } catch (DatabaseException failure) {
                 if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE, "40P01")) {
@@ -73,19 +75,19 @@ final class CheckViolations {
         }
     }
 
-    private boolean setAsideBriefly(PgConnection target, DatabaseException refusal, List<Long> oids) {
+    private boolean bypassWithLockTimeout(PgConnection target, DatabaseException refusal, List<Long> oids) {
         target.execute("SET LOCAL lock_timeout = '500ms'");
-        List<String> names = subscription.state(target).tables().some(oids).stream()
+        List<String> names = subscription.state(target).tables().withOids(oids).stream()
                 .map(table -> table.targetName().sql())
                 .toList();
-        if (!new ViolatedChecks(target, subscription.id()).setAsideSuspectsOf(refusal, names)) {
+        if (!new ViolatedChecks(target, subscription.id()).bypassSuspectsOf(refusal, names)) {
             return false;
         }
         StepStore steps = subscription.state(target).steps();
         steps.insert(List.of(new SchemaStep(
-                steps.unusedNumbers(),
+                steps.firstUnusedNumber(),
                 SchemaStep.Stage.LAST,
-                SchemaStep.RETURN,
+                SchemaStep.RESTORE_BYPASSED,
                 "constraints (bypassed)",
                 "",
                 List.of(),

@@ -31,15 +31,15 @@ public final class CopyProgress {
     }
 
     private final Map<Long, Counter> counters = new ConcurrentHashMap<>();
-    private final RunCounters odometer;
+    private final RunCounters runCounters;
     private Deadline nextLog = Deadline.afterMillis(LOG_MILLIS);
 
     public CopyProgress(RunCounters counters) {
-        this.odometer = counters;
+        this.runCounters = counters;
     }
 
     Counter start(long oid, long rowsSoFar) {
-        Counter counter = new Counter(new AtomicLong(rowsSoFar), new AtomicLong(), odometer);
+        Counter counter = new Counter(new AtomicLong(rowsSoFar), new AtomicLong(), runCounters);
         counters.put(oid, counter);
         return counter;
     }
@@ -48,7 +48,7 @@ public final class CopyProgress {
         counters.remove(oid);
     }
 
-    public void publish(SubscriptionState state) {
+    public void storeAndLog(SubscriptionState state) {
         counters.forEach((oid, counter) -> state.lifecycle()
                 .copyProgressed(oid, counter.rows().get(), counter.bytes().get()));
         if (!counters.isEmpty() && nextLog.hasPassed()) {
@@ -61,10 +61,10 @@ public final class CopyProgress {
             LOG.info(
                     "copied {}% of {}; {} of {} tables are ready; now at {}",
                     (int) (100 * done / Math.max(1, total)),
-                    ByteCounts.describe((long) total),
+                    ByteCounts.format((long) total),
                     tables.stream().filter(StoredTable::isReady).count(),
                     tables.size(),
-                    Lists.some(tables.stream()
+                    Lists.abbreviate(tables.stream()
                             .filter(table -> counters.containsKey(table.oid()))
                             .map(StoredTable::name)
                             .toList()));

@@ -15,7 +15,7 @@ import org.pgtandem.internal.pg.catalog.Table;
  * finished.
  */
 public final class CopyRanges {
-    private static final int LARGEST_TO_SMALLEST = 8;
+    private static final int MAX_TO_MIN_SIZE_RATIO = 8;
     private static final Set<String> INTEGERS = Set.of("smallint", "integer", "bigint");
 
     private CopyRanges() {}
@@ -27,7 +27,7 @@ public final class CopyRanges {
     public static List<String> plan(PgConnection source, Table table, int jobs, long smallestBytes) {
         long bytes = source.queryLong("SELECT pg_table_size(?::oid)", table.oid());
         long count =
-                bytes / Math.min(LARGEST_TO_SMALLEST * smallestBytes, Math.max(smallestBytes, bytes / (2L * jobs)));
+                bytes / Math.min(MAX_TO_MIN_SIZE_RATIO * smallestBytes, Math.max(smallestBytes, bytes / (2L * jobs)));
         if (count < 2) {
             return List.of();
         }
@@ -63,7 +63,7 @@ public final class CopyRanges {
                 column,
                 source.queryStrings(
                         "SELECT DISTINCT (low + (high::numeric - low) * part / ?)::int8 FROM (SELECT min(" + column
-                                + ") low, max(" + column + ") high FROM " + table.rows()
+                                + ") low, max(" + column + ") high FROM " + table.fromItem()
                                 + ") ends, generate_series(1, ?) part WHERE low IS NOT NULL ORDER BY 1",
                         count,
                         count - 1));

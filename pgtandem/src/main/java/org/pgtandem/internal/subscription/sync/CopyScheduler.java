@@ -95,7 +95,7 @@ public final class CopyScheduler {
                 queue.add(new Group(
                         number,
                         tables.stream().map(StoredTable::oid).sorted().toList(),
-                        Lists.some(tables.stream().map(StoredTable::name).toList()),
+                        Lists.abbreviate(tables.stream().map(StoredTable::name).toList()),
                         tables.stream().mapToLong(StoredTable::sizeBytes).sum()));
             }
         });
@@ -113,19 +113,19 @@ public final class CopyScheduler {
                         group.oids(),
                         workerGroup,
                         () -> scope.spawn("copy", () -> attempt(group, workerGroup))))
-                .ifPresentOrElse(queue::remove, () -> workers.giveBack(workerGroup.leader()));
+                .ifPresentOrElse(queue::remove, () -> workers.release(workerGroup.firstWorker()));
     }
 
     private void attempt(Group group, WorkerGroup workerGroup) {
         long afterRequest = reporter.lastRequest();
         try {
             copy(group, workerGroup);
-            group.oids().forEach(oid -> reporter.clear(ProblemStore.ofTable(oid)));
+            group.oids().forEach(oid -> reporter.clear(ProblemStore.tableSubject(oid)));
             signals.copyFinished();
         } catch (CancellationException superseded) {
             running.retryAfter(group.number(), 0);
         } catch (RuntimeException | OutOfMemoryError failure) {
-            failed(group, failure, afterRequest);
+            handleFailure(group, failure, afterRequest);
         } finally {
             running.ended(group.number());
         }
@@ -133,16 +133,16 @@ public final class CopyScheduler {
 
     private void copy(Group group, WorkerGroup workerGroup) {
         try {
-            workerGroup.lead(() -> sync.run(workerGroup, group.number(), group.oids()));
+            workerGroup.runAndRelease(() -> sync.run(workerGroup, group.number(), group.oids()));
         } catch (RuntimeException failure) {
-            if (checkViolations.setAsideCauseOf(failure, group.oids())) {
+            if (checkViolations.bypassCauseOf(failure, group.oids())) {
                 throw Failures.transientFailure("a constraint had to be bypassed");
             }
             throw failure;
         }
     }
 
-    private void failed(Group group, Throwable failure, long afterRequest) {
+    private void handleFailure(Group group, Throwable failure, long afterRequest) {
         LOG.debug("the copy of {} failed", group.names(), failure);
         boolean retryable = Failures.isTransient(failure);
         running.retryAfter(group.number(), retryable ? TRANSIENT_RETRY_MILLIS : BLOCKED_RETRY_MILLIS);
@@ -154,7 +154,7 @@ public final class CopyScheduler {
         } else {
             group.oids()
                     .forEach(oid -> reporter.record(ProblemStore.Entry.of(
-                            ProblemStore.ofTable(oid), "copy table " + group.names(), failure, afterRequest)));
+                            ProblemStore.tableSubject(oid), "copy table " + group.names(), failure, afterRequest)));
         }
     }
 }

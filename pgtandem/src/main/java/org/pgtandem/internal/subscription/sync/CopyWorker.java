@@ -49,7 +49,7 @@ final class CopyWorker {
         PgConnection open = source;
         if (open == null) {
             requireNotCancelled();
-            open = scope.open(context.source(), CommandContext.readerName(id));
+            open = scope.open(context.source(), CommandContext.snapshotSessionName(id));
             source = open;
         }
         return open;
@@ -59,7 +59,7 @@ final class CopyWorker {
         PgConnection open = target;
         if (open == null) {
             requireNotCancelled();
-            open = scope.open(context.target(), CommandContext.sessionPrefix(id) + "load");
+            open = scope.open(context.target(), CommandContext.applicationNamePrefix(id) + "load");
             target = open;
             // Asynchronous commits are safe here. Before anyone relies on them, the applier or the auditor makes a
             // durable commit, which comes later in the WAL.
@@ -74,12 +74,12 @@ final class CopyWorker {
     }
 
     /** Runs a transaction on the target that commits only if no later attempt has taken these tables over. */
-    void write(List<StoredTable> tables, Runnable work) {
+    void inTargetTransaction(List<StoredTable> tables, Runnable work) {
         PgConnection connection = target();
         connection.execute("BEGIN;" + SuspendedConstraints.unlessReplica(SuspendedConstraints.DEFER));
         work.run();
         tables.forEach(state().tables()::requireAttempt);
-        connection.execute(SuspendedConstraints.GUARD + ";" + TableOwnerSandbox.CODES_PATH + "; COMMIT");
+        connection.execute(SuspendedConstraints.GUARD + ";" + TableOwnerSandbox.SET_TRIGGER_SEARCH_PATH + "; COMMIT");
     }
 
     /** Closes the connections, which makes any job in progress fail. They stay closed until {@link #reset}. */

@@ -26,8 +26,8 @@ final class IndexCost {
         Set<String> words = Set.copyOf(
                 List.of(step.script().substring(step.script().indexOf('(') + 1).split("\\W+", -1)));
         return IntStream.range(0, layout.columns().size())
-                .filter(place -> words.contains(layout.columns().get(place)))
-                .map(place -> SHORT_TYPE.matcher(layout.types().get(place)).matches() ? 1 : LONG_VALUE_COST)
+                .filter(index -> words.contains(layout.columns().get(index)))
+                .map(index -> SHORT_TYPE.matcher(layout.types().get(index)).matches() ? 1 : LONG_VALUE_COST)
                 .sum();
     }
 }

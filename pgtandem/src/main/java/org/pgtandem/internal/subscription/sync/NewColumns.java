@@ -45,7 +45,7 @@ final class NewColumns {
     /**
      * Matches a column definition that contains a function call or a schema-qualified name, and so may run user code.
      */
-    private static final Pattern MAY_HAVE_CODE = Pattern.compile("(DEFAULT|GENERATED) .*\\(|\\.", Pattern.DOTALL);
+    private static final Pattern MAY_RUN_USER_CODE = Pattern.compile("(DEFAULT|GENERATED) .*\\(|\\.", Pattern.DOTALL);
 
     private record Definition(String table, String type, boolean notNull, Optional<String> sequence) {}
 
@@ -73,7 +73,7 @@ final class NewColumns {
                 .filter(source.columnsByName().keySet()::containsAll)
                 .ifPresent(present -> source.columns().stream()
                         .filter(column -> !present.contains(column.name())
-                                && stored.mapping().filter().keeps(column))
+                                && stored.mapping().filter().includes(column))
                         .forEach(this::add));
     }
 
@@ -91,12 +91,12 @@ final class NewColumns {
                                 .without("standard_conforming_strings")
                                 .values());
         if (worker.subscription().settings().noOwner()
-                && MAY_HAVE_CODE.matcher(definition.type()).find()) {
+                && MAY_RUN_USER_CODE.matcher(definition.type()).find()) {
             CodeOwner codeOwner = new CodeOwner(worker.source(), target);
             if (codeOwner.replaces(worker.source().queryString(OWNER, definition.table()))) {
                 codeOwner.run(
-                        CodeOwner.Words.ofQualified(script),
-                        CodeOwner.Needs.TABLES_AND_DESCENDANTS,
+                        CodeOwner.StatementNames.ofQualified(script),
+                        CodeOwner.RequiredOwnership.TABLES_AND_DESCENDANTS,
                         List.of(definition.table()),
                         false,
                         asRole);
@@ -140,7 +140,7 @@ final class NewColumns {
                         "has a new column " + Sql.readable(column.name()) + " that the target cannot be given",
                         "The target's tables have other names.",
                         "Add the column on the target by hand."));
-        worker.write(List.of(stored), () -> {
+        worker.inTargetTransaction(List.of(stored), () -> {
             // Waiting for longer could end in a deadlock with the applier.
             target.execute("SET LOCAL lock_timeout = '500ms'");
             runAsOwner(dialect.translate(mapped), definition);

@@ -47,7 +47,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class PostDataRunner {
     private static final Logger LOG = LoggerFactory.getLogger(PostDataRunner.class);
-    private static final Set<String> BESIDE_APPLY = Set.of(
+    private static final Set<String> CONCURRENT_KINDS = Set.of(
             SchemaStep.VALIDATE,
             SchemaStep.ANALYZE,
             SchemaStep.REFRESH,
@@ -55,7 +55,7 @@ public final class PostDataRunner {
             "INDEX",
             "CONSTRAINT");
     private static final int STEPS_IN_ONE_PAUSE = 50;
-    private static final int MOST_REPAIRS = 5;
+    private static final int MAX_REPAIRS = 5;
     private static final long RETRY_MILLIS = 2000;
 
     private final CommandContext context;
@@ -88,20 +88,20 @@ public final class PostDataRunner {
             List<SchemaStep> pending = subscription.state(target).steps().all();
             Set<Long> notReady = Set.copyOf(subscription.state(target).tables().notReadyOids());
             List<SchemaStep> runnable = runnable(pending, notReady);
-            long lookingMillis = (System.nanoTime() - began) / 1_000_000;
+            long pollMillis = (System.nanoTime() - began) / 1_000_000;
             if (pending.isEmpty() && notReady.isEmpty()) {
-                workers.rest();
+                workers.disconnectIdle();
                 signals.allFinished();
             }
             if (runnable.isEmpty()) {
                 wake.await(60_000);
-            } else if (runWave(runnable) == 0) {
+            } else if (runRound(runnable) == 0) {
                 wake.await(RETRY_MILLIS);
             }
             if (!notReady.isEmpty()) {
                 // With thousands of tables, looking for steps after each finished copy would cost more than the copies
                 // themselves.
-                Waits.sleep(Math.min(5000, lookingMillis * Math.min(20, notReady.size() / 10)));
+                Waits.sleep(Math.min(5000, pollMillis * Math.min(20, notReady.size() / 10)));
             }
         }
     }
@@ -123,29 +123,30 @@ public final class PostDataRunner {
     }
 
     /** Returns how many steps were done. */
-    private int runWave(List<SchemaStep> steps) {
+    private int runRound(List<SchemaStep> steps) {
         AtomicInteger done = new AtomicInteger();
         WorkerGroup workerGroup = workers.newGroup();
         // Refreshing a materialized view and validating a foreign key read several tables, which must be consistent
         // with each other.
-        workerGroup.lead(() -> applier.withWholeTransactions(() -> runWave(workerGroup, steps, done)));
+        workerGroup.runAndRelease(() -> applier.withWholeTransactions(() -> runRound(workerGroup, steps, done)));
         return done.get();
     }
 
-    private void runWave(WorkerGroup workerGroup, List<SchemaStep> steps, AtomicInteger done) {
+    private void runRound(WorkerGroup workerGroup, List<SchemaStep> steps, AtomicInteger done) {
         if (steps.get(0).stage() == SchemaStep.Stage.LAST) {
-            runInOrder(workerGroup.leader(), steps, done);
+            runInOrder(workerGroup.firstWorker(), steps, done);
             return;
         }
-        for (List<SchemaStep> some : Lists.split(
+        for (List<SchemaStep> chunk : Lists.split(
                 steps.stream()
-                        .filter(step -> !BESIDE_APPLY.contains(step.kind()))
+                        .filter(step -> !CONCURRENT_KINDS.contains(step.kind()))
                         .toList(),
                 STEPS_IN_ONE_PAUSE)) {
-            done.addAndGet(applier.betweenTransactions(tablesOf(some), () -> runInPause(workerGroup.leader(), some)));
+            done.addAndGet(applier.betweenTransactions(
+                    tablesToReload(chunk), () -> runInPause(workerGroup.firstWorker(), chunk)));
         }
-        workerGroup.share(steps.stream()
-                .filter(step -> BESIDE_APPLY.contains(step.kind()))
+        workerGroup.runInParallel(steps.stream()
+                .filter(step -> CONCURRENT_KINDS.contains(step.kind()))
                 .<Consumer<CopyWorker>>map(step -> worker -> done.addAndGet(attempt(worker, step) ? 1 : 0))
                 .toList());
     }
@@ -154,7 +155,7 @@ public final class PostDataRunner {
      * Returns the tables that the applier must reload after these steps, because a new trigger or rule changes how
      * their rows are applied.
      */
-    private static Set<Long> tablesOf(List<SchemaStep> steps) {
+    private static Set<Long> tablesToReload(List<SchemaStep> steps) {
         return steps.stream()
                 .filter(step -> step.kind().equals("TRIGGER") || step.kind().equals("RULE"))
                 .flatMap(step -> step.tables().stream())
@@ -189,14 +190,14 @@ public final class PostDataRunner {
     }
 
     private boolean attempt(CopyWorker worker, SchemaStep step) {
-        String subject = ProblemStore.ofStep(step.number());
+        String subject = ProblemStore.stepSubject(step.number());
         long afterRequest = reporter.lastRequest();
         try {
             perform(worker, step);
         } catch (DatabaseException | PgtandemException failure) {
             CopyWorker.requireNotCancelled();
             worker.reset();
-            if (Failures.isTransient(failure) || wasOvertaken(worker, step)) {
+            if (Failures.isTransient(failure) || needsUnreadyTable(worker, step)) {
                 LOG.info("{} was postponed: {}", step, failure.getMessage());
             } else {
                 reporter.record(ProblemStore.Entry.of(subject, "make " + step, failure, afterRequest));
@@ -212,7 +213,7 @@ public final class PostDataRunner {
      * Returns whether a table that the step needs is no longer ready. DDL may have requeued and emptied the table after
      * the step was found runnable.
      */
-    private boolean wasOvertaken(CopyWorker worker, SchemaStep step) {
+    private boolean needsUnreadyTable(CopyWorker worker, SchemaStep step) {
         List<Long> notReady = subscription.state(worker.target()).tables().notReadyOids();
         return step.stage() == SchemaStep.Stage.LAST
                 ? !notReady.isEmpty()
@@ -227,14 +228,14 @@ public final class PostDataRunner {
                 runner.run(
                         step,
                         () -> ExpressionSettings.analyze(target, target.major() >= 18 ? "ONLY " : "", step.script()));
-            case SchemaStep.REFRESH -> runner.run(step, () -> refresh(target, step));
+            case SchemaStep.REFRESH -> runner.run(step, () -> refreshView(target, step));
 
             case SchemaStep.LARGE_OBJECTS -> {
                 new LargeObjectMirror(worker.source(), target, subscription.settings()).synchronize();
                 runner.run(step, () -> {});
             }
-            case SchemaStep.RETURN -> {
-                new BypassedConstraints(target, subscription.id()).putBackWhereRowsAllow();
+            case SchemaStep.RESTORE_BYPASSED -> {
+                new BypassedConstraints(target, subscription.id()).restoreWhereRowsAllow();
                 runner.run(step, () -> {});
             }
             default -> runScript(runner, target, step);
@@ -247,15 +248,16 @@ public final class PostDataRunner {
      */
     private void runScript(StepRunner runner, PgConnection target, SchemaStep step) {
         try {
-            runner.run(step, BESIDE_APPLY.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
+            runner.run(step, CONCURRENT_KINDS.contains(step.kind()) ? "" : "SET LOCAL lock_timeout = '1500ms'");
         } catch (PgtandemException failure) {
-            boolean brokenKey = failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
+            boolean foreignKeyViolated =
+                    failure.getCause() instanceof DatabaseException cause && cause.hasState("23503");
             List<StoredTable> tables =
-                    brokenKey ? subscription.state(target).tables().some(step.tables()) : List.of();
+                    foreignKeyViolated ? subscription.state(target).tables().withOids(step.tables()) : List.of();
             boolean filtered =
                     tables.stream().anyMatch(table -> !table.mapping().filter().isNone());
             Map<Long, TableName> unlogged = tables.stream()
-                    .filter(table -> !table.streams())
+                    .filter(table -> !table.logged())
                     .collect(Collectors.toMap(StoredTable::oid, StoredTable::name));
             if (!filtered && unlogged.isEmpty()) {
                 throw failure;
@@ -279,7 +281,7 @@ public final class PostDataRunner {
         if (requests.has(RequestStore.Kind.REPAIR)) {
             return true;
         }
-        if (repairsByStep.merge(step.number(), 1, Integer::sum) > MOST_REPAIRS) {
+        if (repairsByStep.merge(step.number(), 1, Integer::sum) > MAX_REPAIRS) {
             return false;
         }
         requests.add(RequestStore.Kind.REPAIR, unlogged);
@@ -290,13 +292,13 @@ public final class PostDataRunner {
      * Refreshes a materialized view. Its query runs as the view's owner, who is subject to row security just as on the
      * source.
      */
-    private void refresh(PgConnection target, SchemaStep step) {
+    private void refreshView(PgConnection target, SchemaStep step) {
         Optional<Long> before = subscription.state(target).tables().readyVersion();
         String script = "REFRESH MATERIALIZED VIEW " + step.script() + "; ANALYZE " + step.script();
         if (before.isPresent()
                 && !target.tryInSavepoint(
-                        ExpressionSettings.forMaintaining(target, step.script())
-                                .around("SET LOCAL row_security = on; " + script),
+                        ExpressionSettings.forMaintenance(target, step.script())
+                                .wrap("SET LOCAL row_security = on; " + script),
                         "55000")) {
             LOG.warn("left materialized view {} unpopulated, because it reads an unpopulated view", step.name());
         }

@@ -36,7 +36,7 @@ final class RangeRefresh {
     private final TargetName destination;
     private final Snapshot snapshot;
     private final List<Column> key;
-    private final String keys;
+    private final String keyTable;
 
     RangeRefresh(String id, StoredTable table, Table source, TargetName destination, Snapshot snapshot) {
         this.id = id;
@@ -47,23 +47,23 @@ final class RangeRefresh {
         this.key = source.columns().stream()
                 .filter(column -> source.key().contains(column.name()))
                 .toList();
-        this.keys = "pgtandem." + Sql.identifier("touched_" + id + "_" + table.oid());
+        this.keyTable = "pgtandem." + Sql.identifier("touched_" + id + "_" + table.oid());
     }
 
     /**
      * Deletes the changed rows. Call this inside a transaction, before more ranges are loaded, because two versions of
      * a row could violate a unique index.
      */
-    void delete(PgConnection target) {
+    void deleteChangedRows(PgConnection target) {
         collectAndDelete(target);
-        UserEventTriggers.executeUnseen(target, "DROP TABLE " + keys);
+        UserEventTriggers.executeWithoutFiring(target, "DROP TABLE " + keyTable);
     }
 
     /**
      * Replaces the changed rows with the snapshot's versions. Call this inside a transaction, after all ranges are
      * loaded.
      */
-    void readAgain(CopyWorker worker, RowCopier pump) {
+    void recopyChangedRows(CopyWorker worker, RowCopier copier) {
         PgConnection target = worker.target();
         collectAndDelete(target);
         String columns =
@@ -73,53 +73,54 @@ final class RangeRefresh {
                         + "), getdatabaseencoding()), 'hex')")
                 .collect(joining(", "));
         target.execute("DECLARE touched CURSOR FOR SELECT " + encoded + " FROM (SELECT DISTINCT " + columns + " FROM "
-                + keys + ") distinct_keys");
-        for (List<String> some = fetch(target); !some.isEmpty(); some = fetch(target)) {
-            pump.copy(worker, sourceCondition(some), destination, false);
+                + keyTable + ") distinct_keys");
+        for (List<String> keyValues = fetch(target); !keyValues.isEmpty(); keyValues = fetch(target)) {
+            copier.copy(worker, sourceCondition(keyValues), destination, false);
         }
-        UserEventTriggers.executeUnseen(target, "CLOSE touched; DROP TABLE " + keys);
+        UserEventTriggers.executeWithoutFiring(target, "CLOSE touched; DROP TABLE " + keyTable);
     }
 
     private void collectAndDelete(PgConnection target) {
         List<String> names = key.stream().map(Column::name).toList();
-        UserEventTriggers.executeUnseen(
+        UserEventTriggers.executeWithoutFiring(
                 target,
-                "CREATE UNLOGGED TABLE " + keys + " AS SELECT " + Sql.identifiers(names) + " FROM " + destination.sql()
-                        + " WITH NO DATA");
-        int[] places = table.layout().identifyingPlaces();
-        List<Tuple> waiting = new ArrayList<>();
+                "CREATE UNLOGGED TABLE " + keyTable + " AS SELECT " + Sql.identifiers(names) + " FROM "
+                        + destination.sql() + " WITH NO DATA");
+        int[] keyIndexes = table.layout().identifyingIndexes();
+        List<Tuple> pendingKeys = new ArrayList<>();
         AtomicLong weight = new AtomicLong();
         new BufferedChanges(target, id).forEachSeenBy(snapshot, table, change -> {
-            waiting.add(change.identifying());
+            pendingKeys.add(change.keyTuple());
             Tuple after = change.after();
             if (change.before() != null && after != null) {
-                waiting.add(after.completedFrom(change.identifying(), places));
+                pendingKeys.add(after.withUnchangedFrom(change.keyTuple(), keyIndexes));
             }
             if (weight.addAndGet(change.weight()) > 2 << 20) {
-                store(target, waiting, places);
+                store(target, pendingKeys, keyIndexes);
                 weight.set(0);
             }
         });
-        store(target, waiting, places);
+        store(target, pendingKeys, keyIndexes);
         String match = key.stream()
                 .map(column ->
                         column.matches("t." + Sql.identifier(column.name()), "k." + Sql.identifier(column.name())))
                 .collect(joining(" AND "));
-        target.execute("ANALYZE " + keys + "; DELETE FROM "
-                + TargetTables.find(target, destination).orElseThrow().rows() + " t USING " + keys + " k WHERE "
+        target.execute("ANALYZE " + keyTable + "; DELETE FROM "
+                + TargetTables.find(target, destination).orElseThrow().fromItem() + " t USING " + keyTable + " k WHERE "
                 + match);
     }
 
-    private void store(PgConnection target, List<Tuple> tuples, int[] places) {
-        CopyWriter output = new CopyWriter(target, "COPY " + keys + " FROM STDIN (" + CopyText.options(target) + ")");
-        tuples.forEach(tuple -> CopyText.writeRow(output, tuple, places));
+    private void store(PgConnection target, List<Tuple> tuples, int[] keyIndexes) {
+        CopyWriter output =
+                new CopyWriter(target, "COPY " + keyTable + " FROM STDIN (" + CopyText.options(target) + ")");
+        tuples.forEach(tuple -> CopyText.writeRow(output, tuple, keyIndexes));
         output.finish();
         tuples.clear();
     }
 
     /** Fetches the next keys, each formatted as a row of a VALUES list. */
     private List<String> fetch(PgConnection target) {
-        return target.queryOnce(
+        return target.queryUnprepared(
                 "FETCH " + KEYS_AT_ONCE + " FROM touched",
                 row -> IntStream.rangeClosed(1, key.size())
                         .mapToObj(column -> Sql.literal(row.text(column)))

@@ -26,12 +26,12 @@ import org.postgresql.copy.CopyOut;
 /** Streams one table's rows from a COPY on the source to a COPY on the target, without parsing them. */
 final class RowCopier {
 
-    private static final String LANDING = "pg_temp.pgtandem_landing";
+    private static final String TEMP_TABLE = "pg_temp.pgtandem_landing";
 
-    private final Table from;
+    private final Table sourceTable;
     private final TableMapping mapping;
     private final TableLayout layout;
-    private final Table to;
+    private final Table targetTable;
     private final TableCode code;
     private final String filter;
     private final boolean sameSimpleTypes;
@@ -39,15 +39,15 @@ final class RowCopier {
 
     RowCopier(AgreedDefinitions definitions, TableCode code, CopyProgress.Counter counter) {
         this.code = code;
-        this.to = code.table();
-        this.from = definitions.source();
+        this.targetTable = code.table();
+        this.sourceTable = definitions.source();
         this.mapping = definitions.mapping();
         this.layout = mapping.layout();
         this.filter = definitions.condition();
         this.counter = counter;
-        Map<String, Column> sourceColumns = from.columnsByName();
+        Map<String, Column> sourceColumns = sourceTable.columnsByName();
         Map<String, Column> targetColumns = definitions.target().columnsByName();
-        this.sameSimpleTypes = layout.written().stream().allMatch(name -> {
+        this.sameSimpleTypes = layout.writtenColumns().stream().allMatch(name -> {
             Column column = requireNonNull(sourceColumns.get(name));
             return BinaryType.named(column.type()).isPresent()
                     && column.typeOid()
@@ -64,11 +64,11 @@ final class RowCopier {
      */
     long copy(CopyWorker worker, String condition, TargetName destination, boolean freeze) {
         PgConnection source = worker.source();
-        if (code.isConfined()) {
+        if (code.isSandboxed()) {
             // A confined table never uses a staging table, so the destination is the table itself.
-            return copyThroughLanding(worker, condition);
+            return copyThroughTempTable(worker, condition);
         }
-        code.on(worker.target()).requireCurrent(layout.written());
+        code.sandbox(worker.target()).requireCurrent(layout.writtenColumns());
         // The binary format needs a UTF8 source, because text would otherwise be converted to the connection's encoding
         // and back. It also needs a target that is at least as new, because an older server would read an infinite
         // interval as a finite one.
@@ -76,65 +76,66 @@ final class RowCopier {
                 && source.encoding().equals("UTF8")
                 && worker.target().major() >= source.major();
         String options = binary ? "FORMAT binary" : CopyText.options(source);
-        return code.on(worker.target())
-                .around(() -> pump(worker, condition, destination.sql() + layout.columnList(), options, freeze));
+        return code.sandbox(worker.target())
+                .withSettings(
+                        () -> transfer(worker, condition, destination.sql() + layout.columnList(), options, freeze));
     }
 
     /**
      * Copies the rows into a temporary table, from which the table's owner inserts them. A direct COPY would run the
      * table's code with pgtandem's privileges.
      */
-    private long copyThroughLanding(CopyWorker worker, String condition) {
+    private long copyThroughTempTable(CopyWorker worker, String condition) {
         PgConnection target = worker.target();
-        Map<String, Column> columns = to.columnsByName();
-        List<String> written = layout.written();
-        UserEventTriggers.executeUnseen(
+        Map<String, Column> columns = targetTable.columnsByName();
+        List<String> written = layout.writtenColumns();
+        UserEventTriggers.executeWithoutFiring(
                 target,
-                "CREATE TABLE " + LANDING
+                "CREATE TABLE " + TEMP_TABLE
                         + written.stream()
                                 .map(name ->
-                                        Sql.identifier(name) + " " + landingType(requireNonNull(columns.get(name))))
+                                        Sql.identifier(name) + " " + tempColumnType(requireNonNull(columns.get(name))))
                                 .collect(joining(", ", " (", ")"))
-                        + "; GRANT SELECT ON " + LANDING + " TO PUBLIC");
-        long landed = pump(worker, condition, LANDING, CopyText.options(target), false);
-        long inserted = code.on(target)
+                        + "; GRANT SELECT ON " + TEMP_TABLE + " TO PUBLIC");
+        long transferred = transfer(worker, condition, TEMP_TABLE, CopyText.options(target), false);
+        long inserted = code.sandbox(target)
                 .change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
                         + " OVERRIDING SYSTEM VALUE SELECT "
                         + written.stream()
-                                .map(name -> fromLanding(requireNonNull(columns.get(name))))
+                                .map(name -> tempColumnValue(requireNonNull(columns.get(name))))
                                 .collect(joining(", "))
-                        + " FROM " + LANDING);
-        UserEventTriggers.executeUnseen(target, "DROP TABLE " + LANDING);
-        return requireAll(inserted, landed);
+                        + " FROM " + TEMP_TABLE);
+        UserEventTriggers.executeWithoutFiring(target, "DROP TABLE " + TEMP_TABLE);
+        return requireAllWritten(inserted, transferred);
     }
 
     /**
      * Returns a column's type in the temporary table: text, except for simple built-in types. Numbers take more space
      * as text, and a wide row of them might not fit in a page.
      */
-    private static String landingType(Column column) {
+    private static String tempColumnType(Column column) {
         return BinaryType.named(column.type()).isPresent() ? column.type() : "text";
     }
 
-    private static String fromLanding(Column column) {
+    private static String tempColumnValue(Column column) {
         String name = Sql.identifier(column.name());
-        return landingType(column).equals(column.type()) ? name : column.fromText(name, column.bareType());
+        return tempColumnType(column).equals(column.type()) ? name : column.fromText(name, column.bareType());
     }
 
-    private long pump(CopyWorker worker, String condition, String destination, String options, boolean freeze) {
+    private long transfer(CopyWorker worker, String condition, String destination, String options, boolean freeze) {
         PgConnection source = worker.source();
-        String query = mapping.query(from, "(" + filter + ") AND " + condition);
+        String query = mapping.query(sourceTable, "(" + filter + ") AND " + condition);
         CopyOut input = source.call(
                 () -> source.driver().getCopyAPI().copyOut("COPY (" + query + ") TO STDOUT (" + options + ")"));
         CopyWriter output = new CopyWriter(
                 worker.target(), "COPY " + destination + " FROM STDIN (" + options + (freeze ? ", FREEZE)" : ")"));
-        while (source.call(() -> pumpSome(input, output, worker.throttle()))) {
+        while (source.call(() -> transferChunk(input, output, worker.throttle()))) {
             CopyWorker.requireNotCancelled();
         }
-        return requireAll(output.finish(), input.getHandledRowCount());
+        return requireAllWritten(output.finish(), input.getHandledRowCount());
     }
 
-    private long requireAll(long written, long read) {
+    private long requireAllWritten(long written, long read) {
         if (written != read) {
             throw PgtandemException.blocked(Problem.of(
                     "the target took only " + written + " of " + read + " rows of " + layout.name(),
@@ -153,22 +154,22 @@ final class RowCopier {
         return message.length > 7 && message[6] == '\n' && message[7] == (byte) 0xFF && message[0] == 'P';
     }
 
-    /** Copies about {@link Throttle#pieceBytes} bytes. Returns whether there are more rows. */
-    private boolean pumpSome(CopyOut input, CopyWriter output, Throttle throttle) throws SQLException {
-        long piece = throttle.pieceBytes();
+    /** Copies about {@link Throttle#chunkBytes} bytes. Returns whether there are more rows. */
+    private boolean transferChunk(CopyOut input, CopyWriter output, Throttle throttle) throws SQLException {
+        long chunkBytes = throttle.chunkBytes();
         long rows = 0;
         long bytes = 0;
         byte[] row = input.readFromCopy();
-        for (; row != null; row = bytes < piece ? input.readFromCopy() : null) {
+        for (; row != null; row = bytes < chunkBytes ? input.readFromCopy() : null) {
             if (!HeapLimits.rowFits(row.length)) {
-                throw HeapLimits.rowTooLarge("table " + from.name(), row.length);
+                throw HeapLimits.rowTooLarge("table " + sourceTable.name(), row.length);
             }
             output.write(row, 0, row.length);
             rows += hasBinaryHeader(row) ? 0 : 1;
             bytes += row.length;
         }
         counter.add(rows, bytes);
-        throttle.pay(bytes);
+        throttle.acquire(bytes);
         return input.isActive();
     }
 }

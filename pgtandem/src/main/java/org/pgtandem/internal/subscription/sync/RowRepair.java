@@ -23,18 +23,18 @@ public final class RowRepair {
      * The most rows that are repaired one by one. Their ctids take 8 MB, and with more rows, copying the whole table is
      * about as cheap.
      */
-    public static final int MOST_ROWS = 1_000_000;
+    public static final int MAX_ROWS = 1_000_000;
 
     private static final int ROWS_AT_ONCE = 5000;
 
     private final CopyWorker worker;
     private final AgreedDefinitions definitions;
-    private final RowCopier pump;
+    private final RowCopier copier;
 
-    RowRepair(CopyWorker worker, AgreedDefinitions definitions, RowCopier pump) {
+    RowRepair(CopyWorker worker, AgreedDefinitions definitions, RowCopier copier) {
         this.worker = worker;
         this.definitions = definitions;
-        this.pump = pump;
+        this.copier = copier;
     }
 
     /**
@@ -45,17 +45,17 @@ public final class RowRepair {
     OptionalLong run() {
         // Rows are deleted by ctid, and another writer could reuse a ctid for a different row. This lock does not block
         // readers.
-        worker.target().execute("LOCK TABLE " + definitions.target().rows() + " IN SHARE ROW EXCLUSIVE MODE");
-        PlannerCalls.requireNone(worker.target(), definitions.target());
+        worker.target().execute("LOCK TABLE " + definitions.target().fromItem() + " IN SHARE ROW EXCLUSIVE MODE");
+        PlannerCalls.requireSafeToQuery(worker.target(), definitions.target());
         DifferingRows differingRows = new DifferingRows(
                 new BothSides<>(worker.source(), worker.target()),
                 new HashedRows(
                         new BothSides<>(definitions.source(), definitions.target()),
                         definitions.mapping(),
                         definitions.condition()));
-        Optional<long[]> wanted = deleteWrongRows(differingRows);
+        Optional<long[]> sourceCtids = deleteWrongRows(differingRows);
         differingRows.finish();
-        return wanted.isPresent() ? OptionalLong.of(copy(wanted.get())) : OptionalLong.empty();
+        return sourceCtids.isPresent() ? OptionalLong.of(copy(sourceCtids.get())) : OptionalLong.empty();
     }
 
     /**
@@ -63,43 +63,46 @@ public final class RowRepair {
      * differ. All rows are deleted before any is inserted, so no unique index can be violated.
      */
     private Optional<long[]> deleteWrongRows(DifferingRows differingRows) {
-        LongStream.Builder wanted = LongStream.builder();
+        LongStream.Builder sourceCtids = LongStream.builder();
         List<RowLocation> wrong = new ArrayList<>();
         int count = 0;
         for (Optional<DifferingRows.Mismatch> next = differingRows.next();
                 next.isPresent();
                 next = differingRows.next()) {
-            if (++count > MOST_ROWS) {
+            if (++count > MAX_ROWS) {
                 return Optional.empty();
             }
-            next.get().source().ifPresent(location -> wanted.add(location.slot()));
+            next.get().source().ifPresent(location -> sourceCtids.add(location.packedCtid()));
             next.get().target().ifPresent(wrong::add);
             if (wrong.size() == ROWS_AT_ONCE) {
                 delete(wrong);
             }
         }
         delete(wrong);
-        return Optional.of(wanted.build().toArray());
+        return Optional.of(sourceCtids.build().toArray());
     }
 
-    private void delete(List<RowLocation> places) {
+    private void delete(List<RowLocation> locations) {
         Table table = definitions.target();
         TableOwnerSandbox.execute(
                 worker.target(),
                 table,
-                from -> "DELETE FROM " + from.rows() + " WHERE " + RowLocation.condition(places));
-        places.clear();
+                from -> "DELETE FROM " + from.fromItem() + " WHERE " + RowLocation.condition(locations));
+        locations.clear();
     }
 
-    private long copy(long[] slots) {
-        Arrays.sort(slots);
+    private long copy(long[] ctids) {
+        Arrays.sort(ctids);
         long copied = 0;
-        for (int start = 0; start < slots.length; start += ROWS_AT_ONCE) {
-            List<RowLocation> places = Arrays.stream(slots, start, Math.min(slots.length, start + ROWS_AT_ONCE))
-                    .mapToObj(slot -> new RowLocation(definitions.source().oid(), slot))
+        for (int start = 0; start < ctids.length; start += ROWS_AT_ONCE) {
+            List<RowLocation> locations = Arrays.stream(ctids, start, Math.min(ctids.length, start + ROWS_AT_ONCE))
+                    .mapToObj(ctid -> new RowLocation(definitions.source().oid(), ctid))
                     .toList();
-            copied += pump.copy(
-                    worker, RowLocation.condition(places), definitions.mapping().targetName(), false);
+            copied += copier.copy(
+                    worker,
+                    RowLocation.condition(locations),
+                    definitions.mapping().targetName(),
+                    false);
         }
         return copied;
     }

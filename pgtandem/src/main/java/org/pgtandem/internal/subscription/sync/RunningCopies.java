@@ -34,7 +34,7 @@ public final class RunningCopies {
         // A group's number is the OID of one of its tables.
         oids.forEach(retries::remove);
         queueIsStale = true;
-        wake.give();
+        wake.signal();
     }
 
     void awaitChange(long millis) {
@@ -73,6 +73,6 @@ public final class RunningCopies {
 
     synchronized void ended(long group) {
         running.remove(group);
-        wake.give();
+        wake.signal();
     }
 }

@@ -35,7 +35,7 @@ final class SourceSnapshot {
      * once, but stays invisible for as long as it waits, even across restarts of pgtandem. A session whose state we
      * have no privilege to see is included, because it could be such a writer.
      */
-    private static final String UNSETTLED_WRITERS = """
+    private static final String SYNC_REP_WAITERS = """
             SELECT DISTINCT virtualtransaction FROM pg_locks l JOIN pg_database d ON d.oid = database AND datname = current_database()
             LEFT JOIN pg_stat_activity a USING (pid)
             WHERE current_setting('synchronous_standby_names') <> '' AND relation = ANY (?::oid[]) AND granted
@@ -59,7 +59,7 @@ final class SourceSnapshot {
      * Tables that no longer exist are left out.
      */
     static SourceSnapshot take(PgConnection source, List<Long> oids, RecentTransactions streamed) {
-        awaitUnsettledWriters(source, oids);
+        awaitSyncRepWaiters(source, oids);
         while (true) {
             if (TableLocks.tryBeginLocking(source, oids)) {
                 Snapshot snapshot = Snapshot.current(source);
@@ -84,7 +84,7 @@ final class SourceSnapshot {
      * Exports the snapshot, so that other connections can {@link #read}. Only the thread that took the snapshot may
      * call this.
      */
-    void share() {
+    void export() {
         exported.get();
     }
 
@@ -97,8 +97,9 @@ final class SourceSnapshot {
         // The import succeeds only while the exporting transaction is open, so the table has been locked the whole
         // time.
         try {
-            connection.execute(
-                    Snapshot.BEGIN + TableLocks.statement(List.of(table.rows())) + Snapshot.importing(exported.get()));
+            connection.execute(Snapshot.BEGIN
+                    + TableLocks.statement(List.of(table.fromItem()))
+                    + Snapshot.importStatement(exported.get()));
         } catch (DatabaseException failure) {
             throw Failures.transientFailure("its snapshot has ended (" + failure.getMessage() + ")");
         }
@@ -111,18 +112,18 @@ final class SourceSnapshot {
         source.execute("COMMIT");
     }
 
-    private static void awaitUnsettledWriters(PgConnection source, List<Long> oids) {
-        Set<String> unsettled = new HashSet<>(source.queryStrings(UNSETTLED_WRITERS, oids));
-        for (int round = 1; !unsettled.isEmpty(); round++) {
-            if (round % 200 == 40) {
+    private static void awaitSyncRepWaiters(PgConnection source, List<Long> oids) {
+        Set<String> waiters = new HashSet<>(source.queryStrings(SYNC_REP_WAITERS, oids));
+        for (int poll = 1; !waiters.isEmpty(); poll++) {
+            if (poll % 200 == 40) {
                 LOG.info(
                         "a copy waits for commits that may be waiting for a synchronous standby: pid {}",
-                        Lists.some(source.queryStrings(
+                        Lists.abbreviate(source.queryStrings(
                                 "SELECT DISTINCT coalesce(pid::text, 'none (prepared)') FROM pg_locks WHERE virtualtransaction = ANY (?::text[])",
-                                unsettled)));
+                                waiters)));
             }
             Waits.sleep(50);
-            unsettled.retainAll(source.queryStrings(UNSETTLED_WRITERS, oids));
+            waiters.retainAll(source.queryStrings(SYNC_REP_WAITERS, oids));
         }
     }
 }

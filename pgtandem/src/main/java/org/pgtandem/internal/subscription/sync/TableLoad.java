@@ -41,17 +41,17 @@ final class TableLoad {
     private final String id;
     private final SourceSnapshot snapshot;
     private final StoredTable table;
-    private final Table from;
+    private final Table sourceTable;
     private final TableLayout layout;
-    private final Table to;
+    private final Table targetTable;
     private final TableCode code;
     private final TargetName staging;
     private final List<RangeStore.Range> ranges;
     private final boolean resumed;
-    private final boolean mending;
+    private final boolean repairing;
     private final AgreedDefinitions definitions;
 
-    private final RowCopier pump;
+    private final RowCopier copier;
     private final AtomicLong rows;
 
     /** Decides how to load the table, and prepares the target for its ranges. */
@@ -61,22 +61,22 @@ final class TableLoad {
             WorkerGroup workers,
             SourceSnapshot snapshot,
             AgreedDefinitions definitions) {
-        CopyWorker worker = workers.leader();
+        CopyWorker worker = workers.firstWorker();
         this.context = context;
         this.id = worker.subscription().id();
         this.snapshot = snapshot;
         this.table = definitions.stored();
-        this.from = definitions.source();
+        this.sourceTable = definitions.source();
         this.layout = definitions.mapping().layout();
-        this.to = definitions.target();
-        if (to.firesForReplicas()) {
+        this.targetTable = definitions.target();
+        if (targetTable.firesForReplicas()) {
             // The table may have existed on the target before it was added, with copies of the source's triggers.
-            new ReplicatedConstraints(worker.target(), id).matchWith(worker.source(), false);
+            new ReplicatedConstraints(worker.target(), id).recordMatching(worker.source(), false);
         }
-        this.code = TableCode.read(worker.target(), to, layout.written());
+        this.code = TableCode.read(worker.target(), targetTable, layout.writtenColumns());
         this.staging = worker.state().tables().stagingTable(table);
         this.definitions = definitions;
-        this.mending = table.state() instanceof TableState.NeedsCopy copy
+        this.repairing = table.state() instanceof TableState.NeedsCopy copy
                 && copy.plan().mode() == TableState.LoadMode.REPAIR;
         RangeStore store = worker.state().ranges();
         this.resumed = canResume(store.of(table.oid()));
@@ -86,27 +86,27 @@ final class TableLoad {
         this.ranges = store.of(table.oid());
         this.rows = new AtomicLong(
                 ranges.stream().mapToLong(RangeStore.Range::copiedRows).sum());
-        this.pump = new RowCopier(definitions, code, progress.start(table.oid(), rows.get()));
+        this.copier = new RowCopier(definitions, code, progress.start(table.oid(), rows.get()));
     }
 
     /**
      * Returns a task for each unfinished range. A resumed copy first deletes the rows that have changed since. Call
      * this on the thread of the group's first worker.
      */
-    List<Consumer<CopyWorker>> rangeTasks(CopyWorker leader) {
+    List<Consumer<CopyWorker>> rangeTasks(CopyWorker firstWorker) {
         if (resumed) {
             LOG.info(
                     "resuming the copy of {}: {} of {} ranges are done",
                     layout.name(),
                     ranges.stream().filter(RangeStore.Range::finished).count(),
                     ranges.size());
-            leader.write(List.of(table), () -> {
-                code.on(leader.target()).requireCurrent(layout.written());
-                rangeRefresh().delete(leader.target());
+            firstWorker.inTargetTransaction(List.of(table), () -> {
+                code.sandbox(firstWorker.target()).requireCurrent(layout.writtenColumns());
+                rangeRefresh().deleteChangedRows(firstWorker.target());
             });
         }
         if (!ranges.isEmpty()) {
-            snapshot.share();
+            snapshot.export();
         }
         return ranges.stream()
                 .filter(range -> !range.finished())
@@ -115,28 +115,29 @@ final class TableLoad {
     }
 
     /** Does the part of the group's last transaction that reads from the source. */
-    void readRest(CopyWorker worker) {
-        OptionalLong mended = mending ? new RowRepair(worker, definitions, pump).run() : OptionalLong.empty();
-        if (mended.isPresent()) {
-            rows.set(mended.getAsLong());
+    void copyRemainingRows(CopyWorker worker) {
+        OptionalLong repaired = repairing ? new RowRepair(worker, definitions, copier).run() : OptionalLong.empty();
+        if (repaired.isPresent()) {
+            rows.set(repaired.getAsLong());
         } else if (ranges.isEmpty()) {
             boolean truncated = emptyTarget(worker.target());
-            rows.set(pump.copy(worker, "true", definitions.mapping().targetName(), truncated && !to.partitioned()));
+            rows.set(copier.copy(
+                    worker, "true", definitions.mapping().targetName(), truncated && !targetTable.partitioned()));
         } else if (resumed) {
-            code.on(worker.target()).requireCurrent(layout.written());
-            rangeRefresh().readAgain(worker, pump);
+            code.sandbox(worker.target()).requireCurrent(layout.writtenColumns());
+            rangeRefresh().recopyChangedRows(worker, copier);
         }
     }
 
     /** Does the rest of the group's last transaction: moves the rows from the staging table, if there is one. */
-    void complete(PgConnection target) {
+    void moveStagedRows(PgConnection target) {
         if (isStaged()) {
             emptyTarget(target);
-            TableOwnerSandbox sandbox = code.on(target);
-            sandbox.requireCurrent(layout.written());
+            TableOwnerSandbox sandbox = code.sandbox(target);
+            sandbox.requireCurrent(layout.writtenColumns());
             sandbox.change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
                     + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
-            UserEventTriggers.executeUnseen(target, "DROP TABLE " + staging.sql());
+            UserEventTriggers.executeWithoutFiring(target, "DROP TABLE " + staging.sql());
         }
     }
 
@@ -150,43 +151,43 @@ final class TableLoad {
      */
     private boolean canResume(List<RangeStore.Range> earlier) {
         return earlier.stream().anyMatch(RangeStore.Range::finished)
-                && table.streams()
-                && (!code.isConfined() || canPatchAsOurselves())
+                && table.logged()
+                && (!code.isSandboxed() || canResumeWithoutUserCode())
                 && !layout.key().isEmpty()
                 && definitions.mapping().equals(table.mapping())
-                && from.storage().file() == table.storage().file();
+                && sourceTable.storage().file() == table.storage().file();
     }
 
     /**
      * Returns whether a confined table can be resumed without running any of its code. Resuming deletes rows and casts
      * keys with pgtandem's privileges.
      */
-    private boolean canPatchAsOurselves() {
+    private boolean canResumeWithoutUserCode() {
         return !table.hasReaders()
-                && !to.firesForReplicas()
-                && IntStream.of(layout.identifyingPlaces())
-                        .allMatch(place ->
-                                BinaryType.named(layout.types().get(place)).isPresent());
+                && !targetTable.firesForReplicas()
+                && IntStream.of(layout.identifyingIndexes())
+                        .allMatch(index ->
+                                BinaryType.named(layout.types().get(index)).isPresent());
     }
 
     private void startAfresh(CopyWorker worker, RangeStore store, int jobs) {
         PgConnection target = worker.target();
         // A confined table is written by its owner, who has no access to a staging table.
-        List<String> conditions = mending || (code.isConfined() && table.hasReaders())
+        List<String> conditions = repairing || (code.isSandboxed() && table.hasReaders())
                 ? List.of()
-                : CopyRanges.plan(worker.source(), from, jobs, context.smallestRangeBytes());
-        worker.write(List.of(table), () -> {
-            UserEventTriggers.executeUnseen(target, "DROP TABLE IF EXISTS " + staging.sql());
+                : CopyRanges.plan(worker.source(), sourceTable, jobs, context.smallestRangeBytes());
+        worker.inTargetTransaction(List.of(table), () -> {
+            UserEventTriggers.executeWithoutFiring(target, "DROP TABLE IF EXISTS " + staging.sql());
             if (!conditions.isEmpty() && table.hasReaders()) {
-                UserEventTriggers.executeUnseen(
+                UserEventTriggers.executeWithoutFiring(
                         target,
-                        "CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.written()) + " FROM "
-                                + to.rows() + " WITH NO DATA");
+                        "CREATE TABLE " + staging.sql() + " AS SELECT " + Sql.identifiers(layout.writtenColumns())
+                                + " FROM " + targetTable.fromItem() + " WITH NO DATA");
                 OwnSchema.revokeDefaultGrants(target);
             } else if (!conditions.isEmpty()) {
                 emptyTarget(target);
             }
-            worker.state().lifecycle().definitionChanged(table.oid(), definitions.mapping(), from.storage());
+            worker.state().lifecycle().definitionChanged(table.oid(), definitions.mapping(), sourceTable.storage());
             store.replace(table.oid(), conditions);
         });
     }
@@ -194,9 +195,9 @@ final class TableLoad {
     private void copyRange(CopyWorker worker, RangeStore.Range range) {
         snapshot.read(
                 worker.source(),
-                from,
-                () -> worker.write(List.of(table), () -> {
-                    long copied = pump.copy(worker, range.condition(), destination(), false);
+                sourceTable,
+                () -> worker.inTargetTransaction(List.of(table), () -> {
+                    long copied = copier.copy(worker, range.condition(), destination(), false);
                     // Lock the table's row before the range's row, in the same order as a requeue.
                     worker.state().tables().requireAttempt(table);
                     worker.state().ranges().markFinished(table.oid(), range, copied);
@@ -207,10 +208,10 @@ final class TableLoad {
 
     private boolean emptyTarget(PgConnection target) {
         if (table.hasReaders()) {
-            TableOwnerSandbox.execute(target, to, emptied -> "DELETE FROM " + emptied.rows());
+            TableOwnerSandbox.execute(target, targetTable, emptied -> "DELETE FROM " + emptied.fromItem());
             return false;
         }
-        return TruncateCommand.empty(target, List.of(to));
+        return TruncateCommand.empty(target, List.of(targetTable));
     }
 
     private boolean isStaged() {
@@ -222,6 +223,6 @@ final class TableLoad {
     }
 
     private RangeRefresh rangeRefresh() {
-        return new RangeRefresh(id, table, from, destination(), snapshot.snapshot());
+        return new RangeRefresh(id, table, sourceTable, destination(), snapshot.snapshot());
     }
 }

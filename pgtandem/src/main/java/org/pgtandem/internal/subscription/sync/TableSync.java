@@ -54,10 +54,10 @@ public final class TableSync {
     /** If a round applies no more than this, pausing the applier for the rest is cheaper than another round. */
     private static final long LAST_ROUND_BYTES = 1 << 20;
 
-    private static final int MOST_ROUNDS = 10;
+    private static final int MAX_ROUNDS = 10;
     private static final long PARALLEL_SORT_BYTES = 1L << 30;
 
-    private record Begun(List<StoredTable> tables, RecentTransactions streamed) {}
+    private record CopyStart(List<StoredTable> tables, RecentTransactions streamed) {}
 
     private final CommandContext context;
     private final ApplierControl applier;
@@ -73,51 +73,51 @@ public final class TableSync {
 
     /** Makes one attempt to copy a group, on the thread of the first worker. */
     void run(WorkerGroup workers, long group, List<Long> oids) {
-        CopyWorker worker = workers.leader();
-        Begun begun =
-                lifecycle(worker).copyBegun(group, oids, tables -> new Begun(tables, applier.recentTransactions()));
+        CopyWorker worker = workers.firstWorker();
+        CopyStart start =
+                lifecycle(worker).copyBegun(group, oids, tables -> new CopyStart(tables, applier.recentTransactions()));
         context.reached(FaultPoint.COPY_BEGUN);
         try {
             List<StoredTable> loaded =
-                    begun.tables().stream().allMatch(StoredTable::isLoaded) ? begun.tables() : load(workers, begun);
-            catchUp(workers, index(workers, loaded));
+                    start.tables().stream().allMatch(StoredTable::isLoaded) ? start.tables() : load(workers, start);
+            catchUp(workers, buildIndexes(workers, loaded));
         } catch (StaleCopyException stale) {
             worker.target().execute("ROLLBACK");
-            lifecycle(worker).copyAbandoned(begun.tables());
+            lifecycle(worker).copyAbandoned(start.tables());
             throw Failures.transientFailure(String.valueOf(stale.getMessage()));
         } finally {
             oids.forEach(progress::stop);
         }
     }
 
-    private List<StoredTable> load(WorkerGroup workers, Begun begun) {
-        CopyWorker worker = workers.leader();
+    private List<StoredTable> load(WorkerGroup workers, CopyStart start) {
+        CopyWorker worker = workers.firstWorker();
         PgConnection target = worker.target();
-        List<Long> oids = oidsOf(begun.tables());
-        SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, begun.streamed());
+        List<Long> oids = oidsOf(start.tables());
+        SourceSnapshot snapshot = SourceSnapshot.take(worker.source(), oids, start.streamed());
         Lsn marker = applier.catchUp();
-        List<AgreedDefinitions> definitions = verify(worker, begun.tables(), snapshot);
+        List<AgreedDefinitions> definitions = verify(worker, start.tables(), snapshot);
         List<TargetName> names =
                 definitions.stream().map(each -> each.mapping().targetName()).toList();
-        if (begun.tables().stream().anyMatch(StoredTable::hasReaders)) {
-            sequences.cover(() -> target, names, marker);
+        if (start.tables().stream().anyMatch(StoredTable::hasReaders)) {
+            sequences.advance(() -> target, names, marker);
         } else {
-            sequences.coverFirstCopy(target, names, marker);
+            sequences.advanceForFirstCopy(target, names, marker);
         }
         List<TableLoad> loads = definitions.stream()
                 .map(each -> new TableLoad(context, progress, workers, snapshot, each))
                 .toList();
-        workers.share(
+        workers.runInParallel(
                 loads.stream().flatMap(load -> load.rangeTasks(worker).stream()).toList());
-        worker.write(begun.tables(), () -> {
-            loads.forEach(load -> load.readRest(worker));
+        worker.inTargetTransaction(start.tables(), () -> {
+            loads.forEach(load -> load.copyRemainingRows(worker));
             snapshot.release();
-            loads.forEach(load -> load.complete(target));
+            loads.forEach(load -> load.moveStagedRows(target));
             loads.forEach(load -> load.markLoaded(lifecycle(worker)));
         });
         context.reached(FaultPoint.ROWS_LOADED);
-        List<StoredTable> loaded = worker.state().tables().some(oids);
-        if (!attemptsOf(loaded).equals(attemptsOf(begun.tables()))) {
+        List<StoredTable> loaded = worker.state().tables().withOids(oids);
+        if (!attemptsOf(loaded).equals(attemptsOf(start.tables()))) {
             throw new CancellationException("a later copy has taken over");
         }
         return loaded;
@@ -137,25 +137,25 @@ public final class TableSync {
     }
 
     /** Builds the tables' indexes and analyzes the tables. Returns the tables in their new state. */
-    private List<StoredTable> index(WorkerGroup workers, List<StoredTable> tables) {
-        CopyWorker worker = workers.leader();
+    private List<StoredTable> buildIndexes(WorkerGroup workers, List<StoredTable> tables) {
+        CopyWorker worker = workers.firstWorker();
         for (StoredTable table : tables) {
             List<SchemaStep> steps = worker.state().steps().indexesOf(table.oid());
             // The other workers already keep the target busy. PostgreSQL's parallel sort uses temporary files, which
             // pays off only for a large table.
             boolean serialSort = table.sizeBytes() < PARALLEL_SORT_BYTES && workers.jobs() > 1;
             // Plain indexes can be built concurrently with each other, but adding a constraint locks the whole table.
-            workers.share(steps.stream()
+            workers.runInParallel(steps.stream()
                     .filter(step -> !step.kind().equals("CONSTRAINT"))
                     .sorted(IndexCost.highestFirst(table.layout()))
-                    .<Consumer<CopyWorker>>map(step -> helper -> build(helper, step, serialSort))
+                    .<Consumer<CopyWorker>>map(step -> helper -> buildIndex(helper, step, serialSort))
                     .toList());
             steps.stream()
                     .filter(step -> step.kind().equals("CONSTRAINT"))
-                    .forEach(step -> build(worker, step, serialSort));
+                    .forEach(step -> buildIndex(worker, step, serialSort));
         }
         List<StoredTable> indexed = new ArrayList<>();
-        worker.write(tables, () -> {
+        worker.inTargetTransaction(tables, () -> {
             tables.forEach(table -> ExpressionSettings.analyze(
                     worker.target(), "", table.targetName().sql()));
             indexed.addAll(lifecycle(worker).indexesBuilt(tables));
@@ -163,17 +163,17 @@ public final class TableSync {
         return indexed;
     }
 
-    private void build(CopyWorker builder, SchemaStep step, boolean serialSort) {
+    private void buildIndex(CopyWorker builder, SchemaStep step, boolean serialSort) {
         new StepRunner(builder.target(), builder.subscription().id())
                 .run(step, serialSort ? "SET LOCAL max_parallel_maintenance_workers = 0" : "");
         context.reached(FaultPoint.INDEX_BUILT);
     }
 
     private void catchUp(WorkerGroup workers, List<StoredTable> tables) {
-        CopyWorker worker = workers.leader();
-        long backlog = Long.MAX_VALUE;
-        for (int round = 0; round < MOST_ROUNDS && backlog > LAST_ROUND_BYTES; round++) {
-            backlog = applyBuffered(workers, tables, () -> {});
+        CopyWorker worker = workers.firstWorker();
+        long appliedBytes = Long.MAX_VALUE;
+        for (int round = 0; round < MAX_ROUNDS && appliedBytes > LAST_ROUND_BYTES; round++) {
+            appliedBytes = applyBuffered(workers, tables, () -> {});
             context.reached(FaultPoint.KEPT_CHANGES_APPLIED);
         }
         lifecycle(worker)
@@ -187,7 +187,7 @@ public final class TableSync {
         tables.forEach(table -> LOG.info(
                 "table {} is {}: {} rows copied",
                 table.name(),
-                table.streams() ? "ready" : "unlogged, and does not stream",
+                table.logged() ? "ready" : "unlogged, and does not stream",
                 table.copiedRows()));
     }
 
@@ -196,12 +196,12 @@ public final class TableSync {
      * whole. Returns the size of the changes in bytes.
      */
     private static long applyBuffered(WorkerGroup workers, List<StoredTable> tables, Runnable inSameTransaction) {
-        CopyWorker worker = workers.leader();
+        CopyWorker worker = workers.firstWorker();
         StoredSubscription subscription = worker.subscription();
         BufferStore buffered = worker.state().bufferedChanges();
-        long last = buffered.last(oidsOf(tables));
+        long last = buffered.lastBlockNumber(oidsOf(tables));
         AtomicLong bytes = new AtomicLong();
-        worker.write(tables, () -> {
+        worker.inTargetTransaction(tables, () -> {
             tables.forEach(table -> bytes.addAndGet(new BufferedChanges(worker.target(), subscription.id())
                     .apply(
                             table,

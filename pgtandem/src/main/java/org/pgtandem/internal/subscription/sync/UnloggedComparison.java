@@ -51,7 +51,7 @@ final class UnloggedComparison {
      */
     boolean isEqual() {
         // Lock before the snapshot is taken, because a truncated table appears empty to an older snapshot.
-        BothSides<Optional<Table>> tables = BothSides.ask(sides, connection -> {
+        BothSides<Optional<Table>> tables = BothSides.queryBoth(sides, connection -> {
             boolean onSource = connection.side() == Side.SOURCE;
             String name = onSource ? stored.name().sql() : stored.targetName().sql();
             connection.execute(Snapshot.BEGIN + TableLocks.statement(List.of("ONLY " + name)));
@@ -61,7 +61,7 @@ final class UnloggedComparison {
         });
         Optional<String> fingerprint = tables.source()
                 .filter(table ->
-                        stored.mapping().describes(table, sides.source().major()))
+                        stored.mapping().isCurrentFor(table, sides.source().major()))
                 .flatMap(from -> tables.target().flatMap(to -> fingerprintIfEqual(new BothSides<>(from, to))));
         sides.source().execute("COMMIT");
         sides.target().execute("COMMIT");
@@ -71,7 +71,7 @@ final class UnloggedComparison {
 
     private Optional<String> fingerprintIfEqual(BothSides<Table> tables) {
         BothSides<String> versions =
-                BothSides.ask(sides, connection -> rowVersions(connection, tables.on(connection.side())));
+                BothSides.queryBoth(sides, connection -> rowVersions(connection, tables.on(connection.side())));
         String fingerprint = String.join(
                 " ",
                 versions.source(),
@@ -82,16 +82,16 @@ final class UnloggedComparison {
     }
 
     private String rowVersions(PgConnection connection, Table table) {
-        PlannerCalls.requireNone(connection, table);
-        String query = ROW_VERSIONS + " FROM " + table.rows() + " WHERE "
+        PlannerCalls.requireSafeToQuery(connection, table);
+        String query = ROW_VERSIONS + " FROM " + table.fromItem() + " WHERE "
                 + (connection.side() == Side.SOURCE ? condition : "true");
         return ServerInstanceId.of(connection) + ":"
-                + connection.queryOnce(query, row -> row.text(1)).get(0);
+                + connection.queryUnprepared(query, row -> row.text(1)).get(0);
     }
 
     private boolean haveEqualValues(BothSides<Table> tables) {
         HashedRows rows = new HashedRows(tables, stored.mapping(), condition);
-        BothSides<HashedRows.Sum> sums = BothSides.ask(sides, connection -> rows.sum(connection, "true"));
+        BothSides<HashedRows.Sum> sums = BothSides.queryBoth(sides, connection -> rows.sum(connection, "true"));
         return sums.source().equals(sums.target());
     }
 

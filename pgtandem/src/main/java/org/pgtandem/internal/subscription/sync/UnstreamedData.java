@@ -41,13 +41,13 @@ public final class UnstreamedData {
     private final WorkerPool workers;
     private final TableLifecycle lifecycle;
     private final BothSides<PgConnection> sides;
-    private final Consumer<Runnable> givingWay;
+    private final Consumer<Runnable> withWatchdog;
 
     private long refreshedUpTo;
 
     /**
      * @param sides the calling thread's connections, for short queries
-     * @param givingWay runs work under the watchdog, so that the work releases its locks on the source if another
+     * @param withWatchdog runs work under the watchdog, so that the work releases its locks on the source if another
      *     session waits for them
      */
     public UnstreamedData(
@@ -55,12 +55,12 @@ public final class UnstreamedData {
             WorkerPool workers,
             TableLifecycle lifecycle,
             BothSides<PgConnection> sides,
-            Consumer<Runnable> givingWay) {
+            Consumer<Runnable> withWatchdog) {
         this.subscription = subscription;
         this.workers = workers;
         this.lifecycle = lifecycle;
         this.sides = sides;
-        this.givingWay = givingWay;
+        this.withWatchdog = withWatchdog;
     }
 
     /**
@@ -86,7 +86,7 @@ public final class UnstreamedData {
 
     private void refreshLargeObjects() {
         SubscriptionSettings settings = subscription.settings();
-        if (!LargeObjectMirror.isCarried(settings) || !LargeObjectMirror.hasAny(sides.source(), sides.target())) {
+        if (!LargeObjectMirror.isEnabled(settings) || !LargeObjectMirror.hasAny(sides.source(), sides.target())) {
             return;
         }
         try {
@@ -107,7 +107,7 @@ public final class UnstreamedData {
     private void refreshUnloggedTables() {
         TableStore tables = subscription.state(sides.target()).tables();
         List<StoredTable> stale = tables.all().stream()
-                .filter(table -> !table.streams() && table.isReady() && !isEqual(table))
+                .filter(table -> !table.logged() && table.isReady() && !isEqual(table))
                 .toList();
         if (!stale.isEmpty()) {
             lifecycle.unloggedRowsDiffer(groups(stale));
@@ -119,13 +119,13 @@ public final class UnstreamedData {
      * table is its own group, because a copy restarts whenever one of its tables is truncated.
      */
     private List<List<Long>> groups(List<StoredTable> tables) {
-        Set<String> joined = Set.copyOf(sides.target()
+        Set<String> withForeignKeys = Set.copyOf(sides.target()
                 .queryStrings(
                         WITH_FOREIGN_KEYS,
                         tables.stream().map(table -> table.targetName().sql()).toList()));
         return List.copyOf(tables.stream()
                 .collect(Collectors.groupingBy(
-                        table -> joined.contains(table.targetName().sql()) ? 0 : table.oid(),
+                        table -> withForeignKeys.contains(table.targetName().sql()) ? 0 : table.oid(),
                         Collectors.mapping(StoredTable::oid, Collectors.toList())))
                 .values());
     }
@@ -147,6 +147,6 @@ public final class UnstreamedData {
 
     private void onWorker(Consumer<CopyWorker> work) {
         WorkerGroup workerGroup = workers.newGroup();
-        workerGroup.lead(() -> givingWay.accept(() -> work.accept(workerGroup.leader())));
+        workerGroup.runAndRelease(() -> withWatchdog.accept(() -> work.accept(workerGroup.firstWorker())));
     }
 }

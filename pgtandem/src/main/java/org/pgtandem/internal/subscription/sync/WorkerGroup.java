@@ -22,18 +22,18 @@ import org.pgtandem.internal.util.Waits;
  */
 final class WorkerGroup {
     private final WorkerPool pool;
-    private final CopyWorker leader;
+    private final CopyWorker firstWorker;
     private final Set<CopyWorker> busy = new HashSet<>();
     private @Nullable Throwable failure;
 
-    WorkerGroup(WorkerPool pool, CopyWorker leader) {
+    WorkerGroup(WorkerPool pool, CopyWorker firstWorker) {
         this.pool = pool;
-        this.leader = leader;
-        busy.add(leader);
+        this.firstWorker = firstWorker;
+        busy.add(firstWorker);
     }
 
-    CopyWorker leader() {
-        return leader;
+    CopyWorker firstWorker() {
+        return firstWorker;
     }
 
     /** How many workers the group can have at most. */
@@ -42,14 +42,14 @@ final class WorkerGroup {
     }
 
     /** Runs the work on the calling thread, and then returns the first worker to the pool. */
-    void lead(Runnable work) {
+    void runAndRelease(Runnable work) {
         try {
             work.run();
         } catch (RuntimeException | Error thrown) {
             cancel(thrown);
             throwFailure();
         } finally {
-            release(leader);
+            release(firstWorker);
         }
     }
 
@@ -57,16 +57,16 @@ final class WorkerGroup {
      * Runs tasks on the first worker and on any free helpers, and returns when all are done. The tasks start in the
      * given order.
      */
-    void share(List<Consumer<CopyWorker>> tasks) {
+    void runInParallel(List<Consumer<CopyWorker>> tasks) {
         Queue<Consumer<CopyWorker>> waiting = new ConcurrentLinkedQueue<>(tasks);
         CountDownLatch unfinished = new CountDownLatch(tasks.size());
         try (Scope helpers = new Scope()) {
             try {
                 for (int count = 1; count < Math.min(pool.size(), tasks.size()); count++) {
-                    helpers.spawn("helper", () -> help(waiting, unfinished));
+                    helpers.spawn("helper", () -> runHelper(waiting, unfinished));
                 }
-                work(leader, waiting, unfinished);
-                while (!Waits.on(() -> unfinished.await(50, TimeUnit.MILLISECONDS))) {
+                runTasks(firstWorker, waiting, unfinished);
+                while (!Waits.call(() -> unfinished.await(50, TimeUnit.MILLISECONDS))) {
                     throwFailure();
                 }
             } catch (RuntimeException | Error thrown) {
@@ -83,13 +83,13 @@ final class WorkerGroup {
         busy.forEach(CopyWorker::disconnect);
     }
 
-    private void help(Queue<Consumer<CopyWorker>> waiting, CountDownLatch unfinished) {
+    private void runHelper(Queue<Consumer<CopyWorker>> waiting, CountDownLatch unfinished) {
         CopyWorker worker = pool.take();
         try {
             synchronized (this) {
                 busy.add(worker);
             }
-            work(worker, waiting, unfinished);
+            runTasks(worker, waiting, unfinished);
         } catch (RuntimeException | Error thrown) {
             cancel(thrown);
         } finally {
@@ -97,7 +97,7 @@ final class WorkerGroup {
         }
     }
 
-    private void work(CopyWorker worker, Queue<Consumer<CopyWorker>> waiting, CountDownLatch unfinished) {
+    private void runTasks(CopyWorker worker, Queue<Consumer<CopyWorker>> waiting, CountDownLatch unfinished) {
         for (Consumer<CopyWorker> task = waiting.poll(); task != null; task = waiting.poll()) {
             throwFailure();
             task.accept(worker);
@@ -110,7 +110,7 @@ final class WorkerGroup {
         if (failure != null) {
             worker.reset();
         }
-        pool.giveBack(worker);
+        pool.release(worker);
     }
 
     private synchronized void throwFailure() {

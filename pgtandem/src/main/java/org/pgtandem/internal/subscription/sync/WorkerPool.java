@@ -36,18 +36,18 @@ public final class WorkerPool {
     }
 
     CopyWorker take() {
-        return Waits.on(idle::take);
+        return Waits.call(idle::take);
     }
 
-    void giveBack(CopyWorker worker) {
+    void release(CopyWorker worker) {
         idle.add(worker);
     }
 
     /** Closes the connections of the workers that are not in use. */
-    void rest() {
-        List<CopyWorker> resting = new ArrayList<>();
-        idle.drainTo(resting);
-        resting.forEach(CopyWorker::reset);
-        idle.addAll(resting);
+    void disconnectIdle() {
+        List<CopyWorker> idleWorkers = new ArrayList<>();
+        idle.drainTo(idleWorkers);
+        idleWorkers.forEach(CopyWorker::reset);
+        idle.addAll(idleWorkers);
     }
 }

@@ -28,13 +28,13 @@ import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.sequence.StaleDefinitions;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableState;
-import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.target.write.WriteConnections;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -85,32 +85,32 @@ final class AddedTableSchema {
         String exported = reader.queryString("SELECT pg_export_snapshot()");
         Snapshot snapshot = Snapshot.current(reader);
         applier.catchUp();
-        Map<Long, Table> current = TablePublisher.read(reader, tables);
+        Map<Long, Table> current = TablePublisher.readDefinitions(reader, tables);
         Set<Long> joining = tables.stream()
                 .filter(StoredTable::isJoining)
                 .map(StoredTable::oid)
                 .collect(toSet());
         Selection.Chosen chosen = schema.chosenWith(joining);
-        List<SchemaStep> steps = joining.isEmpty() ? List.of() : schema.forAdded(exported, joining, chosen);
-        Map<Long, TargetName> others = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
+        List<SchemaStep> steps = joining.isEmpty() ? List.of() : schema.planAdded(exported, joining, chosen);
+        Map<Long, TargetName> otherRelations = joining.isEmpty() ? Map.of() : schema.otherRelations(chosen);
         Map<Long, Long> memberships = new Publication(reader, subscription).memberships();
         applier.betweenTransactions(List.of(), () -> {
             // Only joining tables need this check. For a table that is being published again, the applier records the
             // effects of DDL itself.
-            if (!joining.isEmpty() && applier.ddlHistory().outdates(snapshot, joining)) {
+            if (!joining.isEmpty() && applier.ddlHistory().hasChangesSince(snapshot, joining)) {
                 throw Failures.transientFailure("DDL has changed the source's schema since it was read");
             }
-            AtomicBoolean ceded = new AtomicBoolean();
+            AtomicBoolean removedAny = new AtomicBoolean();
             target.inTransaction(() -> {
-                ceded.set(cedeToSiblings());
-                if (!ceded.get()) {
-                    store(current, steps, others, memberships);
+                removedAny.set(removeTablesReplicatedByOthers());
+                if (!removedAny.get()) {
+                    store(current, steps, otherRelations, memberships);
                 }
             });
-            if (ceded.get()) {
+            if (removedAny.get()) {
                 throw Failures.transientFailure("another subscription from the same source has taken a new table");
             }
-            sequences.reload(target, others.keySet());
+            sequences.reload(target, otherRelations.keySet());
         });
     }
 
@@ -119,16 +119,16 @@ final class AddedTableSchema {
      * returns whether there were any. A new table that two subscriptions select belongs to the one that gets here
      * first.
      */
-    private boolean cedeToSiblings() {
+    private boolean removeTablesReplicatedByOthers() {
         OtherSubscriptions otherSubscriptions = new OtherSubscriptions(target, subscription);
         otherSubscriptions.lock();
-        List<Long> taken = otherSubscriptions.replicatedBySiblings(tables.stream()
+        List<Long> taken = otherSubscriptions.replicatedFromSameSource(tables.stream()
                 .filter(table -> table.state() instanceof TableState.Joining joining
                         && !joining.cause().isRequest())
                 .map(StoredTable::oid)
                 .toList());
         if (!taken.isEmpty()) {
-            state.lifecycle().removed(taken, TransitCause.RUN);
+            state.lifecycle().removed(taken, PublishingCause.RUN);
         }
         return !taken.isEmpty();
     }
@@ -140,10 +140,10 @@ final class AddedTableSchema {
     private void store(
             Map<Long, Table> current,
             List<SchemaStep> steps,
-            Map<Long, TargetName> others,
+            Map<Long, TargetName> otherRelations,
             Map<Long, Long> memberships) {
         new OtherSubscriptions(target, subscription)
-                .requireUnclaimed(tables.stream()
+                .requireNotWrittenByOthers(tables.stream()
                         .filter(StoredTable::isJoining)
                         .map(table -> targetName(current, table))
                         .toList());
@@ -157,7 +157,7 @@ final class AddedTableSchema {
                                 .filter(step -> step.stage() == SchemaStep.Stage.DEFINITION)
                                 .toList(),
                         () -> reader);
-        Set<Long> unlisted = list(others);
+        Set<Long> unlisted = storeOtherRelations(otherRelations);
         for (StoredTable table : tables) {
             Table now = requireNonNull(current.get(table.oid()));
             Table onTarget = present.get(targetName(current, table));
@@ -172,16 +172,16 @@ final class AddedTableSchema {
             }
             state.lifecycle().admitted(table, now, memberships.getOrDefault(table.oid(), 0L), onTarget != null);
         }
-        new SuspendedConstraints(target, id).take();
-        Set<Long> ownForm = tables.stream()
+        new SuspendedConstraints(target, id).suspend();
+        Set<Long> keepTargetDefinition = tables.stream()
                 .filter(table -> table.isJoining() && present.containsKey(targetName(current, table)))
                 .map(StoredTable::oid)
                 .collect(Collectors.toCollection(HashSet::new));
-        if (!ownForm.isEmpty() && Baseline.isKept(subscription.settings())) {
+        if (!keepTargetDefinition.isEmpty() && Baseline.isNeeded(subscription.settings())) {
             // A table that the target already has keeps its definition, and so do its sequences and parents. The
             // auditor must not report their differences as drift.
-            ownForm.addAll(unlisted);
-            new Baseline(new BothSides<>(reader, target), subscription).acceptRelations(ownForm);
+            keepTargetDefinition.addAll(unlisted);
+            new Baseline(new BothSides<>(reader, target), subscription).acceptRelations(keepTargetDefinition);
         }
     }
 
@@ -194,11 +194,11 @@ final class AddedTableSchema {
     }
 
     /** Stores the relations that accompany the tables, and returns the OIDs of those that were not stored before. */
-    private Set<Long> list(Map<Long, TargetName> others) {
+    private Set<Long> storeOtherRelations(Map<Long, TargetName> otherRelations) {
         RelationStore relations = state.relations();
-        Set<Long> unlisted = new HashSet<>(others.keySet());
-        unlisted.removeAll(relations.among(others.keySet()));
-        relations.expect(others);
+        Set<Long> unlisted = new HashSet<>(otherRelations.keySet());
+        unlisted.removeAll(relations.mappedAmong(otherRelations.keySet()));
+        relations.expect(otherRelations);
         relations.resolve();
         StaleDefinitions.updateDefinitions(reader, target, subscription, unlisted);
         return unlisted;

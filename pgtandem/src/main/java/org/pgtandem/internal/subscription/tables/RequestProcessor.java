@@ -22,12 +22,12 @@ import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.target.store.NewTable;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableLifecycle;
-import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -64,11 +64,11 @@ public final class RequestProcessor {
     }
 
     /** Processes all pending requests that name tables, and returns the tables whose states have changed. */
-    public List<Long> takeAll() {
+    public List<Long> processAll() {
         List<Long> all = new ArrayList<>();
         for (RequestStore.Request request : state.requests().pending()) {
             if (!request.tables().isEmpty()) {
-                take(request, all::addAll);
+                process(request, all::addAll);
             }
         }
         return all;
@@ -78,65 +78,66 @@ public final class RequestProcessor {
      * Adds tables that are new on the source, without a request. Tables that were removed from the subscription are
      * left out.
      */
-    public void adopt(List<Relation> found) {
+    public void addNewTables(List<Relation> found) {
         Map<Long, TableName> named = found.stream().collect(Collectors.toMap(Relation::oid, Relation::name));
-        Consumer<TableLifecycle> add = add(new RequestStore.Request(0, RequestStore.Kind.ADD, named));
-        lifecycle.requestTaken(
-                paused -> {
+        Consumer<TableLifecycle> add = prepareAdd(new RequestStore.Request(0, RequestStore.Kind.ADD, named));
+        lifecycle.applyRequest(
+                lifecycleInPause -> {
                     named.keySet().removeAll(state.members().removed());
-                    add.accept(paused);
+                    add.accept(lifecycleInPause);
                 },
                 changed -> changed.stream()
                         .filter(named::containsKey)
                         .forEach(oid -> LOG.info("table {} is new on the source, and is added", named.get(oid))));
     }
 
-    private void take(RequestStore.Request request, Consumer<List<Long>> onChanged) {
+    private void process(RequestStore.Request request, Consumer<List<Long>> onChanged) {
         // The source is queried first, so that the applier pauses only for the work on the target.
-        Consumer<TableLifecycle> events = switch (request.kind()) {
-            case RESYNC, REPAIR -> resync(request);
-            case ADD, REPLACE -> add(request);
+        Consumer<TableLifecycle> transition = switch (request.kind()) {
+            case RESYNC, REPAIR -> prepareResync(request);
+            case ADD, REPLACE -> prepareAdd(request);
             case REMOVE ->
-                paused -> paused.removed(request.tables().keySet(), TransitCause.ofRequest(request.number()));
-            case WAIT, ALL, SEQUENCES, SNAPSHOTS -> paused -> {};
+                lifecycleInPause -> lifecycleInPause.removed(
+                        request.tables().keySet(), PublishingCause.ofRequest(request.number()));
+            case WAIT, ALL, SEQUENCES, SNAPSHOTS -> lifecycleInPause -> {};
         };
-        lifecycle.requestTaken(
-                paused -> {
+        lifecycle.applyRequest(
+                lifecycleInPause -> {
                     if (state.requests().remove(request.number())) {
-                        events.accept(paused);
+                        transition.accept(lifecycleInPause);
                     }
                 },
                 changed -> {
                     context.reached(FaultPoint.REQUEST_TAKEN);
-                    changed.forEach(oid -> reporter.clear(ProblemStore.ofTable(oid)));
+                    changed.forEach(oid -> reporter.clear(ProblemStore.tableSubject(oid)));
                     LOG.info(
                             "request to {} {}",
                             request.kind().name().toLowerCase(Locale.ROOT),
-                            Lists.some(request.tables().values()));
+                            Lists.abbreviate(request.tables().values()));
                     onChanged.accept(changed);
                 });
     }
 
-    private Consumer<TableLifecycle> resync(RequestStore.Request request) {
+    private Consumer<TableLifecycle> prepareResync(RequestStore.Request request) {
         Map<Long, Long> memberships = new Publication(source, subscription).memberships();
-        return paused -> {
-            paused.resyncRequested(request.tables().keySet(), request.kind() == RequestStore.Kind.REPAIR);
-            paused.unpublished(
-                    state.tables().some(request.tables().keySet()).stream()
-                            .filter(table ->
-                                    table.streams() && memberships.getOrDefault(table.oid(), 0L) != table.membership())
+        return lifecycleInPause -> {
+            lifecycleInPause.resyncRequested(request.tables().keySet(), request.kind() == RequestStore.Kind.REPAIR);
+            lifecycleInPause.unpublished(
+                    state.tables().withOids(request.tables().keySet()).stream()
+                            .filter(table -> table.logged()
+                                    && memberships.getOrDefault(table.oid(), 0L) != table.publicationRelOid())
                             .map(StoredTable::oid)
                             .toList(),
-                    TransitCause.ofRequest(request.number()));
+                    PublishingCause.ofRequest(request.number()));
         };
     }
 
-    private Consumer<TableLifecycle> add(RequestStore.Request request) {
+    private Consumer<TableLifecycle> prepareAdd(RequestStore.Request request) {
         Relations relations = new Relations(source, request.tables().keySet());
         Mapping mapping = Mapping.of(context).withFilters(state.filters().all());
         Map<Long, Table> current = Tables.read(source, request.tables().keySet());
         Map<Long, TableSizes.Size> sizes = TableSizes.read(source, current.keySet());
-        return paused -> {
+        return lifecycleInPause -> {
             List<NewTable> wanted = new ArrayList<>();
             request.tables().forEach((oid, name) -> {
                 Table table = current.get(oid);
@@ -149,8 +150,8 @@ public final class RequestProcessor {
                     wanted.add(new NewTable(table, mapping.table(table, source.major(), filter), size));
                 }
             });
-            paused.addRequested(
-                    wanted, TransitCause.ofRequest(request.number()), request.kind() == RequestStore.Kind.REPLACE);
+            lifecycleInPause.addRequested(
+                    wanted, PublishingCause.ofRequest(request.number()), request.kind() == RequestStore.Kind.REPLACE);
         };
     }
 }

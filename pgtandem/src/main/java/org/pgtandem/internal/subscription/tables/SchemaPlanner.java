@@ -89,7 +89,7 @@ public final class SchemaPlanner {
                 settings.noOwner() && !settings.noSchema() ? new CodeOwner(reader, target).objectsToOwn() : Map.of());
     }
 
-    public List<SchemaStep> forAll(String snapshot, Selection.Chosen chosen, boolean largeObjects) {
+    public List<SchemaStep> planAll(String snapshot, Selection.Chosen chosen, boolean largeObjects) {
         SchemaPlan plan = newPlan(chosen);
         if (largeObjects) {
             plan.addLast(SchemaStep.LARGE_OBJECTS, "large objects", "");
@@ -106,25 +106,25 @@ public final class SchemaPlanner {
     public Selection.Chosen chosenWith(Set<Long> added) {
         List<Long> before = state.members().admittedWithParents();
         return settings.selection()
-                .exactly(
+                .chooseExactly(
                         new Relations(reader, adopted.get().relations()),
                         Stream.concat(before.stream(), added.stream()).toList());
     }
 
-    List<SchemaStep> forAdded(String snapshot, Set<Long> added, Selection.Chosen chosen) {
+    List<SchemaStep> planAdded(String snapshot, Set<Long> added, Selection.Chosen chosen) {
         Set<Long> before =
                 chosen.tableOids().stream().filter(oid -> !added.contains(oid)).collect(toSet());
         Relations relations = chosen.relations();
         SchemaPlan plan = newPlan(chosen);
         if (!settings.noSchema()) {
             ExcludedObjects excluded = ExcludedObjects.of(reader, chosen);
-            excluded.obstacle().ifPresent(problem -> {
+            excluded.problem().ifPresent(problem -> {
                 throw PgtandemException.blocked(problem);
             });
             if (!excluded.dependents().isEmpty()) {
                 LOG.info(
                         "left out, because they depend on what is not replicated: {}",
-                        Lists.some(excluded.dependents()));
+                        Lists.abbreviate(excluded.dependents()));
             }
             List<DumpEntry> dump = dump(snapshot, chosen, excluded);
             Set<Long> ancestors = chosen.tables().stream()
@@ -139,7 +139,7 @@ public final class SchemaPlanner {
     }
 
     /** Plans the steps that create missing objects, which must not contain replicated rows. */
-    public List<SchemaStep> forMissing(String snapshot, Set<ObjectAddress> missing, Selection.Chosen chosen) {
+    public List<SchemaStep> planMissing(String snapshot, Set<ObjectAddress> missing, Selection.Chosen chosen) {
         SchemaPlan plan = newPlan(chosen);
         List<DumpEntry> dump = dump(snapshot, chosen, ExcludedObjects.of(reader, chosen));
         addEntries(
@@ -154,8 +154,9 @@ public final class SchemaPlanner {
         return new SchemaPlan(
                 reader,
                 chosen,
-                new EntryScripts(target, settings.noOwner(), codeOwners.get(), FullIdentities.originals(reader)),
-                state.steps().unusedNumbers());
+                new EntryScripts(
+                        target, settings.noOwner(), codeOwners.get(), FullIdentities.originalIdentities(reader)),
+                state.steps().firstUnusedNumber());
     }
 
     private List<DumpEntry> dump(String snapshot, Selection.Chosen chosen, ExcludedObjects excluded) {
@@ -166,14 +167,15 @@ public final class SchemaPlanner {
         PgDump program = PgDump.find(context.pgBin(), context.source(), reader.major(), target.major());
         List<DumpEntry> dump;
         try {
-            dump = program.dump(CommandContext.readerName(subscription.id()), snapshot, skipped, adopted.get());
+            dump = program.dump(
+                    CommandContext.snapshotSessionName(subscription.id()), snapshot, skipped, adopted.get());
         } catch (PgtandemException failure) {
             requireSameNames();
             throw failure;
         }
         requireSameNames();
-        boolean fenced = new Fence(reader).isUp();
-        return SchemaPlan.carried(dump, excluded, settings.noPrivileges()).stream()
+        boolean fenced = new Fence(reader).isDatabaseFenced();
+        return SchemaPlan.entriesToRestore(dump, excluded, settings.noPrivileges()).stream()
                 .filter(entry -> !fenced || !isGrantOnLargeObjectFunction(entry))
                 .toList();
     }
@@ -185,7 +187,7 @@ public final class SchemaPlanner {
     }
 
     private void requireSameNames() {
-        if (CatalogNameCheck.haveChanged(reader, source)) {
+        if (CatalogNameCheck.namesHaveChanged(reader, source)) {
             throw Failures.transientFailure(
                     "DDL changed the source's schema while we were reading it; migrations must pause for that long");
         }
@@ -204,7 +206,7 @@ public final class SchemaPlanner {
                                 .filter(relation -> relation.kind() != 'S'
                                         && !skipped.contains(relation)
                                         && !leftOut.contains(ObjectAddress.ofRelation(relation.oid()))),
-                        Sequences.belongingTo(reader, chosen).stream())
+                        Sequences.replicatedWith(reader, chosen).stream())
                 .collect(Collectors.toMap(Relation::oid, relation -> mapping.targetName(relation.name())));
     }
 
@@ -250,7 +252,7 @@ public final class SchemaPlanner {
         Collections.reverse(fromTop);
         fromTop.add(table);
         for (Column column : Tables.read(reader, table.oid()).orElseThrow().columns()) {
-            if (column.required() && !filter.keeps(column)) {
+            if (column.required() && !filter.includes(column)) {
                 plan.addDefinition(
                         "NULLS IN",
                         table.name() + "." + Sql.readable(column.name()),

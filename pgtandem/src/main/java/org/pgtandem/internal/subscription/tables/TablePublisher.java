@@ -69,7 +69,7 @@ public final class TablePublisher implements AutoCloseable {
         this.sequences = sequences;
         this.scope = scope;
         this.watchdog = watchdog;
-        String name = CommandContext.sessionPrefix(subscription.id()) + "tables";
+        String name = CommandContext.applicationNamePrefix(subscription.id()) + "tables";
         this.source = scope.open(context.source(), name);
         this.target = scope.open(context.target(), name);
         this.state = subscription.state(target);
@@ -82,7 +82,7 @@ public final class TablePublisher implements AutoCloseable {
      *
      * @param onStepForgotten called with the number of each schema step that will now never run
      */
-    void seeOut(List<StoredTable> tables, Consumer<Long> onStepForgotten) {
+    void removeTables(List<StoredTable> tables, Consumer<Long> onStepForgotten) {
         Map<Long, Long> memberships = publication.memberships();
         publication.remove(List.copyOf(Tables.read(
                         source,
@@ -93,7 +93,7 @@ public final class TablePublisher implements AutoCloseable {
                 .values()));
         context.reached(FaultPoint.TABLE_UNPUBLISHED);
         state.steps()
-                .forgetThoseThatNeed(tables.stream().map(StoredTable::oid).toList())
+                .deleteDependentOn(tables.stream().map(StoredTable::oid).toList())
                 .forEach(onStepForgotten);
         // Release the constraints while the tables are still listed, so that `wait` covers this work and a failure
         // repeats it.
@@ -102,19 +102,20 @@ public final class TablePublisher implements AutoCloseable {
         new SuspendedConstraints(target, subscription.id()).release();
         for (StoredTable table : tables) {
             identities.release(table.oid()).ifPresent(LOG::info);
-            subscription.state(target).lifecycle().left(table);
+            subscription.state(target).lifecycle().leftPublication(table);
         }
     }
 
-    void seeIn(List<StoredTable> tables) {
+    void addTables(List<StoredTable> tables) {
         publish(tables);
         // This lock lets one job continue at a time, until its connection closes. So a foreign key or a view that spans
         // the tables of two requests is created by the later job.
-        OwnSchema.lockFor(target, subscription.id());
-        for (List<StoredTable> some : Lists.split(tables, TABLES_AT_ONCE)) {
-            try (PgConnection reader = scope.open(context.source(), CommandContext.readerName(subscription.id()))) {
+        OwnSchema.lockSubscription(target, subscription.id());
+        for (List<StoredTable> chunk : Lists.split(tables, TABLES_AT_ONCE)) {
+            try (PgConnection reader =
+                    scope.open(context.source(), CommandContext.snapshotSessionName(subscription.id()))) {
                 reader.execute(Snapshot.BEGIN);
-                new AddedTableSchema(context, subscription, applier, sequences, source, reader, target, some).run();
+                new AddedTableSchema(context, subscription, applier, sequences, source, reader, target, chunk).run();
                 reader.execute("COMMIT");
             }
             context.reached(FaultPoint.TABLE_ADMITTED);
@@ -131,19 +132,19 @@ public final class TablePublisher implements AutoCloseable {
         Map<Long, Filter> filters = stored.stream()
                 .collect(Collectors.toMap(
                         StoredTable::oid, table -> table.mapping().filter()));
-        List<Table> tables = read(source, stored).values().stream()
+        List<Table> tables = readDefinitions(source, stored).values().stream()
                 .filter(table -> !table.unlogged())
                 .toList();
         for (Table table : tables) {
             FilterChecks.requirePublishable(source, table, filters.getOrDefault(table.oid(), Filter.NONE));
         }
         List<PublishedTable> entries = tables.stream()
-                .map(table -> filters.getOrDefault(table.oid(), Filter.NONE).appliedTo(table))
+                .map(table -> filters.getOrDefault(table.oid(), Filter.NONE).toPublishedTable(table))
                 .toList();
         new LivePublisher(source, subscription).publishAndWait(entries, watchdog, context.faults());
     }
 
-    static Map<Long, Table> read(PgConnection source, List<StoredTable> tables) {
+    static Map<Long, Table> readDefinitions(PgConnection source, List<StoredTable> tables) {
         Map<Long, Table> current =
                 Tables.read(source, tables.stream().map(StoredTable::oid).toList());
         tables.stream()

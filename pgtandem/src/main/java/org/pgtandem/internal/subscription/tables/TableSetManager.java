@@ -16,10 +16,10 @@ import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.store.ProblemReporter;
 import org.pgtandem.internal.target.store.ProblemStore;
+import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.store.TableStore;
-import org.pgtandem.internal.target.store.TransitCause;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.internal.util.Waits;
@@ -36,7 +36,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class TableSetManager {
     private static final Logger LOG = LoggerFactory.getLogger(TableSetManager.class);
-    private static final int MOST_AT_ONCE = 8;
+    private static final int MAX_JOBS = 8;
     private static final long RETRY_MILLIS = 2000;
 
     private record Job(List<Long> oids, Scope scope, AtomicBoolean ended) {}
@@ -47,7 +47,7 @@ public final class TableSetManager {
     private final Watchdog watchdog;
     private final Function<Scope, TablePublisher> publishers;
     private final Signal wake;
-    private final Map<TransitCause, Job> jobs = new HashMap<>();
+    private final Map<PublishingCause, Job> jobs = new HashMap<>();
 
     /** @param publishers creates a publisher whose connections belong to a job's scope */
     public TableSetManager(
@@ -69,16 +69,16 @@ public final class TableSetManager {
     public void run(Scope scope, RequestProcessor requests, TableStore tables) {
         try {
             while (!Thread.currentThread().isInterrupted()) {
-                List<Long> changed = requests.takeAll();
+                List<Long> changed = requests.processAll();
                 endJobs(job -> job.ended().get() || !Collections.disjoint(job.oids(), changed));
-                Map<TransitCause, List<StoredTable>> byCause = new TreeMap<>();
-                for (StoredTable table : tables.inTransit()) {
-                    if (table.state() instanceof TableState.InTransit moving) {
-                        byCause.computeIfAbsent(moving.cause(), unused -> new ArrayList<>())
+                Map<PublishingCause, List<StoredTable>> byCause = new TreeMap<>();
+                for (StoredTable table : tables.joiningOrLeaving()) {
+                    if (table.state() instanceof TableState.JoiningOrLeaving joiningOrLeaving) {
+                        byCause.computeIfAbsent(joiningOrLeaving.cause(), unused -> new ArrayList<>())
                                 .add(table);
                     }
                 }
-                byCause.forEach((cause, some) -> start(scope, cause, some));
+                byCause.forEach((cause, group) -> start(scope, cause, group));
                 wake.await(60_000);
             }
         } finally {
@@ -92,10 +92,10 @@ public final class TableSetManager {
         jobs.values().removeAll(ending);
     }
 
-    private void start(Scope parent, TransitCause cause, List<StoredTable> tables) {
+    private void start(Scope parent, PublishingCause cause, List<StoredTable> tables) {
         boolean leaving = tables.get(0).state() instanceof TableState.Leaving;
         // A removal is exempt from the limit, because it may be the only way to end the jobs that are stuck.
-        if (jobs.containsKey(cause) || (jobs.size() >= MOST_AT_ONCE && !leaving)) {
+        if (jobs.containsKey(cause) || (jobs.size() >= MAX_JOBS && !leaving)) {
             return;
         }
         Job job = new Job(tables.stream().map(StoredTable::oid).toList(), parent.child(), new AtomicBoolean());
@@ -105,38 +105,39 @@ public final class TableSetManager {
                 attempt(job, tables, leaving);
             } finally {
                 job.ended().set(true);
-                wake.give();
+                wake.signal();
             }
         });
     }
 
     private void attempt(Job job, List<StoredTable> tables, boolean leaving) {
         long afterRequest = reporter.lastRequest();
-        long commands = applier.ddlHistory().count();
-        watchdog.setAlert(true);
+        long ddlCount = applier.ddlHistory().count();
+        watchdog.setFastPolling(true);
         try (TablePublisher tablePublisher = publishers.apply(job.scope())) {
             if (leaving) {
-                tablePublisher.seeOut(tables, step -> reporter.clear(ProblemStore.ofStep(step)));
+                tablePublisher.removeTables(tables, step -> reporter.clear(ProblemStore.stepSubject(step)));
             } else {
-                tablePublisher.seeIn(tables);
+                tablePublisher.addTables(tables);
             }
-            job.oids().forEach(oid -> reporter.clear(ProblemStore.ofTable(oid)));
+            job.oids().forEach(oid -> reporter.clear(ProblemStore.tableSubject(oid)));
             signals.tablesChanged(job.oids());
         } catch (RuntimeException failure) {
             LOG.debug("a change to the set of tables failed", failure);
-            boolean passing = Failures.isTransient(failure)
+            boolean retryable = Failures.isTransient(failure)
                     || Thread.currentThread().isInterrupted()
-                    || hasDdlComeSince(commands);
-            if (!passing) {
+                    || hasSeenDdlSince(ddlCount);
+            if (!retryable) {
                 String action = (leaving ? "remove " : "add ")
-                        + Lists.some(tables.stream().map(StoredTable::name).toList());
+                        + Lists.abbreviate(
+                                tables.stream().map(StoredTable::name).toList());
                 job.oids()
                         .forEach(oid -> reporter.record(
-                                ProblemStore.Entry.of(ProblemStore.ofTable(oid), action, failure, afterRequest)));
+                                ProblemStore.Entry.of(ProblemStore.tableSubject(oid), action, failure, afterRequest)));
             }
             // Some of the tables may have been admitted before the failure.
             signals.workAdded();
-            Waits.sleep(passing ? RETRY_MILLIS / 10 : RETRY_MILLIS);
+            Waits.sleep(retryable ? RETRY_MILLIS / 10 : RETRY_MILLIS);
         }
     }
 
@@ -144,8 +145,8 @@ public final class TableSetManager {
      * Waits for the applier to catch up, and returns whether it has seen DDL since the given count. If so, the failure
      * counts as transient: a table may have been renamed or dropped during the job, which the applier has now recorded.
      */
-    private boolean hasDdlComeSince(long commands) {
+    private boolean hasSeenDdlSince(long ddlCount) {
         applier.catchUp();
-        return applier.ddlHistory().count() != commands;
+        return applier.ddlHistory().count() != ddlCount;
     }
 }

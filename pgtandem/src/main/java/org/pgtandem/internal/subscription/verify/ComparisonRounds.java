@@ -50,9 +50,9 @@ final class ComparisonRounds {
     private static final long BYTES_IN_A_ROUND = 4L << 30;
 
     private static final Logger LOG = LoggerFactory.getLogger(ComparisonRounds.class);
-    private static final long SETBACK_PAUSE_MILLIS = 10;
+    private static final long RETRY_PAUSE_MILLIS = 10;
 
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final Scope scope;
     private final VerifyFindings findings;
     private final ReaderPool readers;
@@ -60,71 +60,72 @@ final class ComparisonRounds {
     /** The attempt number that each replicated table had when it was last compared, by source OID. */
     private final Map<Long, Long> attempts = new HashMap<>();
 
-    private Map<Long, TableName> unfollowedSequences = Map.of();
-    private Optional<NotApplyingReason> standstill = Optional.empty();
+    private Map<Long, TableName> untrackedSequences = Map.of();
+    private Optional<NotApplyingReason> notApplying = Optional.empty();
 
-    ComparisonRounds(VerifyContext job, Scope scope, VerifyFindings findings) {
-        this.job = job;
+    ComparisonRounds(VerifyContext verify, Scope scope, VerifyFindings findings) {
+        this.verify = verify;
         this.scope = scope;
         this.findings = findings;
-        this.readers = new ReaderPool(job, scope);
+        this.readers = new ReaderPool(verify, scope);
     }
 
     /**
      * Runs rounds until no verdict is open, and records the differences. Returns why {@code run} was not applying
      * changes in the last round, or empty if it was.
      */
-    Optional<NotApplyingReason> finish() {
+    Optional<NotApplyingReason> runUntilDecided() {
         while (findings.all().anyMatch(Verdict::isOpen)) {
-            Waits.sleep(SETBACK_PAUSE_MILLIS
+            Waits.sleep(RETRY_PAUSE_MILLIS
                     * ((1L
                                     << findings.all()
                                             .filter(Verdict::isOpen)
-                                            .mapToInt(Verdict::setbacks)
+                                            .mapToInt(Verdict::postponements)
                                             .min()
                                             .orElse(0))
                             - 1));
             try (Scope round = scope.child()) {
-                run(round);
+                runRound(round);
             } catch (DatabaseException failure) {
                 findings.all().filter(Verdict::isOpen).forEach(verdict -> {
                     verdict.enterRound();
-                    verdict.setBack(failure);
+                    verdict.postpone(failure);
                 });
             }
         }
-        new KnownDifferences(job, findings).update(attempts);
-        return standstill;
+        new KnownDifferences(verify, findings).update(attempts);
+        return notApplying;
     }
 
-    private void run(Scope round) {
-        SnapshotPair snapshots = SnapshotPair.take(job, round);
-        standstill = snapshots.standstill();
-        job.context().reached(FaultPoint.VERIFY_ALIGNED);
+    private void runRound(Scope round) {
+        SnapshotPair snapshots = SnapshotPair.take(verify, round);
+        notApplying = snapshots.notApplying();
+        verify.context().reached(FaultPoint.VERIFY_ALIGNED);
         Lazy<Inventory> inventory = new Lazy<>(() -> takeInventory(snapshots));
         if (!findings.isListed()
-                && job.options().tables().isEmpty()
-                && !job.settings().onlySequences()) {
-            list(snapshots, inventory.get());
+                && verify.options().tables().isEmpty()
+                && !verify.settings().onlySequences()) {
+            completeRelationList(snapshots, inventory.get());
         }
-        List<TableCheck> checks = prepare(snapshots, choose(snapshots.catalogs().source()));
+        List<TableCheck> checks =
+                prepare(snapshots, chooseTables(snapshots.catalogs().source()));
         readers.run(
-                Stream.concat(otherTasks(snapshots, inventory), checks.stream().flatMap(TableCheck::planning))
+                Stream.concat(otherTasks(snapshots, inventory), checks.stream().flatMap(TableCheck::planTasks))
                         .toList());
-        readers.run(checks.stream().flatMap(TableCheck::summing).toList());
-        readers.run(checks.stream().flatMap(TableCheck::concluding).toList());
+        readers.run(checks.stream().flatMap(TableCheck::sumTasks).toList());
+        readers.run(checks.stream().flatMap(TableCheck::concludeTasks).toList());
         clearMarks(
                 snapshots,
                 checks.stream()
-                        .filter(TableCheck::isProven)
+                        .filter(TableCheck::isProvenEqual)
                         .map(TableCheck::oid)
                         .collect(toSet()));
     }
 
     private Inventory takeInventory(SnapshotPair snapshots) {
-        Inventory inventory = Inventory.take(snapshots.catalogs(), job.subscription());
+        Inventory inventory = Inventory.take(snapshots.catalogs(), verify.subscription());
         findings.leaveOut(inventory);
-        unfollowedSequences = inventory.unfollowedSequences();
+        untrackedSequences = inventory.untrackedSequences();
         return inventory;
     }
 
@@ -132,24 +133,25 @@ final class ComparisonRounds {
      * Completes the list of relations to compare, from the first round's snapshots. The target may not have had the
      * newest tables when the command began.
      */
-    private void list(SnapshotPair snapshots, Inventory inventory) {
-        if (!job.forCutover()) {
-            Map<Long, TableName> members = job.state()
-                    .through(snapshots.catalogs().target())
+    private void completeRelationList(SnapshotPair snapshots, Inventory inventory) {
+        if (!verify.forCutover()) {
+            Map<Long, TableName> members = verify.state()
+                    .withConnection(snapshots.catalogs().target())
                     .requests()
-                    .membersOnceDone();
+                    .tablesAfterPendingRequests();
             findings.tables().keySet().retainAll(members.keySet());
             members.forEach(findings::addTable);
         }
         inventory.computedRelations().forEach(findings::addComputedRelation);
         // With --no-schema the report has no line for the schema, unless the inventory has something to put there.
         if (findings.of(Comparison.Subject.SCHEMA).isEmpty()) {
-            if (inventory.gaps().isEmpty()) {
-                Set<String> recorded = job.state()
-                        .through(snapshots.catalogs().target())
+            if (inventory.unreplicated().isEmpty()) {
+                Set<String> recorded = verify.state()
+                        .withConnection(snapshots.catalogs().target())
                         .differences()
                         .names(DifferenceStore.Kind.MISSING);
-                findings.noteSchema(DifferenceStore.Kind.MISSING, new VerifyFindings.SchemaNews(List.of(), recorded));
+                findings.setSchemaResult(
+                        DifferenceStore.Kind.MISSING, new VerifyFindings.SchemaResult(List.of(), recorded));
             } else {
                 findings.add(Comparison.Subject.SCHEMA);
             }
@@ -161,7 +163,7 @@ final class ComparisonRounds {
      * Chooses the open tables for this round. The largest come first, so that the readers finish at about the same
      * time.
      */
-    private List<Long> choose(PgConnection source) {
+    private List<Long> chooseTables(PgConnection source) {
         List<Long> open = findings.tables().keySet().stream()
                 .filter(oid -> findings.verdictOf(oid).isOpen())
                 .toList();
@@ -182,7 +184,7 @@ final class ComparisonRounds {
                     "comparing {} of the {} tables that are left, {}",
                     chosen.size(),
                     open.size(),
-                    ByteCounts.describe(bytes));
+                    ByteCounts.format(bytes));
         }
         return chosen;
     }
@@ -190,15 +192,16 @@ final class ComparisonRounds {
     private List<TableCheck> prepare(SnapshotPair snapshots, List<Long> oids) {
         BothSides<PgConnection> catalogs = snapshots.catalogs();
         List<TableCheck> checks = new ArrayList<>();
-        ComputedRelations computed = new ComputedRelations(job, snapshots);
-        for (List<Long> some : Lists.split(oids, Tables.AT_ONCE)) {
-            Map<Long, StoredTable> stored = job.state().through(catalogs.target()).tables().some(some).stream()
-                    .collect(Collectors.toMap(StoredTable::oid, table -> table));
-            Map<Long, Table> onSource = Tables.read(catalogs.source(), some);
+        ComputedRelations computed = new ComputedRelations(verify, snapshots);
+        for (List<Long> batch : Lists.split(oids, Tables.TABLES_PER_QUERY)) {
+            Map<Long, StoredTable> stored =
+                    verify.state().withConnection(catalogs.target()).tables().withOids(batch).stream()
+                            .collect(Collectors.toMap(StoredTable::oid, table -> table));
+            Map<Long, Table> onSource = Tables.read(catalogs.source(), batch);
             Map<TargetName, Table> onTarget = TargetTables.findAll(
                     catalogs.target(),
                     stored.values().stream().map(StoredTable::targetName).toList());
-            for (long oid : some) {
+            for (long oid : batch) {
                 StoredTable table = stored.get(oid);
                 Verdict verdict = findings.verdictOf(oid);
                 verdict.enterRound();
@@ -208,11 +211,12 @@ final class ComparisonRounds {
                     BothSides<Optional<Table>> found = new BothSides<>(
                             Optional.ofNullable(onSource.get(oid)),
                             Optional.ofNullable(onTarget.get(table.targetName())));
-                    TableCheck.of(job, snapshots, table, verdict, found).ifPresent(checks::add);
+                    TableCheck.of(verify, snapshots, table, verdict, found).ifPresent(checks::add);
                 } else if (findings.isComputed(oid) && computed.exists(oid)) {
-                    computed.check(oid, verdict).ifPresent(checks::add);
-                } else if (onSource.containsKey(oid) || !job.options().tables().isEmpty()) {
-                    verdict.reach(
+                    computed.prepareCheck(oid, verdict).ifPresent(checks::add);
+                } else if (onSource.containsKey(oid)
+                        || !verify.options().tables().isEmpty()) {
+                    verdict.decide(
                             Comparison.Outcome.NOT_COMPARED,
                             "The run has not added it yet. `pgtandem wait` waits for that.");
                 } else {
@@ -225,28 +229,28 @@ final class ComparisonRounds {
     }
 
     private Stream<ReaderPool.Task> otherTasks(SnapshotPair snapshots, Supplier<Inventory> inventory) {
-        Optional<ReaderPool.Task> schema = enter(Comparison.Subject.SCHEMA)
-                .filter(snapshots::isBuilt)
+        Optional<ReaderPool.Task> schema = enterRoundIfOpen(Comparison.Subject.SCHEMA)
+                .filter(snapshots::checkSchemaComplete)
                 .map(verdict -> new ReaderPool.Task(
-                        verdict, new SchemaCheck(job, snapshots, inventory.get(), findings, verdict)::run));
+                        verdict, new SchemaCheck(verify, snapshots, inventory.get(), findings, verdict)::run));
         return Stream.of(
                         schema,
                         task(
                                 Comparison.Subject.LARGE_OBJECTS,
-                                verdict -> new LargeObjectCheck(job, snapshots, verdict)::run),
+                                verdict -> new LargeObjectCheck(verify, snapshots, verdict)::run),
                         task(
                                 Comparison.Subject.SEQUENCES,
-                                verdict -> new SequenceCheck(job, snapshots.standstill(), unfollowedSequences, verdict)
-                                        ::run))
+                                verdict -> new SequenceCheck(
+                                        verify, snapshots.notApplying(), untrackedSequences, verdict)::run))
                 .flatMap(Optional::stream);
     }
 
     private Optional<ReaderPool.Task> task(
             Comparison.Subject subject, Function<Verdict, Consumer<BothSides<PgConnection>>> check) {
-        return enter(subject).map(verdict -> new ReaderPool.Task(verdict, check.apply(verdict)));
+        return enterRoundIfOpen(subject).map(verdict -> new ReaderPool.Task(verdict, check.apply(verdict)));
     }
 
-    private Optional<Verdict> enter(Comparison.Subject subject) {
+    private Optional<Verdict> enterRoundIfOpen(Comparison.Subject subject) {
         Optional<Verdict> open = findings.of(subject).filter(Verdict::isOpen);
         open.ifPresent(Verdict::enterRound);
         return open;
@@ -257,7 +261,7 @@ final class ComparisonRounds {
      * lock while we wait for one of the applier's.
      */
     private void clearMarks(SnapshotPair snapshots, Set<Long> proven) {
-        VerifyMarkStore marks = job.state().verifyMarks();
+        VerifyMarkStore marks = verify.state().verifyMarks();
         marks.marked().stream()
                 .filter(table -> proven.contains(table.oid()))
                 .forEach(table -> marks.clear(List.of(table.oid()), snapshots.position()));

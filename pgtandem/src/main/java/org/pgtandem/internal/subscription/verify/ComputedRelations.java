@@ -34,21 +34,21 @@ final class ComputedRelations {
 
     private record Found(long oid, TableName name, boolean view, boolean populated) {}
 
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final Mapping mapping;
     private final SnapshotPair snapshots;
     private final BothSides<PgConnection> catalogs;
 
-    ComputedRelations(VerifyContext job, SnapshotPair snapshots) {
-        this.job = job;
-        this.mapping = Mapping.of(job.context());
+    ComputedRelations(VerifyContext verify, SnapshotPair snapshots) {
+        this.verify = verify;
+        this.mapping = Mapping.of(verify.context());
         this.snapshots = snapshots;
         this.catalogs = snapshots.catalogs();
     }
 
     /** Returns whether a {@link Table} describes a materialized view. */
     static boolean isView(Table table) {
-        return table.identity() == NO_IDENTITY;
+        return table.replicaIdentity() == NO_IDENTITY;
     }
 
     /** Returns whether the source still has the relation. */
@@ -60,10 +60,10 @@ final class ComputedRelations {
      * Returns the comparison of a relation's rows, or empty if the verdict was decided or postponed without reading
      * them.
      */
-    Optional<TableCheck> check(long oid, Verdict verdict) {
+    Optional<TableCheck> prepareCheck(long oid, Verdict verdict) {
         Found original = find(catalogs.source(), "c.oid = ?::oid", oid).orElseThrow();
         verdict.rename(original.name().toString());
-        if (!snapshots.isBuilt(verdict)) {
+        if (!snapshots.checkSchemaComplete(verdict)) {
             return Optional.empty();
         }
         TableCheck.Mismatch mismatch = mismatch(original);
@@ -71,16 +71,16 @@ final class ComputedRelations {
         Optional<Found> copy =
                 find(catalogs.target(), "nspname = ?::name AND relname = ?::name", name.schema(), name.name());
         if (copy.isEmpty()) {
-            verdict.reach(mismatch.outcome(), "The target has no such relation.");
+            verdict.decide(mismatch.outcome(), "The target has no such relation.");
         } else if (original.populated() != copy.get().populated()) {
-            verdict.reach(
+            verdict.decide(
                     mismatch.outcome(),
                     "It is populated only on the " + (original.populated() ? "source. " : "target. ")
                             + mismatch.reason());
         } else if (!original.populated()) {
-            verdict.reach(Comparison.Outcome.EQUAL, "");
+            verdict.decide(Comparison.Outcome.EQUAL, "");
         } else {
-            return check(
+            return prepareCheck(
                     new BothSides<>(describe(catalogs.source(), original), describe(catalogs.target(), copy.get())),
                     verdict,
                     mismatch);
@@ -88,23 +88,23 @@ final class ComputedRelations {
         return Optional.empty();
     }
 
-    private Optional<TableCheck> check(BothSides<Table> tables, Verdict verdict, TableCheck.Mismatch mismatch) {
+    private Optional<TableCheck> prepareCheck(BothSides<Table> tables, Verdict verdict, TableCheck.Mismatch mismatch) {
         // Only the columns' names must match, because another major version can give the same query other types. The
         // values are compared as text.
         Optional<Column> lacking = tables.source().columns().stream()
                 .filter(column -> tables.target().findColumn(column.name()).isEmpty())
                 .findFirst();
         if (lacking.isPresent()) {
-            verdict.reach(
+            verdict.decide(
                     mismatch.outcome(),
                     "The target has no column " + Sql.readable(lacking.get().name()) + ". Its rows were not compared.");
             return Optional.empty();
         }
         TableMapping mapped =
                 mapping.table(tables.source(), catalogs.source().major(), comparedColumns(tables.source()));
-        String condition = snapshots.usersRows(tables.source().oid());
+        String condition = snapshots.userRowsCondition(tables.source().oid());
         return TableCheck.of(
-                job,
+                verify,
                 snapshots,
                 verdict,
                 new HashedRows(tables, mapped, new BothSides<>(condition, condition)),
@@ -129,9 +129,9 @@ final class ComputedRelations {
         if (snapshots.unappliedTables().mayChangeSchema()) {
             return new TableCheck.Mismatch(
                     Comparison.Outcome.BEHIND,
-                    "DDL may be waiting, since " + snapshots.standstill().orElseThrow() + ".");
+                    "DDL may be waiting, since " + snapshots.notApplying().orElseThrow() + ".");
         }
-        String refresh = job.settings().ddl() == DdlMode.OFF ? "on both sides" : "on the source";
+        String refresh = verify.settings().ddl() == DdlMode.OFF ? "on both sides" : "on the source";
         return new TableCheck.Mismatch(
                 Comparison.Outcome.DIFFERENT,
                 original.view()

@@ -63,13 +63,14 @@ public record CutoverComparison(Optional<Problem> failure, List<String> leftOut)
                 failure,
                 report.leftOut().stream()
                         .filter(line -> Stream.of(Omission.values())
-                                .noneMatch(reason -> !reason.outlastsCutover() && line.startsWith(reason.toString())))
+                                .noneMatch(
+                                        reason -> !reason.remainsAfterCutover() && line.startsWith(reason.toString())))
                         .toList());
     }
 
     private static VerifyReport compare(CommandContext context, Scope scope, VerifyOptions options) {
-        try (Scope comparing = scope.child()) {
-            return Verification.forCutover(context, options, comparing).run();
+        try (Scope compareScope = scope.child()) {
+            return Verification.forCutover(context, options, compareScope).run();
         }
     }
 }

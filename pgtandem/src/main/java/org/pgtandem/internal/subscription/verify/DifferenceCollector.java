@@ -15,13 +15,13 @@ final class DifferenceCollector {
             .thenComparing(difference -> difference.key().length())
             .thenComparing(Difference::key);
 
-    private final int mostListed;
+    private final int maxListed;
     private final List<Difference> listed = new ArrayList<>();
     private final Map<Difference.Kind, Long> counts = new EnumMap<>(Difference.Kind.class);
     private long compared;
 
-    DifferenceCollector(int mostListed) {
-        this.mostListed = mostListed;
+    DifferenceCollector(int maxListed) {
+        this.maxListed = maxListed;
     }
 
     void countCompared(long more) {
@@ -30,7 +30,7 @@ final class DifferenceCollector {
 
     void add(Difference difference) {
         counts.merge(difference.kind(), 1L, Long::sum);
-        if (listed.size() < mostListed) {
+        if (listed.size() < maxListed) {
             listed.add(difference);
         }
     }

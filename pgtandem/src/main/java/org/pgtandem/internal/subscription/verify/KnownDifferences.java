@@ -25,14 +25,14 @@ import org.pgtandem.model.VerifyReport;
  * {@code cutover} brings them up to date.
  */
 final class KnownDifferences {
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final VerifyFindings findings;
     private final DifferenceStore store;
 
-    KnownDifferences(VerifyContext job, VerifyFindings findings) {
-        this.job = job;
+    KnownDifferences(VerifyContext verify, VerifyFindings findings) {
+        this.verify = verify;
         this.findings = findings;
-        this.store = job.state().differences();
+        this.store = verify.state().differences();
     }
 
     /**
@@ -42,39 +42,40 @@ final class KnownDifferences {
      */
     void update(Map<Long, Long> attempts) {
         // After a cutover the application writes to the target, so differences are expected.
-        if (job.subscription().isDormant()) {
+        if (verify.subscription().isDormant()) {
             return;
         }
         updateTables(attempts);
         updateComputedRelations();
-        findings.schemaNews().forEach((kind, news) -> {
-            store.record(news.different());
-            store.clear(kind, news.repaired());
+        findings.schemaResults().forEach((kind, result) -> {
+            store.record(result.different());
+            store.clear(kind, result.repaired());
         });
     }
 
     /** Returns the report, with the differences that the user has accepted marked as such. */
-    VerifyReport marking(VerifyReport report) {
+    VerifyReport withAcceptedMarked(VerifyReport report) {
         Set<String> open =
-                store.open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+                store.unresolved().stream().map(DifferenceStore.Entry::name).collect(toSet());
         Set<String> accepted = store.accepted().stream()
                 .map(DifferenceStore.Entry::name)
                 .filter(name -> !open.contains(name))
                 .collect(toSet());
         return new VerifyReport(
                 report.comparisons().stream()
-                        .map(each -> each.outcome() == Comparison.Outcome.DIFFERENT ? marked(each, accepted) : each)
+                        .map(each ->
+                                each.outcome() == Comparison.Outcome.DIFFERENT ? markIfAccepted(each, accepted) : each)
                         .toList(),
                 report.leftOut());
     }
 
-    private Comparison marked(Comparison comparison, Set<String> accepted) {
+    private Comparison markIfAccepted(Comparison comparison, Set<String> accepted) {
         boolean ofSchema = comparison.subject() == Comparison.Subject.SCHEMA;
         Stream<String> names = ofSchema
-                ? findings.schemaNews().values().stream()
-                        .flatMap(news -> news.different().stream())
+                ? findings.schemaResults().values().stream()
+                        .flatMap(result -> result.different().stream())
                         .map(DifferenceStore.Entry::name)
-                : Stream.of(rowsOf(comparison));
+                : Stream.of(differenceName(comparison));
         List<String> all = names.toList();
         return new Comparison(
                 comparison.subject(),
@@ -99,26 +100,25 @@ final class KnownDifferences {
         List<Long> equal = new ArrayList<>();
         List<Long> different = new ArrayList<>();
         findings.tables().forEach((oid, verdict) -> {
-            if (attempts.containsKey(oid) && verdict.is(Comparison.Outcome.EQUAL)) {
+            if (attempts.containsKey(oid) && verdict.hasOutcome(Comparison.Outcome.EQUAL)) {
                 equal.add(oid);
-            } else if (attempts.containsKey(oid) && verdict.is(Comparison.Outcome.DIFFERENT)) {
+            } else if (attempts.containsKey(oid) && verdict.hasOutcome(Comparison.Outcome.DIFFERENT)) {
                 different.add(oid);
             }
         });
-        RowDifferences rows = job.state().rowDifferences();
+        RowDifferences rows = verify.state().rowDifferences();
         rows.clear(equal);
-        rows.record(job.state().tables().some(different).stream()
+        rows.record(verify.state().tables().withOids(different).stream()
                 // If a table's attempt number has changed, it is being copied again, and the difference no longer
                 // applies.
-                .filter(table ->
-                        table.streams() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
+                .filter(table -> table.logged() && Long.valueOf(table.attempt()).equals(attempts.get(table.oid())))
                 .map(this::entryOf)
                 .toList());
     }
 
     private DifferenceStore.Entry entryOf(StoredTable table) {
         Comparison result = findings.verdictOf(table.oid()).result();
-        String name = ShellQuoting.word(table.name().toString());
+        String name = ShellQuoting.quote(table.name().toString());
         return RowDifferences.entry(
                 table.oid(),
                 table.name(),
@@ -136,16 +136,16 @@ final class KnownDifferences {
         List<DifferenceStore.Entry> different = new ArrayList<>();
         Set<String> undecided = new HashSet<>();
         List<String> equal = new ArrayList<>();
-        Set<String> copied = ExtensionData.copiedTables(job.control(), job.id());
+        Set<String> copied = ExtensionData.copiedTables(verify.control(), verify.id());
         for (Verdict verdict : findings.computedRelations()) {
             Comparison result = verdict.result();
-            String name = rowsOf(result);
+            String name = differenceName(result);
             if (result.isEqual() || copied.contains(result.name())) {
                 equal.add(name);
-            } else if (verdict.is(Comparison.Outcome.DIFFERENT)) {
+            } else if (verdict.hasOutcome(Comparison.Outcome.DIFFERENT)) {
                 different.add(new DifferenceStore.Entry(
-                        DifferenceStore.Kind.VIEW_ROWS, name, counts(result), result.reason(), ""));
-            } else if (job.forCutover() && verdict.is(Comparison.Outcome.NOT_COMPARED)) {
+                        DifferenceStore.Kind.VIEW_ROWS, name, describeCounts(result), result.reason(), ""));
+            } else if (verify.forCutover() && verdict.hasOutcome(Comparison.Outcome.NOT_COMPARED)) {
                 different.add(new DifferenceStore.Entry(
                         DifferenceStore.Kind.VIEW_ROWS,
                         name,
@@ -166,15 +166,15 @@ final class KnownDifferences {
         store.clear(DifferenceStore.Kind.VIEW_ROWS, equal);
     }
 
-    private static String rowsOf(Comparison relation) {
+    private static String differenceName(Comparison relation) {
         return DifferenceStore.ROWS_OF + relation.name();
     }
 
     private static String describe(Comparison result) {
-        return result.differing() > 0 ? counts(result) : result.reason().replaceFirst("\\.$", "");
+        return result.differing() > 0 ? describeCounts(result) : result.reason().replaceFirst("\\.$", "");
     }
 
-    private static String counts(Comparison result) {
+    private static String describeCounts(Comparison result) {
         return result.differing() == 0
                 ? "they are not the source's"
                 : result.missing() + " missing, " + result.extra() + " extra, " + result.changed() + " changed";

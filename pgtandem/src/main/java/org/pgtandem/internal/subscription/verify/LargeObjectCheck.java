@@ -17,22 +17,22 @@ import org.pgtandem.model.Difference;
  * it was copied differs.
  */
 final class LargeObjectCheck {
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final SnapshotPair snapshots;
     private final Verdict verdict;
     private final DifferenceCollector differences;
     private long unreadable;
 
-    LargeObjectCheck(VerifyContext job, SnapshotPair snapshots, Verdict verdict) {
-        this.job = job;
+    LargeObjectCheck(VerifyContext verify, SnapshotPair snapshots, Verdict verdict) {
+        this.verify = verify;
         this.snapshots = snapshots;
         this.verdict = verdict;
-        this.differences = new DifferenceCollector(job.options().maxKeys());
+        this.differences = new DifferenceCollector(verify.options().maxKeys());
     }
 
     void run(BothSides<PgConnection> sides) {
-        snapshots.enter(sides.source());
-        snapshots.enter(sides.target());
+        snapshots.beginTransaction(sides.source());
+        snapshots.beginTransaction(sides.target());
         merge(
                 new LargeObjectDigests(sides.source()).iterator(),
                 new LargeObjectDigests(sides.target()).iterator(),
@@ -42,9 +42,9 @@ final class LargeObjectCheck {
                 ? ""
                 : " Our role may not read " + unreadable + " of them on one side or both; grant it SELECT on those.";
         if (differences.isEmpty() && unreadable > 0) {
-            verdict.reach(Comparison.Outcome.NOT_COMPARED, unread.strip());
+            verdict.decide(Comparison.Outcome.NOT_COMPARED, unread.strip());
         } else {
-            verdict.reach(
+            verdict.decide(
                     differences,
                     Comparison.Outcome.DIFFERENT,
                     "Changes to them do not stream. `wait` and `cutover` copy those." + unread);
@@ -61,7 +61,7 @@ final class LargeObjectCheck {
                 add(Difference.Kind.EXTRA, copy, "");
             }
             if (copy == null || copy.oid() > original.oid()) {
-                if (!others.include(original)) {
+                if (!others.contains(original)) {
                     add(Difference.Kind.MISSING, original, "");
                 }
             } else {
@@ -79,7 +79,7 @@ final class LargeObjectCheck {
             unreadable++;
             return;
         }
-        List<String> wrong = original.differencesIn(copy, job.settings());
+        List<String> wrong = original.differencesIn(copy, verify.settings());
         if (!wrong.isEmpty()) {
             add(Difference.Kind.CHANGED, original, String.join(", ", wrong));
         }

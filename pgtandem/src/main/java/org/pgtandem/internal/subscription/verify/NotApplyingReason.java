@@ -17,10 +17,10 @@ record NotApplyingReason(Cause cause, Optional<Problem> problem) {
         FAILING("the run keeps failing"),
         CUT_OVER("the subscription has been cut over");
 
-        private final String words;
+        private final String description;
 
-        Cause(String words) {
-            this.words = words;
+        Cause(String description) {
+            this.description = description;
         }
     }
 
@@ -32,6 +32,7 @@ record NotApplyingReason(Cause cause, Optional<Problem> problem) {
 
     @Override
     public String toString() {
-        return cause.words + problem.map(each -> " (" + each.message() + ")").orElse("");
+        return cause.description
+                + problem.map(each -> " (" + each.message() + ")").orElse("");
     }
 }

@@ -31,10 +31,10 @@ final class ReaderPool {
     private final Scope scope;
     private final List<Lazy<BothSides<PgConnection>>> pairs;
 
-    ReaderPool(VerifyContext job, Scope scope) {
+    ReaderPool(VerifyContext verify, Scope scope) {
         this.scope = scope;
-        this.pairs = Stream.generate(() -> new Lazy<>(() -> job.connect(scope)))
-                .limit(job.options().jobs())
+        this.pairs = Stream.generate(() -> new Lazy<>(() -> verify.connect(scope)))
+                .limit(verify.options().jobs())
                 .toList();
     }
 
@@ -58,7 +58,7 @@ final class ReaderPool {
                     task.work().accept(pair.get());
                 }
             } catch (DatabaseException failure) {
-                task.verdict().setBack(failure);
+                task.verdict().postpone(failure);
                 pair.reset()
                         .ifPresent(sides ->
                                 Stream.of(sides.source(), sides.target()).forEach(PgConnection::close));

@@ -37,18 +37,18 @@ import org.slf4j.LoggerFactory;
  */
 final class Repair {
     private static final Logger LOG = LoggerFactory.getLogger(Repair.class);
-    private static final Duration START_OF_A_RUN = Duration.ofSeconds(15);
+    private static final Duration RUN_START_TIMEOUT = Duration.ofSeconds(15);
 
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final Scope scope;
     private final VerifyFindings findings;
     private final ComparisonRounds rounds;
 
     /** The tables whose repair has been requested. Each is repaired at most once, so that the command terminates. */
-    private final Set<Long> treated = new HashSet<>();
+    private final Set<Long> requested = new HashSet<>();
 
-    Repair(VerifyContext job, Scope scope, VerifyFindings findings, ComparisonRounds rounds) {
-        this.job = job;
+    Repair(VerifyContext verify, Scope scope, VerifyFindings findings, ComparisonRounds rounds) {
+        this.verify = verify;
         this.scope = scope;
         this.findings = findings;
         this.rounds = rounds;
@@ -57,33 +57,34 @@ final class Repair {
     /**
      * Repairs what differs. If no {@code run} is up, this process replicates until the repair is done.
      *
-     * @param standstill why changes were not being applied during the comparison so far, if they were not
+     * @param notApplying why changes were not being applied during the comparison so far, if they were not
      */
-    void run(Optional<NotApplyingReason> standstill) {
+    void run(Optional<NotApplyingReason> notApplying) {
         if (findings.report().isEqual()
-                && standstill.flatMap(NotApplyingReason::conflictingTable).isEmpty()) {
+                && notApplying.flatMap(NotApplyingReason::conflictingTable).isEmpty()) {
             return;
         }
-        if (standstill
+        if (notApplying
                 .filter(why -> why.cause() == NotApplyingReason.Cause.NO_RUN)
                 .isEmpty()) {
-            repairAll(standstill);
+            repairAll(notApplying);
             return;
         }
         LOG.info("no run is up, so this command replicates until the repair is done");
         try (SubscriptionRunner runner = new SubscriptionRunner(
-                job.context(), RunOptions.builder().jobs(job.options().jobs()).build())) {
+                verify.context(),
+                RunOptions.builder().jobs(verify.options().jobs()).build())) {
             runner.start();
-            if (new RunWatch(job).comesWithin(START_OF_A_RUN)) {
+            if (new RunWatch(verify).awaitRun(RUN_START_TIMEOUT)) {
                 repairAll(compareAgain(List.of()));
             }
         }
     }
 
     private void repairAll(Optional<NotApplyingReason> first) {
-        Optional<NotApplyingReason> standstill = first;
-        for (List<Long> due = due(standstill); !due.isEmpty(); due = due(standstill)) {
-            standstill = compareAgain(repairTables(due));
+        Optional<NotApplyingReason> notApplying = first;
+        for (List<Long> due = tablesToRepair(notApplying); !due.isEmpty(); due = tablesToRepair(notApplying)) {
+            notApplying = compareAgain(repairTables(due));
         }
         findings.of(Comparison.Subject.SEQUENCES).filter(Repair::isWrong).ifPresent(this::repairSequences);
         findings.of(Comparison.Subject.LARGE_OBJECTS).filter(Repair::isWrong).ifPresent(this::repairLargeObjects);
@@ -93,10 +94,10 @@ final class Repair {
      * Returns the tables still to repair: those with wrong rows, and the one whose conflict blocks {@code run}, which
      * may have no wrong rows yet.
      */
-    private List<Long> due(Optional<NotApplyingReason> standstill) {
-        Optional<String> blocking = standstill.flatMap(NotApplyingReason::conflictingTable);
+    private List<Long> tablesToRepair(Optional<NotApplyingReason> notApplying) {
+        Optional<String> blocking = notApplying.flatMap(NotApplyingReason::conflictingTable);
         return findings.tables().entrySet().stream()
-                .filter(entry -> !treated.contains(entry.getKey()))
+                .filter(entry -> !requested.contains(entry.getKey()))
                 .filter(entry -> isWrong(entry.getValue())
                         || blocking.equals(Optional.of(entry.getValue().name())))
                 .map(Map.Entry::getKey)
@@ -112,7 +113,7 @@ final class Repair {
         List<Long> all = new ArrayList<>();
         for (List<Long> due = first; !due.isEmpty(); ) {
             all.addAll(due);
-            treated.addAll(due);
+            requested.addAll(due);
             Map<Boolean, List<Long>> mostlyWrong = due.stream()
                     .collect(Collectors.partitioningBy(
                             oid -> isMostlyWrong(verdictOf(oid).result())));
@@ -121,36 +122,36 @@ final class Repair {
                     RequestStore.Kind.RESYNC,
                     mostlyWrong.getOrDefault(true, List.of()),
                     "resyncing {}, since most rows are wrong");
-            due = due(awaitRequests(all));
+            due = tablesToRepair(awaitRequests(all));
         }
         return all.stream().map(this::verdictOf).toList();
     }
 
-    private void request(RequestStore.Kind kind, List<Long> oids, String words) {
+    private void request(RequestStore.Kind kind, List<Long> oids, String logFormat) {
         Map<Long, TableName> tables = new LinkedHashMap<>();
-        job.state().tables().some(oids).forEach(table -> tables.put(table.oid(), table.name()));
+        verify.state().tables().withOids(oids).forEach(table -> tables.put(table.oid(), table.name()));
         if (!tables.isEmpty()) {
-            job.requireNoCutover();
-            LOG.info(words, Lists.some(tables.values()));
-            job.state().requests().add(kind, tables);
+            verify.requireNoCutover();
+            LOG.info(logFormat, Lists.abbreviate(tables.values()));
+            verify.state().requests().add(kind, tables);
         }
     }
 
     private void repairSequences(Verdict verdict) {
-        job.requireNoCutover();
-        job.state().requests().add(RequestStore.Kind.SEQUENCES, Map.of());
+        verify.requireNoCutover();
+        verify.state().requests().add(RequestStore.Kind.SEQUENCES, Map.of());
         awaitRequests(List.of());
         compareAgain(List.of(verdict));
     }
 
     private void repairLargeObjects(Verdict verdict) {
-        job.requireNoCutover();
-        try (Scope copying = scope.child()) {
+        verify.requireNoCutover();
+        try (Scope copyScope = scope.child()) {
             new LargeObjectMirror(
-                            copying.open(job.context().source(), job.readerName()),
-                            copying.open(job.context().target(), "pgtandem repair"),
-                            job.settings())
-                    .synchronize(job::requireNoCutover);
+                            copyScope.open(verify.context().source(), verify.readerName()),
+                            copyScope.open(verify.context().target(), "pgtandem repair"),
+                            verify.settings())
+                    .synchronize(verify::requireNoCutover);
         } catch (DatabaseException | PgtandemException failure) {
             LOG.error("{}", Failures.describe("repair the large objects", failure));
         }
@@ -162,20 +163,20 @@ final class Repair {
      * if it cannot get there.
      */
     private Optional<NotApplyingReason> awaitRequests(List<Long> tables) {
-        RequestStore requests = job.state().requests();
+        RequestStore requests = verify.state().requests();
         // An error is stored with the number of the newest request that was pending when the failed work began. This
         // request stays pending while we wait, so it tells new errors from old ones.
         long probe = requests.add(RequestStore.Kind.WAIT, Map.of());
-        RunWatch watch = new RunWatch(job);
+        RunWatch watch = new RunWatch(verify);
         try {
             while (requests.pending().stream()
                             .anyMatch(request ->
-                                    request.number() < probe && request.kind().isWork())
-                    || !Collections.disjoint(job.state().tables().notReadyOids(), tables)) {
-                Optional<NotApplyingReason> standstill = watch.standstill(probe, tables);
-                if (standstill.isPresent()) {
-                    LOG.info("the repair waits, since {}", standstill.get());
-                    return standstill;
+                                    request.number() < probe && request.kind().changesTarget())
+                    || !Collections.disjoint(verify.state().tables().notReadyOids(), tables)) {
+                Optional<NotApplyingReason> notApplying = watch.reasonIfNotApplying(probe, tables);
+                if (notApplying.isPresent()) {
+                    LOG.info("the repair waits, since {}", notApplying.get());
+                    return notApplying;
                 }
                 Waits.sleep(4 * RunWatch.POLL_MILLIS);
             }
@@ -186,12 +187,13 @@ final class Repair {
     }
 
     private Optional<NotApplyingReason> compareAgain(List<Verdict> repaired) {
-        repaired.forEach(Verdict::noteRepair);
+        repaired.forEach(Verdict::saveResultBeforeRepair);
         repaired.forEach(Verdict::reopen);
         findings.all()
-                .filter(verdict -> verdict.is(Comparison.Outcome.BEHIND) || verdict.is(Comparison.Outcome.NOT_COMPARED))
+                .filter(verdict -> verdict.hasOutcome(Comparison.Outcome.BEHIND)
+                        || verdict.hasOutcome(Comparison.Outcome.NOT_COMPARED))
                 .forEach(Verdict::reopen);
-        return rounds.finish();
+        return rounds.runUntilDecided();
     }
 
     private Verdict verdictOf(long oid) {
@@ -199,10 +201,11 @@ final class Repair {
     }
 
     private static boolean isWrong(Verdict verdict) {
-        return verdict.is(Comparison.Outcome.DIFFERENT) && verdict.result().differing() > 0;
+        return verdict.hasOutcome(Comparison.Outcome.DIFFERENT)
+                && verdict.result().differing() > 0;
     }
 
     private static boolean isMostlyWrong(Comparison table) {
-        return table.differing() > Math.min(RowRepair.MOST_ROWS, (table.compared() + table.extra()) / 2);
+        return table.differing() > Math.min(RowRepair.MAX_ROWS, (table.compared() + table.extra()) / 2);
     }
 }

@@ -20,33 +20,33 @@ import org.pgtandem.internal.util.Waits;
 final class RunWatch {
     static final long POLL_MILLIS = 15;
 
-    private static final Duration PATIENCE_WITH_FAILURES = Duration.ofSeconds(20);
+    private static final Duration FAILURE_TIMEOUT = Duration.ofSeconds(20);
 
-    private final VerifyContext job;
-    private Deadline failuresTolerated = Deadline.after(PATIENCE_WITH_FAILURES);
+    private final VerifyContext verify;
+    private Deadline failureDeadline = Deadline.after(FAILURE_TIMEOUT);
 
-    RunWatch(VerifyContext job) {
-        this.job = job;
+    RunWatch(VerifyContext verify) {
+        this.verify = verify;
     }
 
     /**
      * Returns the reason if no {@code run} is even trying to apply changes: none is up, or the subscription is paused
      * or cut over.
      */
-    Optional<NotApplyingReason> absence() {
-        SubscriptionStore store = new SubscriptionStore(job.control());
-        StoredSubscription now = store.require(job.context().name());
+    Optional<NotApplyingReason> reasonIfInactive() {
+        SubscriptionStore store = new SubscriptionStore(verify.control());
+        StoredSubscription now = store.require(verify.context().name());
         now.requireNotDropping();
         if (now.isDormant() || now.paused()) {
-            return because(now.isDormant() ? NotApplyingReason.Cause.CUT_OVER : NotApplyingReason.Cause.PAUSED);
+            return reasonOf(now.isDormant() ? NotApplyingReason.Cause.CUT_OVER : NotApplyingReason.Cause.PAUSED);
         }
-        return store.leader(now.name()).isEmpty() ? because(NotApplyingReason.Cause.NO_RUN) : Optional.empty();
+        return store.leaderPid(now.name()).isEmpty() ? reasonOf(NotApplyingReason.Cause.NO_RUN) : Optional.empty();
     }
 
     /** Waits up to the given time for a {@code run} that is starting or restarting, and returns whether one is up. */
-    boolean comesWithin(Duration patience) {
-        Deadline deadline = Deadline.after(patience);
-        while (absence().isPresent()) {
+    boolean awaitRun(Duration timeout) {
+        Deadline deadline = Deadline.after(timeout);
+        while (reasonIfInactive().isPresent()) {
             if (deadline.hasPassed()) {
                 return false;
             }
@@ -62,31 +62,31 @@ final class RunWatch {
      *     cause may be gone
      * @param tables the tables whose copies the caller waits for, in addition to the stream
      */
-    Optional<NotApplyingReason> standstill(long request, Collection<Long> tables) {
-        return absence().or(() -> trouble(request, tables));
+    Optional<NotApplyingReason> reasonIfNotApplying(long request, Collection<Long> tables) {
+        return reasonIfInactive().or(() -> reasonIfFailing(request, tables));
     }
 
-    private Optional<NotApplyingReason> trouble(long request, Collection<Long> tables) {
+    private Optional<NotApplyingReason> reasonIfFailing(long request, Collection<Long> tables) {
         Set<String> subjects = Stream.concat(
                         Stream.of(ProblemStore.STREAM, ProblemStore.WAL_LIMIT),
-                        tables.stream().map(ProblemStore::ofTable))
+                        tables.stream().map(ProblemStore::tableSubject))
                 .collect(toSet());
-        Optional<ProblemStore.Entry> worst = job.state().problems().all().stream()
+        Optional<ProblemStore.Entry> worst = verify.state().problems().all().stream()
                 .filter(entry -> subjects.contains(entry.subject()) && entry.afterRequest() >= request)
                 // A copy's transient error is ignored. A copy that was ended to let DDL pass keeps that error for as
                 // long as its next attempt takes.
                 .filter(entry -> entry.blocking() || entry.subject().equals(ProblemStore.STREAM))
                 .findFirst();
         if (worst.isEmpty()) {
-            failuresTolerated = Deadline.after(PATIENCE_WITH_FAILURES);
+            failureDeadline = Deadline.after(FAILURE_TIMEOUT);
         }
-        return worst.filter(entry -> entry.blocking() || failuresTolerated.hasPassed())
+        return worst.filter(entry -> entry.blocking() || failureDeadline.hasPassed())
                 .map(entry -> new NotApplyingReason(
                         entry.blocking() ? NotApplyingReason.Cause.BLOCKED : NotApplyingReason.Cause.FAILING,
                         Optional.of(entry.problem())));
     }
 
-    private static Optional<NotApplyingReason> because(NotApplyingReason.Cause cause) {
+    private static Optional<NotApplyingReason> reasonOf(NotApplyingReason.Cause cause) {
         return Optional.of(new NotApplyingReason(cause, Optional.empty()));
     }
 }

@@ -27,7 +27,7 @@ import org.pgtandem.model.Difference;
  * user has to accept it only once.
  */
 final class SchemaCheck {
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final SnapshotPair snapshots;
     private final Inventory inventory;
     private final VerifyFindings findings;
@@ -38,8 +38,12 @@ final class SchemaCheck {
     private final Map<Kind, Set<String>> recorded = new LinkedHashMap<>();
 
     SchemaCheck(
-            VerifyContext job, SnapshotPair snapshots, Inventory inventory, VerifyFindings findings, Verdict verdict) {
-        this.job = job;
+            VerifyContext verify,
+            SnapshotPair snapshots,
+            Inventory inventory,
+            VerifyFindings findings,
+            Verdict verdict) {
+        this.verify = verify;
         this.snapshots = snapshots;
         this.inventory = inventory;
         this.findings = findings;
@@ -47,20 +51,20 @@ final class SchemaCheck {
     }
 
     void run(BothSides<PgConnection> sides) {
-        snapshots.enter(sides.source());
-        snapshots.enter(sides.target());
-        DifferenceStore store = job.state().through(sides.target()).differences();
+        snapshots.beginTransaction(sides.source());
+        snapshots.beginTransaction(sides.target());
+        DifferenceStore store = verify.state().withConnection(sides.target()).differences();
         Set<String> reported = store.names(Kind.DEFINITION);
         long compared = inventory.count();
         // A cutover has just compared the definitions.
-        if (!job.forCutover() && !job.settings().noSchema()) {
+        if (!verify.forCutover() && !verify.settings().noSchema()) {
             recorded.put(Kind.DEFINITION, reported);
             compared = Math.max(compared, compareDefinitions(sides));
             reported = found.values().stream().map(Entry::name).collect(toSet());
         }
         recorded.put(Kind.MISSING, store.names(Kind.MISSING));
-        for (UnreplicatedObject unreplicatedObject : inventory.gaps()) {
-            if (counts(unreplicatedObject, reported)) {
+        for (UnreplicatedObject unreplicatedObject : inventory.unreplicated()) {
+            if (isReported(unreplicatedObject, reported)) {
                 found.put(unreplicatedObject.difference(), unreplicatedObject.entry());
             }
         }
@@ -72,20 +76,20 @@ final class SchemaCheck {
      * Returns whether an unreplicated object is reported as a difference. Without event triggers, {@code run} notices a
      * new sequence only after some seconds, so that is not reported; its value is still compared.
      */
-    private boolean counts(UnreplicatedObject unreplicatedObject, Set<String> reported) {
+    private boolean isReported(UnreplicatedObject unreplicatedObject, Set<String> reported) {
         return switch (unreplicatedObject.kind()) {
             case OBJECT -> !reported.contains(unreplicatedObject.identity());
             case ROWS -> true;
-            case VALUE -> job.forCutover() || job.settings().capturesDdl();
+            case VALUE -> verify.forCutover() || verify.settings().capturesDdl();
         };
     }
 
     /** Compares the definitions, and returns how many there are. */
     private int compareDefinitions(BothSides<PgConnection> sides) {
-        SchemaComparison comparison = new SchemaComparison(sides, job.settings(), job.id());
-        findings.leaveOut("objects that only the target has", comparison.targetsOwn());
-        findings.leaveOut("definitions that the two versions may word differently", comparison.reworded());
-        findings.leaveOut("what the target's administrator chooses", comparison.targetsChoices());
+        SchemaComparison comparison = new SchemaComparison(sides, verify.settings(), verify.id());
+        findings.leaveOut("objects that only the target has", comparison.onlyOnTarget());
+        findings.leaveOut("definitions that the two versions may word differently", comparison.versionDifferences());
+        findings.leaveOut("what the target's administrator chooses", comparison.allowedDifferences());
         findings.leaveOut("parts of the schema that filters change", comparison.filtered());
         comparison.mismatches().forEach(mismatch -> found.put(mismatch.difference(), mismatch.entry()));
         return comparison.count();
@@ -96,38 +100,39 @@ final class SchemaCheck {
      * definitions from its newest catalog, whatever the snapshot.
      */
     private void conclude(long compared) {
-        Set<Difference> earlier = verdict.suspicion()
+        Set<Difference> earlier = verdict.unconfirmed()
                 .map(first -> Set.copyOf(first.differences()))
                 .orElse(Set.of());
-        List<Difference> lasting =
+        List<Difference> confirmed =
                 found.keySet().stream().filter(earlier::contains).toList();
-        if (lasting.isEmpty() && !found.isEmpty()) {
+        if (confirmed.isEmpty() && !found.isEmpty()) {
             DifferenceCollector all = new DifferenceCollector(Integer.MAX_VALUE);
             found.keySet().forEach(all::add);
-            verdict.suspect(all);
+            verdict.postponeToConfirm(all);
             return;
         }
-        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
+        DifferenceCollector differences =
+                new DifferenceCollector(verify.options().maxKeys());
         differences.countCompared(compared);
-        lasting.forEach(differences::add);
+        confirmed.forEach(differences::add);
         if (snapshots.unappliedTables().mayChangeSchema()) {
-            verdict.reach(
+            verdict.decide(
                     differences,
                     Comparison.Outcome.BEHIND,
-                    "DDL may be waiting, since " + snapshots.standstill().orElseThrow() + ".");
+                    "DDL may be waiting, since " + snapshots.notApplying().orElseThrow() + ".");
         } else {
-            recorded.forEach((kind, names) -> note(kind, names, earlier));
-            verdict.reach(differences, Comparison.Outcome.DIFFERENT, "");
+            recorded.forEach((kind, names) -> saveResult(kind, names, earlier));
+            verdict.decide(differences, Comparison.Outcome.DIFFERENT, "");
         }
     }
 
-    private void note(Kind kind, Set<String> recordedNames, Set<Difference> seenBefore) {
+    private void saveResult(Kind kind, Set<String> recordedNames, Set<Difference> seenBefore) {
         Set<String> repaired = new HashSet<>(recordedNames);
         found.values().stream().filter(entry -> entry.kind() == kind).forEach(entry -> repaired.remove(entry.name()));
-        List<Entry> lasting = found.entrySet().stream()
+        List<Entry> confirmed = found.entrySet().stream()
                 .filter(each -> each.getValue().kind() == kind && seenBefore.contains(each.getKey()))
                 .map(Map.Entry::getValue)
                 .toList();
-        findings.noteSchema(kind, new VerifyFindings.SchemaNews(lasting, repaired));
+        findings.setSchemaResult(kind, new VerifyFindings.SchemaResult(confirmed, repaired));
     }
 }

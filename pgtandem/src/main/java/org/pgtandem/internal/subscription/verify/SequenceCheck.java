@@ -34,7 +34,7 @@ import org.pgtandem.model.Difference;
  */
 final class SequenceCheck {
     /** How many sequences are read at once. Each read takes a lock, and a server has room for only some thousands. */
-    private static final int AT_ONCE = 200;
+    private static final int BATCH_SIZE = 200;
 
     /**
      * The extra time that {@code run} is given. A sequence that was set to a lower value is copied only after the rows
@@ -42,11 +42,11 @@ final class SequenceCheck {
      */
     private static final Duration GRACE = Duration.ofMillis(1500);
 
-    private static final Duration PATIENCE = Duration.ofSeconds(30);
+    private static final Duration TIMEOUT = Duration.ofSeconds(30);
     private static final long POLL_MILLIS = 100;
 
     /** The values that the source's sequence has been seen to hold, and the target's latest value. */
-    private static final class Watched {
+    private static final class ObservedSequence {
         final long sourceOid;
         final long targetOid;
         final TableName name;
@@ -55,7 +55,7 @@ final class SequenceCheck {
         @Nullable
         SequenceValue onTarget;
 
-        Watched(long sourceOid, long targetOid, TableName name) {
+        ObservedSequence(long sourceOid, long targetOid, TableName name) {
             this.sourceOid = sourceOid;
             this.targetOid = targetOid;
             this.name = name;
@@ -87,140 +87,143 @@ final class SequenceCheck {
         }
     }
 
-    private final VerifyContext job;
-    private final Optional<NotApplyingReason> standstill;
-    private final Map<Long, TableName> unfollowed;
+    private final VerifyContext verify;
+    private final Optional<NotApplyingReason> notApplying;
+    private final Map<Long, TableName> untracked;
     private final Verdict verdict;
 
     /**
      * Prepares the comparison.
      *
-     * @param unfollowed the sequences that the inventory expects and that {@code run} does not track yet, by source OID
+     * @param untracked the sequences that the inventory expects and that {@code run} does not track yet, by source OID
      */
     SequenceCheck(
-            VerifyContext job,
-            Optional<NotApplyingReason> standstill,
-            Map<Long, TableName> unfollowed,
+            VerifyContext verify,
+            Optional<NotApplyingReason> notApplying,
+            Map<Long, TableName> untracked,
             Verdict verdict) {
-        this.unfollowed = unfollowed;
-        this.job = job;
-        this.standstill = standstill;
+        this.untracked = untracked;
+        this.verify = verify;
+        this.notApplying = notApplying;
         this.verdict = verdict;
     }
 
     void run(BothSides<PgConnection> sides) {
         long began = System.nanoTime();
-        List<TableName> lacking = awaitLacking(sides, began);
+        List<TableName> missing = awaitMissing(sides, began);
         // The untracked sequences are read first. One that {@code run} starts to track meanwhile is then found twice,
         // and not missed.
-        Map<Long, Watched> bySource = new LinkedHashMap<>();
-        Stream.concat(unlisted(sides).stream(), listed(sides.target()).stream())
+        Map<Long, ObservedSequence> bySource = new LinkedHashMap<>();
+        Stream.concat(untrackedSequences(sides).stream(), trackedSequences(sides.target()).stream())
                 .forEach(sequence -> bySource.put(sequence.sourceOid, sequence));
-        List<Watched> all = List.copyOf(bySource.values());
-        List<Watched> wrong = stillWrong(sides, all);
-        for (boolean last = standstill.isPresent(); !wrong.isEmpty() && !last; wrong = stillWrong(sides, wrong)) {
+        List<ObservedSequence> all = List.copyOf(bySource.values());
+        List<ObservedSequence> wrong = stillWrong(sides, all);
+        for (boolean last = notApplying.isPresent(); !wrong.isEmpty() && !last; wrong = stillWrong(sides, wrong)) {
             Waits.sleep(POLL_MILLIS);
-            last = hasHadItsChance(sides.target(), began);
+            last = hasWaitedLongEnough(sides.target(), began);
         }
-        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
-        differences.countCompared(all.size() + lacking.size());
-        lacking.forEach(name -> differences.add(new Difference(Difference.Kind.MISSING, name.toString(), "")));
+        DifferenceCollector differences =
+                new DifferenceCollector(verify.options().maxKeys());
+        differences.countCompared(all.size() + missing.size());
+        missing.forEach(name -> differences.add(new Difference(Difference.Kind.MISSING, name.toString(), "")));
         wrong.forEach(sequence -> differences.add(sequence.difference()));
-        standstill
+        notApplying
                 .filter(why -> why.cause() != NotApplyingReason.Cause.CUT_OVER)
                 .ifPresentOrElse(
-                        why -> verdict.reach(
+                        why -> verdict.decide(
                                 differences,
                                 Comparison.Outcome.BEHIND,
                                 "They are not being followed, since " + why + "."),
-                        () -> verdict.reach(differences, Comparison.Outcome.DIFFERENT, ""));
+                        () -> verdict.decide(differences, Comparison.Outcome.DIFFERENT, ""));
     }
 
     /**
      * Returns the sequences that the target still lacks after {@code run} has had time to create them. This is only for
      * a subscription of only sequences, whose schema is not compared.
      */
-    private List<TableName> awaitLacking(BothSides<PgConnection> sides, long began) {
-        if (!job.settings().onlySequences()) {
+    private List<TableName> awaitMissing(BothSides<PgConnection> sides, long began) {
+        if (!verify.settings().onlySequences()) {
             return List.of();
         }
-        List<TableName> lacking = new ArrayList<>(roster(sides).lacking());
-        for (boolean last = standstill.isPresent();
-                !lacking.isEmpty() && !last;
-                lacking.retainAll(roster(sides).lacking())) {
+        List<TableName> missing = new ArrayList<>(sequenceSetManager(sides).missingOnTarget());
+        for (boolean last = notApplying.isPresent();
+                !missing.isEmpty() && !last;
+                missing.retainAll(sequenceSetManager(sides).missingOnTarget())) {
             Waits.sleep(POLL_MILLIS);
-            last = hasHadItsChance(sides.target(), began);
+            last = hasWaitedLongEnough(sides.target(), began);
         }
-        return lacking;
+        return missing;
     }
 
-    private List<Watched> listed(PgConnection target) {
+    private List<ObservedSequence> trackedSequences(PgConnection target) {
         return target.query(
                 "SELECT source_oid, c.oid, nspname, relname FROM pgtandem.relations JOIN pg_class c ON c.oid = target JOIN pg_namespace n ON n.oid = relnamespace WHERE subscription = ? AND relkind = 'S'",
-                row -> new Watched(row.number(1), row.number(2), new TableName(row.text(3), row.text(4))),
-                job.id());
+                row -> new ObservedSequence(row.number(1), row.number(2), new TableName(row.text(3), row.text(4))),
+                verify.id());
     }
 
     /**
      * Returns the sequences that both sides have and that {@code run} does not track yet. A subscription of only
      * sequences takes no inventory, so they are looked up here.
      */
-    private List<Watched> unlisted(BothSides<PgConnection> sides) {
-        Map<Long, TableName> names = job.settings().onlySequences()
-                ? roster(sides).unlisted().stream().collect(Collectors.toMap(Relation::oid, Relation::name))
-                : unfollowed;
+    private List<ObservedSequence> untrackedSequences(BothSides<PgConnection> sides) {
+        Map<Long, TableName> names = verify.settings().onlySequences()
+                ? sequenceSetManager(sides).unlisted().stream().collect(Collectors.toMap(Relation::oid, Relation::name))
+                : untracked;
         return names.entrySet().stream()
                 .flatMap(sequence -> sides
                         .target()
                         .queryLongs(
                                 "SELECT seqrelid FROM pg_sequence WHERE seqrelid = to_regclass(?)",
-                                Mapping.of(job.context())
+                                Mapping.of(verify.context())
                                         .targetName(sequence.getValue())
                                         .sql())
                         .stream()
-                        .map(oid -> new Watched(sequence.getKey(), oid, sequence.getValue())))
+                        .map(oid -> new ObservedSequence(sequence.getKey(), oid, sequence.getValue())))
                 .toList();
     }
 
-    private SequenceSetManager roster(BothSides<PgConnection> sides) {
+    private SequenceSetManager sequenceSetManager(BothSides<PgConnection> sides) {
         return new SequenceSetManager(
                 sides.source(),
                 sides.target(),
-                job.subscription(),
-                Mapping.of(job.context()),
+                verify.subscription(),
+                Mapping.of(verify.context()),
                 new Relations(sides.source()));
     }
 
-    private boolean hasHadItsChance(PgConnection target, long began) {
+    private boolean hasWaitedLongEnough(PgConnection target, long began) {
         Duration waited = Duration.ofNanos(System.nanoTime() - began);
-        return waited.compareTo(PATIENCE) > 0
-                || job.state()
-                        .through(target)
+        return waited.compareTo(TIMEOUT) > 0
+                || verify.state()
+                        .withConnection(target)
                         .sequenceRounds()
                         .last()
                         .filter(round -> round.age().plus(GRACE).compareTo(waited) < 0)
                         .isPresent();
     }
 
-    private static List<Watched> stillWrong(BothSides<PgConnection> sides, List<Watched> sequences) {
-        for (List<Watched> some : Lists.split(sequences, AT_ONCE)) {
-            readSource(sides.source(), some);
+    private static List<ObservedSequence> stillWrong(BothSides<PgConnection> sides, List<ObservedSequence> sequences) {
+        for (List<ObservedSequence> batch : Lists.split(sequences, BATCH_SIZE)) {
+            readSource(sides.source(), batch);
             Map<Long, SequenceValue> values = new SequenceReader()
                     .read(
                             sides.target(),
-                            some.stream().map(each -> each.targetOid).toList())
+                            batch.stream().map(each -> each.targetOid).toList())
                     .values();
-            some.forEach(each -> each.onTarget = values.get(each.targetOid));
-            readSource(sides.source(), some.stream().filter(Watched::isWrong).toList());
+            batch.forEach(each -> each.onTarget = values.get(each.targetOid));
+            readSource(
+                    sides.source(),
+                    batch.stream().filter(ObservedSequence::isWrong).toList());
         }
-        return sequences.stream().filter(Watched::isWrong).toList();
+        return sequences.stream().filter(ObservedSequence::isWrong).toList();
     }
 
-    private static void readSource(PgConnection source, List<Watched> sequences) {
+    private static void readSource(PgConnection source, List<ObservedSequence> sequences) {
         Map<Long, SequenceValue> values = new SequenceReader()
                 .read(source, sequences.stream().map(each -> each.sourceOid).toList())
                 .values();
-        for (Watched each : sequences) {
+        for (ObservedSequence each : sequences) {
             SequenceValue value = values.get(each.sourceOid);
             if (value == null) {
                 each.onSource.clear();

@@ -36,7 +36,7 @@ import org.slf4j.LoggerFactory;
  */
 final class SnapshotPair {
     private static final Logger LOG = LoggerFactory.getLogger(SnapshotPair.class);
-    private static final long POLLS_BETWEEN_WORDS = 600;
+    private static final long POLLS_BETWEEN_LOG_LINES = 600;
 
     /**
      * Checks that a table has not been rewritten or renamed, and no column renamed, since the snapshot. Under an older
@@ -51,8 +51,8 @@ final class SnapshotPair {
             """;
 
     private final BothSides<PgConnection> holders;
-    private final BothSides<String> names;
-    private final Optional<NotApplyingReason> standstill;
+    private final BothSides<String> snapshotIds;
+    private final Optional<NotApplyingReason> notApplying;
     private final Lsn position;
     private final UnappliedTables unappliedTables;
     private final Lazy<Map<Long, String>> extensionConditions;
@@ -60,46 +60,53 @@ final class SnapshotPair {
     private final Lazy<Boolean> allReady;
 
     private SnapshotPair(
-            VerifyContext job,
+            VerifyContext verify,
             Scope scope,
             BothSides<PgConnection> holders,
-            BothSides<String> names,
-            Optional<NotApplyingReason> standstill) {
+            BothSides<String> snapshotIds,
+            Optional<NotApplyingReason> notApplying) {
         this.holders = holders;
-        this.names = names;
-        this.standstill = standstill;
+        this.snapshotIds = snapshotIds;
+        this.notApplying = notApplying;
         this.extensionConditions = new Lazy<>(() -> ExtensionConfiguration.conditions(holders.source()));
-        this.hasSteps =
-                new Lazy<>(() -> job.state().through(holders.target()).steps().count() > 0);
-        this.allReady = new Lazy<>(() ->
-                job.state().through(holders.target()).tables().readyVersion().isPresent());
-        this.position = job.state().through(holders.target()).position().read().lsn();
-        boolean mayLag = standstill
+        this.hasSteps = new Lazy<>(
+                () -> verify.state().withConnection(holders.target()).steps().count() > 0);
+        this.allReady = new Lazy<>(() -> verify.state()
+                .withConnection(holders.target())
+                .tables()
+                .readyVersion()
+                .isPresent());
+        this.position = verify.state()
+                .withConnection(holders.target())
+                .position()
+                .read()
+                .lsn();
+        boolean mayLag = notApplying
                         .filter(why -> why.cause() != NotApplyingReason.Cause.CUT_OVER)
                         .isPresent()
-                && !job.settings().onlySequences();
-        this.unappliedTables = mayLag ? UnappliedTables.after(position, job, scope) : UnappliedTables.NONE;
+                && !verify.settings().onlySequences();
+        this.unappliedTables = mayLag ? UnappliedTables.after(position, verify, scope) : UnappliedTables.NONE;
     }
 
-    static SnapshotPair take(VerifyContext job, Scope scope) {
-        BothSides<PgConnection> holders = job.connect(scope);
-        RunWatch watch = new RunWatch(job);
-        Optional<NotApplyingReason> standstill = watch.absence();
-        if (standstill.isEmpty() && !job.settings().onlySequences()) {
-            standstill = importFromRun(job, watch, holders);
+    static SnapshotPair take(VerifyContext verify, Scope scope) {
+        BothSides<PgConnection> holders = verify.connect(scope);
+        RunWatch watch = new RunWatch(verify);
+        Optional<NotApplyingReason> notApplying = watch.reasonIfInactive();
+        if (notApplying.isEmpty() && !verify.settings().onlySequences()) {
+            notApplying = importFromRun(verify, watch, holders);
         }
-        if (standstill.isPresent() || job.settings().onlySequences()) {
+        if (notApplying.isPresent() || verify.settings().onlySequences()) {
             // The target's snapshot is taken first, so that it contains no change that the source's snapshot lacks.
             String ofTarget = Snapshot.export(holders.target());
             return new SnapshotPair(
-                    job, scope, holders, new BothSides<>(Snapshot.export(holders.source()), ofTarget), standstill);
+                    verify, scope, holders, new BothSides<>(Snapshot.export(holders.source()), ofTarget), notApplying);
         }
         return new SnapshotPair(
-                job,
+                verify,
                 scope,
                 holders,
-                BothSides.ask(holders, holder -> holder.queryString("SELECT pg_export_snapshot()")),
-                standstill);
+                BothSides.queryBoth(holders, holder -> holder.queryString("SELECT pg_export_snapshot()")),
+                notApplying);
     }
 
     /**
@@ -111,8 +118,8 @@ final class SnapshotPair {
     }
 
     /** Returns why {@code run} was not applying changes, or empty if it was. */
-    Optional<NotApplyingReason> standstill() {
-        return standstill;
+    Optional<NotApplyingReason> notApplying() {
+        return notApplying;
     }
 
     /** Returns the position that the target had applied as of its snapshot. */
@@ -128,7 +135,7 @@ final class SnapshotPair {
      * Returns the condition that selects a source table's rows, except those that an extension's script has written.
      * Only for the thread that took the snapshots.
      */
-    String usersRows(long table) {
+    String userRowsCondition(long table) {
         return extensionConditions.get().getOrDefault(table, "true");
     }
 
@@ -136,37 +143,37 @@ final class SnapshotPair {
      * Returns whether all schema steps are done. If not, the verdict is postponed, or is decided as not compared if
      * tables are still being copied. Only for the thread that took the snapshots.
      */
-    boolean isBuilt(Verdict verdict) {
+    boolean checkSchemaComplete(Verdict verdict) {
         if (!hasSteps.get()) {
             return true;
         }
         String unfinished = "Parts of the schema are still to be made. `pgtandem wait` waits for that.";
         if (allReady.get()) {
-            verdict.setBack(unfinished);
+            verdict.postpone(unfinished);
         } else {
-            verdict.reach(Comparison.Outcome.NOT_COMPARED, unfinished);
+            verdict.decide(Comparison.Outcome.NOT_COMPARED, unfinished);
         }
         return false;
     }
 
     /** Begins a transaction that uses this side's snapshot. */
-    void enter(PgConnection connection) {
-        connection.execute(Snapshot.BEGIN + Snapshot.importing(names.on(connection.side())));
+    void beginTransaction(PgConnection connection) {
+        connection.execute(Snapshot.BEGIN + Snapshot.importStatement(snapshotIds.on(connection.side())));
     }
 
     /**
      * Begins a transaction that uses this side's snapshot, and locks a table. Fails with a retryable error if the table
      * has been altered since the snapshot.
      */
-    void enter(PgConnection connection, Table table) {
+    void beginTransaction(PgConnection connection, Table table) {
         // LOCK refuses a materialized view, so a query must lock it, and a query may only come after the snapshot is
         // imported. An unused WITH query takes the lock without being planned; planning may need a search path for the
         // view's indexes.
-        String snapshot = Snapshot.importing(names.on(connection.side()));
+        String snapshot = Snapshot.importStatement(snapshotIds.on(connection.side()));
         connection.execute(Snapshot.BEGIN
                 + (ComputedRelations.isView(table)
-                        ? snapshot + "; WITH unplanned AS (SELECT FROM " + table.rows() + ") SELECT"
-                        : TableLocks.statement(List.of(table.rows())) + snapshot));
+                        ? snapshot + "; WITH unplanned AS (SELECT FROM " + table.fromItem() + ") SELECT"
+                        : TableLocks.statement(List.of(table.fromItem())) + snapshot));
         if (!connection.queryBoolean(
                 UNALTERED, table.name().sql(), table.oid(), table.oid(), table.oid(), table.oid())) {
             throw new DatabaseException(
@@ -177,10 +184,10 @@ final class SnapshotPair {
     }
 
     private static Optional<NotApplyingReason> importFromRun(
-            VerifyContext job, RunWatch watch, BothSides<PgConnection> holders) {
-        RequestStore requests = job.state().requests();
+            VerifyContext verify, RunWatch watch, BothSides<PgConnection> holders) {
+        RequestStore requests = verify.state().requests();
         long request = requests.add(RequestStore.Kind.SNAPSHOTS, Map.of());
-        job.context().reached(FaultPoint.VERIFY_ASKED);
+        verify.context().reached(FaultPoint.VERIFY_ASKED);
         try {
             for (long poll = 1; ; poll++) {
                 List<String> answer = requests.answerTo(request)
@@ -188,15 +195,15 @@ final class SnapshotPair {
                                 Side.TARGET,
                                 new SQLException("the run could not export snapshots; see its log", "40001")));
                 if (!answer.isEmpty()) {
-                    holders.source().execute(Snapshot.BEGIN + Snapshot.importing(answer.get(0)));
-                    holders.target().execute(Snapshot.BEGIN + Snapshot.importing(answer.get(1)));
+                    holders.source().execute(Snapshot.BEGIN + Snapshot.importStatement(answer.get(0)));
+                    holders.target().execute(Snapshot.BEGIN + Snapshot.importStatement(answer.get(1)));
                     return Optional.empty();
                 }
-                Optional<NotApplyingReason> standstill = watch.standstill(request, List.of());
-                if (standstill.isPresent()) {
-                    return standstill;
+                Optional<NotApplyingReason> notApplying = watch.reasonIfNotApplying(request, List.of());
+                if (notApplying.isPresent()) {
+                    return notApplying;
                 }
-                if (poll % POLLS_BETWEEN_WORDS == 0) {
+                if (poll % POLLS_BETWEEN_LOG_LINES == 0) {
                     LOG.info("waiting for the run to catch up; see `pgtandem status`");
                 }
                 Waits.sleep(RunWatch.POLL_MILLIS);

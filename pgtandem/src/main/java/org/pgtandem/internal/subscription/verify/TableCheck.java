@@ -36,7 +36,7 @@ final class TableCheck {
     /** The outcome and reason that the verdict gets if rows differ. */
     record Mismatch(Comparison.Outcome outcome, String reason) {}
 
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final SnapshotPair snapshots;
     private final Mismatch mismatch;
     private final Verdict verdict;
@@ -45,8 +45,9 @@ final class TableCheck {
             new BothSides<>(new AtomicReference<>(HashedRows.Sum.ZERO), new AtomicReference<>(HashedRows.Sum.ZERO));
     private BothSides<List<String>> ranges = new BothSides<>(List.of(), List.of());
 
-    private TableCheck(VerifyContext job, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
-        this.job = job;
+    private TableCheck(
+            VerifyContext verify, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
+        this.verify = verify;
         this.snapshots = snapshots;
         this.mismatch = mismatch;
         this.verdict = verdict;
@@ -58,19 +59,19 @@ final class TableCheck {
      * verdict.
      */
     static Optional<TableCheck> of(
-            VerifyContext job,
+            VerifyContext verify,
             SnapshotPair snapshots,
             StoredTable stored,
             Verdict verdict,
             BothSides<Optional<Table>> found) {
         if (!stored.isReady()) {
-            verdict.reach(
+            verdict.decide(
                     Comparison.Outcome.NOT_COMPARED,
                     "It is not ready: its copy has not finished. `pgtandem wait` waits for that.");
             return Optional.empty();
         }
         if (found.source().isEmpty() || found.target().isEmpty()) {
-            verdict.reach(
+            verdict.decide(
                     outcome(snapshots, stored),
                     "The " + (found.source().isEmpty() ? "source" : "target") + " has no such table.");
             return Optional.empty();
@@ -79,17 +80,17 @@ final class TableCheck {
                 new BothSides<>(found.source().get(), found.target().get());
         TableMapping mapping = stored.mapping()
                 .withLayoutOf(tables.source(), snapshots.catalogs().source().major());
-        List<String> obstacles = TableMatch.obstacles(tables.source(), mapping.layout(), tables.target());
+        List<String> obstacles = TableMatch.incompatibilities(tables.source(), mapping.layout(), tables.target());
         if (!obstacles.isEmpty()) {
-            verdict.reach(outcome(snapshots, stored), String.join(" ", obstacles) + " Its rows were not compared.");
+            verdict.decide(outcome(snapshots, stored), String.join(" ", obstacles) + " Its rows were not compared.");
             return Optional.empty();
         }
-        String usersRows = snapshots.usersRows(stored.oid());
+        String userRows = snapshots.userRowsCondition(stored.oid());
         String replicated = mapping.condition(
-                new Publication(snapshots.catalogs().source(), job.subscription()), stored.membership());
-        BothSides<String> conditions = new BothSides<>("(" + replicated + ") AND (" + usersRows + ")", usersRows);
+                new Publication(snapshots.catalogs().source(), verify.subscription()), stored.publicationRelOid());
+        BothSides<String> conditions = new BothSides<>("(" + replicated + ") AND (" + userRows + ")", userRows);
         return of(
-                job,
+                verify,
                 snapshots,
                 verdict,
                 new HashedRows(tables, mapping, conditions),
@@ -101,7 +102,7 @@ final class TableCheck {
      * returns empty.
      */
     static Optional<TableCheck> of(
-            VerifyContext job, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
+            VerifyContext verify, SnapshotPair snapshots, Verdict verdict, HashedRows rows, Mismatch mismatch) {
         Optional<Problem> unsafe = Stream.of(Side.values())
                 .flatMap(side ->
                         PlannerCalls.problem(
@@ -110,29 +111,29 @@ final class TableCheck {
                                 .stream())
                 .findFirst();
         if (unsafe.isPresent()) {
-            verdict.reach(
+            verdict.decide(
                     Comparison.Outcome.NOT_COMPARED,
                     "Its rows were not compared, because " + unsafe.get().message() + ". "
                             + unsafe.get().hint().orElseThrow());
             return Optional.empty();
         }
-        return Optional.of(new TableCheck(job, snapshots, verdict, rows, mismatch));
+        return Optional.of(new TableCheck(verify, snapshots, verdict, rows, mismatch));
     }
 
     /**
      * Returns the task that splits the table into ranges. A table that is too small to split is summed in this task.
      */
-    Stream<ReaderPool.Task> planning() {
+    Stream<ReaderPool.Task> planTasks() {
         return Stream.of(new ReaderPool.Task(
                 verdict,
-                sides -> ranges = BothSides.ask(
+                sides -> ranges = BothSides.queryBoth(
                         sides,
                         connection -> read(connection, () -> {
                             List<String> planned = CopyRanges.plan(
                                     connection,
                                     rows.table(connection.side()),
-                                    job.options().jobs(),
-                                    job.context().smallestRangeBytes());
+                                    verify.options().jobs(),
+                                    verify.context().smallestRangeBytes());
                             if (planned.isEmpty()) {
                                 sum(connection, "true");
                             }
@@ -144,12 +145,12 @@ final class TableCheck {
      * Returns the tasks that sum the ranges. Each side has its own ranges, since the same rows have different ctids
      * there.
      */
-    Stream<ReaderPool.Task> summing() {
+    Stream<ReaderPool.Task> sumTasks() {
         return IntStream.range(
                         0, Math.max(ranges.source().size(), ranges.target().size()))
                 .mapToObj(index -> new ReaderPool.Task(
                         verdict,
-                        sides -> BothSides.ask(sides, connection -> {
+                        sides -> BothSides.queryBoth(sides, connection -> {
                             List<String> own = ranges.on(connection.side());
                             return index < own.size()
                                     ? read(connection, () -> sum(connection, own.get(index)))
@@ -157,13 +158,13 @@ final class TableCheck {
                         })));
     }
 
-    Stream<ReaderPool.Task> concluding() {
+    Stream<ReaderPool.Task> concludeTasks() {
         return Stream.of(new ReaderPool.Task(verdict, this::conclude));
     }
 
     /** Returns whether the table is known to have been right at the snapshots' position. */
-    boolean isProven() {
-        return verdict.is(Comparison.Outcome.EQUAL)
+    boolean isProvenEqual() {
+        return verdict.hasOutcome(Comparison.Outcome.EQUAL)
                 && !snapshots.unappliedTables().mayChange(oid());
     }
 
@@ -172,38 +173,39 @@ final class TableCheck {
     }
 
     private void conclude(BothSides<PgConnection> sides) {
-        DifferenceCollector differences = new DifferenceCollector(job.options().maxKeys());
+        DifferenceCollector differences =
+                new DifferenceCollector(verify.options().maxKeys());
         HashedRows.Sum original = requireNonNull(sums.source().get());
         differences.countCompared(original.rows());
         if (!original.equals(sums.target().get())) {
-            if (mayReadDifferentlyLater() && verdict.suspicion().isEmpty()) {
-                verdict.suspect(differences);
+            if (hasDdlDependentText() && verdict.unconfirmed().isEmpty()) {
+                verdict.postponeToConfirm(differences);
                 return;
             }
-            narrow(sides, differences);
+            findDifferingRows(sides, differences);
             if (differences.isEmpty()) {
-                verdict.suspect(differences);
+                verdict.postponeToConfirm(differences);
                 return;
             }
         }
-        verdict.reach(differences, mismatch.outcome(), mismatch.reason());
+        verdict.decide(differences, mismatch.outcome(), mismatch.reason());
     }
 
-    private void narrow(BothSides<PgConnection> sides, DifferenceCollector differences) {
-        snapshots.enter(sides.source(), rows.table(Side.SOURCE));
-        snapshots.enter(sides.target(), rows.table(Side.TARGET));
+    private void findDifferingRows(BothSides<PgConnection> sides, DifferenceCollector differences) {
+        snapshots.beginTransaction(sides.source(), rows.table(Side.SOURCE));
+        snapshots.beginTransaction(sides.target(), rows.table(Side.TARGET));
         DifferingRows differingRows = new DifferingRows(sides, rows);
         List<DifferingRows.Mismatch> listed = new ArrayList<>();
         for (Optional<DifferingRows.Mismatch> next = differingRows.next();
                 next.isPresent();
                 next = differingRows.next()) {
-            if (listed.size() < job.options().maxKeys()) {
+            if (listed.size() < verify.options().maxKeys()) {
                 listed.add(next.get());
             } else {
                 differences.addUnlisted(next.get().kind());
             }
         }
-        BothSides<Map<RowLocation, String>> keys = BothSides.ask(sides, connection -> {
+        BothSides<Map<RowLocation, String>> keys = BothSides.queryBoth(sides, connection -> {
             Map<RowLocation, String> found = rows.keysAt(
                     connection,
                     listed.stream()
@@ -226,17 +228,17 @@ final class TableCheck {
      * Returns whether a column may have a type whose text no snapshot covers. The text of an enum label, a composite
      * value or a regclass follows the newest DDL.
      */
-    private boolean mayReadDifferentlyLater() {
+    private boolean hasDdlDependentText() {
         return rows.table(Side.SOURCE).columns().stream()
                 .anyMatch(column -> column.type().contains(".") || column.type().startsWith("reg"));
     }
 
     private static String reason(SnapshotPair snapshots, StoredTable stored) {
-        if (!stored.streams()) {
+        if (!stored.logged()) {
             return "It is unlogged, so its changes do not stream. `wait` and `cutover` copy it again.";
         }
         return snapshots
-                .standstill()
+                .notApplying()
                 .filter(unused -> outcome(snapshots, stored) == Comparison.Outcome.BEHIND)
                 .map(why -> "Changes to it may be waiting, since " + why + ".")
                 .orElse("");
@@ -247,7 +249,7 @@ final class TableCheck {
     }
 
     private <T> T read(PgConnection connection, Supplier<T> work) {
-        snapshots.enter(connection, rows.table(connection.side()));
+        snapshots.beginTransaction(connection, rows.table(connection.side()));
         T result = work.get();
         connection.execute("COMMIT");
         return result;

@@ -18,20 +18,21 @@ final class UnappliedTables {
     private static final UnappliedTables UNKNOWN = new UnappliedTables(Set.of(), true);
 
     private final Set<Long> tables;
-    private final boolean anything;
+    private final boolean unknown;
 
-    private UnappliedTables(Set<Long> tables, boolean anything) {
+    private UnappliedTables(Set<Long> tables, boolean unknown) {
         this.tables = tables;
-        this.anything = anything;
+        this.unknown = unknown;
     }
 
     /**
      * Finds the tables that were changed after a position, without advancing the slot. If that is not possible, every
      * table counts as changed.
      */
-    static UnappliedTables after(Lsn position, VerifyContext job, Scope scope) {
+    static UnappliedTables after(Lsn position, VerifyContext verify, Scope scope) {
         try {
-            return PendingChanges.after(position, scope, job.context().source(), job.control(), job.subscription())
+            return PendingChanges.tablesChangedAfter(
+                            position, scope, verify.context().source(), verify.control(), verify.subscription())
                     .map(tables -> new UnappliedTables(tables, false))
                     .orElse(UNKNOWN);
         } catch (DatabaseException | PgtandemException failure) {
@@ -41,10 +42,10 @@ final class UnappliedTables {
     }
 
     boolean mayChange(long table) {
-        return anything || tables.contains(table);
+        return unknown || tables.contains(table);
     }
 
     boolean mayChangeSchema() {
-        return anything;
+        return unknown;
     }
 }

@@ -19,21 +19,21 @@ import org.slf4j.LoggerFactory;
  */
 final class Verdict {
     private static final Logger LOG = LoggerFactory.getLogger(Verdict.class);
-    private static final int MOST_SETBACKS = 8;
+    private static final int MAX_POSTPONEMENTS = 8;
 
     /**
      * The SQLSTATEs that are not retried: missing privileges, and limits on space or size. Another try would cost as
      * much and fail again.
      */
-    private static final String[] LASTING = {DatabaseException.INSUFFICIENT_PRIVILEGE, "53100", "53400", "54"};
+    private static final String[] PERMANENT_STATES = {DatabaseException.INSUFFICIENT_PRIVILEGE, "53100", "53400", "54"};
 
     private final Comparison.Subject subject;
     private String name;
     private @Nullable Comparison result;
-    private @Nullable Comparison suspicion;
+    private @Nullable Comparison unconfirmed;
     private @Nullable Comparison beforeRepair;
     private boolean inRound;
-    private int setbacks;
+    private int postponements;
 
     Verdict(Comparison.Subject subject, String name) {
         this.subject = subject;
@@ -64,63 +64,64 @@ final class Verdict {
         inRound = true;
     }
 
-    synchronized int setbacks() {
-        return setbacks;
+    synchronized int postponements() {
+        return postponements;
     }
 
-    synchronized boolean is(Comparison.Outcome outcome) {
+    synchronized boolean hasOutcome(Comparison.Outcome outcome) {
         return result != null && result.outcome() == outcome;
     }
 
     /** Decides the verdict: equal if there are no differences, and otherwise the given outcome and reason. */
-    synchronized void reach(DifferenceCollector differences, Comparison.Outcome otherwise, String reason) {
+    synchronized void decide(DifferenceCollector differences, Comparison.Outcome otherwise, String reason) {
         boolean equal = differences.isEmpty();
-        end(differences.toComparison(subject, name, equal ? Comparison.Outcome.EQUAL : otherwise, equal ? "" : reason));
+        setResult(differences.toComparison(
+                subject, name, equal ? Comparison.Outcome.EQUAL : otherwise, equal ? "" : reason));
     }
 
     /** Decides the verdict without counts, when no rows or objects were compared. */
-    synchronized void reach(Comparison.Outcome outcome, String reason) {
-        end(new DifferenceCollector(0).toComparison(subject, name, outcome, reason));
+    synchronized void decide(Comparison.Outcome outcome, String reason) {
+        setResult(new DifferenceCollector(0).toComparison(subject, name, outcome, reason));
     }
 
     /** Postpones the verdict, and stores differences that count only if the next round finds them too. */
-    synchronized void suspect(DifferenceCollector differences) {
-        suspicion = differences.toComparison(subject, name, Comparison.Outcome.DIFFERENT, "");
-        setBack("It kept changing while it was compared.");
+    synchronized void postponeToConfirm(DifferenceCollector differences) {
+        unconfirmed = differences.toComparison(subject, name, Comparison.Outcome.DIFFERENT, "");
+        postpone("It kept changing while it was compared.");
     }
 
-    synchronized Optional<Comparison> suspicion() {
-        return Optional.ofNullable(suspicion);
+    synchronized Optional<Comparison> unconfirmed() {
+        return Optional.ofNullable(unconfirmed);
     }
 
-    synchronized void setBack(DatabaseException failure) {
-        if (inRound && failure.hasState(LASTING)) {
-            reach(Comparison.Outcome.NOT_COMPARED, failure.explanation() + ".");
+    synchronized void postpone(DatabaseException failure) {
+        if (inRound && failure.hasState(PERMANENT_STATES)) {
+            decide(Comparison.Outcome.NOT_COMPARED, failure.explanation() + ".");
         }
-        setBack(failure.explanation() + ".");
+        postpone(failure.explanation() + ".");
     }
 
-    synchronized void setBack(String reason) {
+    synchronized void postpone(String reason) {
         if (inRound) {
             LOG.debug("{} is postponed: {}", name, reason);
             inRound = false;
-            if (++setbacks >= MOST_SETBACKS) {
-                reach(Comparison.Outcome.NOT_COMPARED, "It was tried " + setbacks + " times. " + reason);
+            if (++postponements >= MAX_POSTPONEMENTS) {
+                decide(Comparison.Outcome.NOT_COMPARED, "It was tried " + postponements + " times. " + reason);
             }
         }
     }
 
     synchronized void reopen() {
         result = null;
-        suspicion = null;
-        setbacks = 0;
+        unconfirmed = null;
+        postponements = 0;
     }
 
     /**
      * Saves the current result. If a later comparison finds no difference, the verdict is reported as repaired, with
      * what was wrong.
      */
-    synchronized void noteRepair() {
+    synchronized void saveResultBeforeRepair() {
         beforeRepair = result;
     }
 
@@ -141,8 +142,8 @@ final class Verdict {
                         "");
     }
 
-    private void end(Comparison reached) {
-        result = reached;
+    private void setResult(Comparison decided) {
+        result = decided;
         inRound = false;
     }
 }

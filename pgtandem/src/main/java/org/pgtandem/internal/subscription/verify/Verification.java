@@ -42,10 +42,10 @@ import org.slf4j.LoggerFactory;
 public final class Verification {
     private static final Logger LOG = LoggerFactory.getLogger(Verification.class);
     private static final String NAME = "pgtandem verify";
-    private static final Duration RESTART_OF_A_RUN = Duration.ofSeconds(2);
+    private static final Duration RUN_RESTART_TIMEOUT = Duration.ofSeconds(2);
 
     private final Scope scope;
-    private final VerifyContext job;
+    private final VerifyContext verify;
     private final VerifyFindings findings = new VerifyFindings();
 
     public Verification(CommandContext context, VerifyOptions options, Scope scope) {
@@ -60,8 +60,8 @@ public final class Verification {
         try (PgConnection source = scope.open(context.source(), NAME)) {
             settings = EffectiveSettings.read(source);
         }
-        this.job = new VerifyContext(
-                context.computingUnder(settings),
+        this.verify = new VerifyContext(
+                context.withSourceSettings(settings),
                 subscription,
                 options,
                 control,
@@ -75,57 +75,57 @@ public final class Verification {
 
     public VerifyReport run() {
         compare();
-        return new KnownDifferences(job, findings).marking(findings.report());
+        return new KnownDifferences(verify, findings).withAcceptedMarked(findings.report());
     }
 
     private void compare() {
-        PgConnection source = scope.open(job.context().source(), NAME);
-        refuseWhatCannotWork(source);
+        PgConnection source = scope.open(verify.context().source(), NAME);
+        checkPreconditions(source);
         chooseSubjects(source);
         source.close();
-        Stream.of(job.context().source(), job.context().target())
-                .forEach(side -> scope.spawn("verify-blockers", () -> giveWay(side)));
-        ComparisonRounds rounds = new ComparisonRounds(job, scope, findings);
-        Optional<NotApplyingReason> standstill = rounds.finish();
-        if (job.options().repair()) {
-            new Repair(job, scope, findings, rounds).run(standstill);
+        Stream.of(verify.context().source(), verify.context().target())
+                .forEach(side -> scope.spawn("verify-blockers", () -> terminateBlockingReaders(side)));
+        ComparisonRounds rounds = new ComparisonRounds(verify, scope, findings);
+        Optional<NotApplyingReason> notApplying = rounds.runUntilDecided();
+        if (verify.options().repair()) {
+            new Repair(verify, scope, findings, rounds).run(notApplying);
             return;
         }
         List<Verdict> behind = findings.all()
-                .filter(verdict -> verdict.is(Comparison.Outcome.BEHIND))
+                .filter(verdict -> verdict.hasOutcome(Comparison.Outcome.BEHIND))
                 .toList();
         if (!behind.isEmpty()
-                && standstill
+                && notApplying
                         .filter(why -> why.cause() == NotApplyingReason.Cause.NO_RUN)
                         .isPresent()
-                && new RunWatch(job).comesWithin(RESTART_OF_A_RUN)) {
+                && new RunWatch(verify).awaitRun(RUN_RESTART_TIMEOUT)) {
             behind.forEach(Verdict::reopen);
-            standstill = rounds.finish();
+            notApplying = rounds.runUntilDecided();
         }
-        standstill.ifPresent(why -> LOG.warn("the two sides were compared as they are, since {}", why));
+        notApplying.ifPresent(why -> LOG.warn("the two sides were compared as they are, since {}", why));
     }
 
-    private void refuseWhatCannotWork(PgConnection source) {
-        StoredSubscription subscription = job.subscription();
-        if (job.options().repair() || subscription.phase() != StoredSubscription.Phase.CUT_OVER) {
+    private void checkPreconditions(PgConnection source) {
+        StoredSubscription subscription = verify.subscription();
+        if (verify.options().repair() || subscription.phase() != StoredSubscription.Phase.CUT_OVER) {
             subscription.requireActive();
         }
         String named = "subscription " + Sql.literal(subscription.name());
         if (subscription.phase() == StoredSubscription.Phase.CREATING
-                && !job.settings().onlySequences()) {
+                && !verify.settings().onlySequences()) {
             throw PgtandemException.refused(named + " has no list of tables yet", null, "Run `pgtandem wait` first.");
         }
-        if (job.options().repair() && subscription.paused()) {
+        if (verify.options().repair() && subscription.paused()) {
             throw PgtandemException.refused(
                     named + " is paused, so no table may change",
                     null,
                     "Run `pgtandem resume`, or leave out --repair.");
         }
-        if (job.options().repair()) {
-            job.requireNoCutover();
+        if (verify.options().repair()) {
+            verify.requireNoCutover();
         }
         subscription.requireSource(source);
-        if (!HashedRows.areComparable(new BothSides<>(source, job.control()))) {
+        if (!HashedRows.areComparable(new BothSides<>(source, verify.control()))) {
             throw PgtandemException.refused(
                     "the source and the target hash equal values differently",
                     "Their processors have different byte orders.",
@@ -134,28 +134,28 @@ public final class Verification {
     }
 
     private void chooseSubjects(PgConnection source) {
-        if (job.forCutover() && job.options().tables().isEmpty()) {
+        if (verify.forCutover() && verify.options().tables().isEmpty()) {
             findings.add(Comparison.Subject.SCHEMA);
             return;
         }
-        Map<Long, TableName> members = job.state().requests().membersOnceDone();
-        if (!job.options().tables().isEmpty()) {
+        Map<Long, TableName> members = verify.state().requests().tablesAfterPendingRequests();
+        if (!verify.options().tables().isEmpty()) {
             chooseNamed(new Relations(source), members);
             findings.leaveOut("all but the rows of the tables that were named");
             return;
         }
         members.forEach(findings::addTable);
         findings.add(Comparison.Subject.SEQUENCES);
-        if (job.settings().onlySequences()) {
+        if (verify.settings().onlySequences()) {
             findings.leaveOut("all but the sequences, since the subscription has only those");
             return;
         }
-        if (job.settings().noSchema()) {
+        if (verify.settings().noSchema()) {
             findings.leaveOut("definitions, since the target has its own schema (--no-schema)");
         } else {
             findings.add(Comparison.Subject.SCHEMA);
         }
-        if (job.settings().includes().isEmpty()) {
+        if (verify.settings().includes().isEmpty()) {
             findings.add(Comparison.Subject.LARGE_OBJECTS);
         }
         findings.leaveOut("roles, and the database's own settings");
@@ -168,7 +168,7 @@ public final class Verification {
                 .forEach(view -> comparable.put(view.oid(), view.name()));
         TableArguments names = new TableArguments(relations, comparable);
         // A pattern such as 'sales.*' selects only tables. A materialized view must be named without wildcards.
-        for (String name : job.options().tables()) {
+        for (String name : verify.options().tables()) {
             names.members(List.of(name), true).forEach((oid, found) -> {
                 if (members.containsKey(oid)) {
                     findings.addTable(oid, found);
@@ -177,21 +177,21 @@ public final class Verification {
                 }
             });
         }
-        Preflight.refuse(names.problems());
+        Preflight.refuseIfAny(names.problems());
         if (findings.tables().isEmpty()) {
             throw PgtandemException.refused(
                     "no replicated table matches "
-                            + String.join(", ", job.options().tables()),
+                            + String.join(", ", verify.options().tables()),
                     null,
                     "Name a materialized view without wildcards.");
         }
     }
 
-    private void giveWay(Endpoint endpoint) {
+    private void terminateBlockingReaders(Endpoint endpoint) {
         while (!Thread.currentThread().isInterrupted()) {
             try (PgConnection connection = scope.open(endpoint, NAME)) {
                 while (!connection.isClosed()) {
-                    BlockerTerminator.endBlockers(connection, job.readerName())
+                    BlockerTerminator.terminateBlockers(connection, verify.readerName())
                             .forEach(pid -> LOG.info(
                                     "yielding to pid {} on the {}; the interrupted read will be repeated",
                                     pid,

@@ -24,7 +24,7 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.VerifyReport;
 
 /**
- * The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #noteSchema} may be called by
+ * The verdicts of one verify, and what it leaves out. Only {@link #leaveOut} and {@link #setSchemaResult} may be called by
  * other threads.
  */
 final class VerifyFindings {
@@ -33,14 +33,14 @@ final class VerifyFindings {
      *
      * @param repaired the names of differences that were recorded, and are gone
      */
-    record SchemaNews(List<DifferenceStore.Entry> different, Set<String> repaired) {}
+    record SchemaResult(List<DifferenceStore.Entry> different, Set<String> repaired) {}
 
     private final Map<Long, Verdict> tables = new LinkedHashMap<>();
     private final Map<Comparison.Subject, Verdict> others = new EnumMap<>(Comparison.Subject.class);
     private final Map<String, String> leftOut = new ConcurrentSkipListMap<>();
 
     private final Set<Long> computed = new HashSet<>();
-    private final Map<DifferenceStore.Kind, SchemaNews> schemaNews = new ConcurrentHashMap<>();
+    private final Map<DifferenceStore.Kind, SchemaResult> schemaResults = new ConcurrentHashMap<>();
     private boolean listed;
 
     /** Returns the verdicts of the tables and of the computed relations, by source OID. */
@@ -79,13 +79,13 @@ final class VerifyFindings {
         listed = true;
     }
 
-    void noteSchema(DifferenceStore.Kind kind, SchemaNews news) {
-        schemaNews.put(kind, news);
+    void setSchemaResult(DifferenceStore.Kind kind, SchemaResult result) {
+        schemaResults.put(kind, result);
     }
 
     /** Returns the schema's results by kind of difference. A kind whose comparison did not finish has no entry. */
-    Map<DifferenceStore.Kind, SchemaNews> schemaNews() {
-        return schemaNews;
+    Map<DifferenceStore.Kind, SchemaResult> schemaResults() {
+        return schemaResults;
     }
 
     void add(Comparison.Subject subject) {
@@ -109,7 +109,7 @@ final class VerifyFindings {
         if (names.isEmpty()) {
             leftOut.remove(heading);
         } else {
-            leftOut.put(heading, heading + ": " + Lists.some(names));
+            leftOut.put(heading, heading + ": " + Lists.abbreviate(names));
         }
     }
 

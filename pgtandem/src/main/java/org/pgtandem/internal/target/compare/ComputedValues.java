@@ -18,9 +18,9 @@ import org.pgtandem.model.Difference;
  */
 public final class ComputedValues {
     /** The number of differing rows at which counting stops. */
-    public static final int MOST_COUNTED = 1000;
+    public static final int MAX_COUNTED = 1000;
 
-    private static final int ROWS_AT_ONCE = 20_000;
+    private static final int ROWS_PER_QUERY = 20_000;
 
     private final BothSides<PgConnection> sides;
     private final BothSides<Table> tables;
@@ -37,9 +37,9 @@ public final class ComputedValues {
         TableLayout layout = mapping.layout();
         this.sides = sides;
         this.tables = tables;
-        this.hasInputs = !layout.written().isEmpty();
+        this.hasInputs = !layout.writtenColumns().isEmpty();
         TableMapping keyedByInputs = new TableMapping(
-                layout.withKey(layout.written()), mapping.targetName(), mapping.filter(), mapping.rows());
+                layout.withKey(layout.writtenColumns()), mapping.targetName(), mapping.filter(), mapping.rows());
         this.rows = new HashedRows(tables, keyedByInputs, condition);
     }
 
@@ -48,7 +48,7 @@ public final class ComputedValues {
      * shows whether generated values are the cause.
      */
     public boolean areEqualAt(List<ChangedKeys> keys) {
-        if (!keys.stream().allMatch(some -> some.fit(tables.source()) && some.fit(tables.target()))) {
+        if (!keys.stream().allMatch(some -> some.canLocateIn(tables.source()) && some.canLocateIn(tables.target()))) {
             return false;
         }
         // The two sides are queried one after the other, because both queries use the same parameter objects.
@@ -60,14 +60,14 @@ public final class ComputedValues {
      * up to three times.
      */
     public int countDiffering() {
-        BothSides<HashedRows.Sum> sums = BothSides.ask(sides, connection -> rows.sum(connection, "true"));
+        BothSides<HashedRows.Sum> sums = BothSides.queryBoth(sides, connection -> rows.sum(connection, "true"));
         if (sums.source().equals(sums.target())) {
             return 0;
         }
         DifferingRows differingRows = new DifferingRows(sides, rows);
         int count = 0;
         for (Optional<DifferingRows.Mismatch> next = differingRows.next();
-                next.isPresent() && count < MOST_COUNTED;
+                next.isPresent() && count < MAX_COUNTED;
                 next = differingRows.next()) {
             if (next.get().kind() == (hasInputs ? Difference.Kind.CHANGED : Difference.Kind.MISSING)) {
                 count++;
@@ -78,12 +78,12 @@ public final class ComputedValues {
     }
 
     private HashedRows.Sum sumAt(PgConnection connection, List<ChangedKeys> keys) {
-        List<RowLocation> places = keys.stream()
+        List<RowLocation> locations = keys.stream()
                 .flatMap(some ->
                         some.locate(connection, tables.on(connection.side()), row -> RowLocation.read(row, 2)).stream())
                 .distinct()
                 .toList();
-        return Lists.split(places, ROWS_AT_ONCE).stream()
+        return Lists.split(locations, ROWS_PER_QUERY).stream()
                 .map(some -> rows.sum(connection, RowLocation.condition(some)))
                 .reduce(HashedRows.Sum.ZERO, HashedRows.Sum::plus);
     }

@@ -25,10 +25,10 @@ public final class DifferingRows {
     /** One differing row. A missing row has no location on the target, and an extra row has none on the source. */
     public record Mismatch(Difference.Kind kind, Optional<RowLocation> source, Optional<RowLocation> target) {}
 
-    private record Hashed(long key, long row, RowLocation location) {}
+    private record Hashed(long keyHash, long rowHash, RowLocation location) {}
 
     private static final int BUCKETS = 1 << 14;
-    private static final int ROWS_AT_ONCE = 5000;
+    private static final int FETCH_SIZE = 5000;
 
     /** A server-side cursor over one side's sorted rows. */
     private static final class Cursor {
@@ -55,10 +55,10 @@ public final class DifferingRows {
         }
 
         private void fetch() {
-            fetched.addAll(connection.queryOnce(
-                    "FETCH " + ROWS_AT_ONCE + " FROM pgtandem_hashes",
+            fetched.addAll(connection.queryUnprepared(
+                    "FETCH " + FETCH_SIZE + " FROM pgtandem_hashes",
                     row -> new Hashed(row.number(1), row.number(2), RowLocation.read(row, 3))));
-            exhausted = fetched.size() < ROWS_AT_ONCE;
+            exhausted = fetched.size() < FETCH_SIZE;
         }
     }
 
@@ -68,12 +68,12 @@ public final class DifferingRows {
     public DifferingRows(BothSides<PgConnection> sides, HashedRows rows) {
         String bucket = "(" + rows.keyHash() + " & " + (BUCKETS - 1) + ")::int";
         String unequal = "get_bit(decode('" + unequalBuckets(sides, rows, bucket) + "', 'hex'), " + bucket + ") = 1";
-        BothSides<Cursor> cursors = BothSides.ask(
+        BothSides<Cursor> cursors = BothSides.queryBoth(
                 sides,
                 connection -> new Cursor(
                         connection,
                         "SELECT " + rows.keyHash() + ", " + rows.rowHash() + ", tableoid, ctid"
-                                + rows.from(connection, unequal) + " ORDER BY 1, 2"));
+                                + rows.fromClause(connection, unequal) + " ORDER BY 1, 2"));
         this.source = cursors.source();
         this.target = cursors.target();
     }
@@ -86,14 +86,14 @@ public final class DifferingRows {
             if (original == null && copy == null) {
                 return Optional.empty();
             }
-            if (original == null || (copy != null && copy.key() < original.key())) {
+            if (original == null || (copy != null && copy.keyHash() < original.keyHash())) {
                 return Optional.of(new Mismatch(Difference.Kind.EXTRA, Optional.empty(), target.take()));
             }
-            if (copy == null || original.key() < copy.key()) {
+            if (copy == null || original.keyHash() < copy.keyHash()) {
                 return Optional.of(new Mismatch(Difference.Kind.MISSING, source.take(), Optional.empty()));
             }
             Mismatch ofSameKey = new Mismatch(Difference.Kind.CHANGED, source.take(), target.take());
-            if (original.row() != copy.row()) {
+            if (original.rowHash() != copy.rowHash()) {
                 return Optional.of(ofSameKey);
             }
         }
@@ -106,15 +106,16 @@ public final class DifferingRows {
 
     /** Returns a bitmap, in hex, in which the bit of each unequal bucket is set. */
     private static String unequalBuckets(BothSides<PgConnection> sides, HashedRows rows, String bucket) {
-        BothSides<HashedRows.Sum[]> sums = BothSides.ask(sides, connection -> {
+        BothSides<HashedRows.Sum[]> sums = BothSides.queryBoth(sides, connection -> {
             HashedRows.Sum[] buckets = new HashedRows.Sum[BUCKETS];
             Arrays.fill(buckets, HashedRows.Sum.ZERO);
             // OFFSET 0 stops the planner from estimating as many buckets as there are keys, which would make it sort
             // the rows.
             connection
-                    .queryOnce(
+                    .queryUnprepared(
                             "SELECT bucket, count(*), sum(hash)::text FROM (SELECT " + bucket + ", " + rows.rowHash()
-                                    + rows.from(connection, "true") + " OFFSET 0) hashed (bucket, hash) GROUP BY 1",
+                                    + rows.fromClause(connection, "true")
+                                    + " OFFSET 0) hashed (bucket, hash) GROUP BY 1",
                             row -> Map.entry((int) row.number(1), HashedRows.Sum.read(row, 2)))
                     .forEach(entry -> buckets[entry.getKey()] = entry.getValue());
             return buckets;

@@ -67,9 +67,9 @@ public final class HashedRows {
     /**
      * Limits the number of directly hashed columns, so that the expression does not exceed the server's stack depth.
      */
-    private static final int MOST_DIRECT = 100;
+    private static final int MAX_DIRECT_COLUMNS = 100;
 
-    private static final int MOST_COLUMNS_SHOWN = 10;
+    private static final int MAX_COLUMNS_SHOWN = 10;
 
     private final BothSides<Table> tables;
     private final BothSides<String> conditions;
@@ -122,8 +122,8 @@ public final class HashedRows {
      */
     public Sum sum(PgConnection connection, String range) {
         return connection
-                .queryOnce(
-                        "SELECT count(*), coalesce(sum(" + rowHash + "), 0)::text" + from(connection, range),
+                .queryUnprepared(
+                        "SELECT count(*), coalesce(sum(" + rowHash + "), 0)::text" + fromClause(connection, range),
                         row -> Sum.read(row, 1))
                 .get(0);
     }
@@ -132,8 +132,8 @@ public final class HashedRows {
      * Returns the keys of the rows at these locations, formatted as in {@code (id)=(4711)}. For a table without a key,
      * the first columns are shown.
      */
-    public Map<RowLocation, String> keysAt(PgConnection connection, List<RowLocation> places) {
-        List<String> shown = identifying.stream().limit(MOST_COLUMNS_SHOWN).toList();
+    public Map<RowLocation, String> keysAt(PgConnection connection, List<RowLocation> locations) {
+        List<String> shown = identifying.stream().limit(MAX_COLUMNS_SHOWN).toList();
         String names = shown.stream().map(Sql::readable).collect(joining(", ", "(", ")"));
         String values = shown.stream()
                 .map(name -> ", CASE num_nulls(%1$s) WHEN 1 THEN 'null' ELSE left(format('%%s', %1$s), 100) END"
@@ -143,8 +143,8 @@ public final class HashedRows {
         String text = "convert_to(concat_ws(', ', NULL" + values + "), '"
                 + (connection.encoding().equals("SQL_ASCII") ? "SQL_ASCII" : "UTF8") + "')";
         return connection
-                .queryOnce(
-                        "SELECT tableoid, ctid, " + text + from(connection, RowLocation.condition(places)),
+                .queryUnprepared(
+                        "SELECT tableoid, ctid, " + text + fromClause(connection, RowLocation.condition(locations)),
                         row -> Map.entry(
                                 RowLocation.read(row, 1),
                                 names + "=(" + new String(row.bytes(3), StandardCharsets.UTF_8) + ")"))
@@ -161,8 +161,8 @@ public final class HashedRows {
         return keyHash;
     }
 
-    String from(PgConnection connection, String range) {
-        return " FROM " + table(connection.side()).rows() + " WHERE (" + conditions.on(connection.side()) + ") AND "
+    String fromClause(PgConnection connection, String range) {
+        return " FROM " + table(connection.side()).fromItem() + " WHERE (" + conditions.on(connection.side()) + ") AND "
                 + range;
     }
 
@@ -175,7 +175,7 @@ public final class HashedRows {
             Column column = requireNonNull(onSource.get(name));
             String direct = column.type().matches("character\\(\\d+\\)") ? PADDED : DIRECT.get(column.bareType());
             if (direct != null
-                    && parts.size() < MOST_DIRECT
+                    && parts.size() < MAX_DIRECT_COLUMNS
                     && column.type().equals(requireNonNull(onTarget.get(name)).type())) {
                 parts.add("coalesce(" + direct.formatted(Sql.identifier(name), seed()) + ", " + seed() + ")");
             } else {

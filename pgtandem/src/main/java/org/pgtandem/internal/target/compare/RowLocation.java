@@ -11,10 +11,10 @@ import org.pgtandem.internal.pg.Row;
  * The physical location of a row version. It is valid while a snapshot sees that version and the table is not
  * rewritten.
  *
- * @param part the OID of the row's table or partition
- * @param slot the row's ctid, packed as the page number followed by 16 bits for the item number
+ * @param tableOid the OID of the row's table or partition
+ * @param packedCtid the row's ctid, packed as the page number followed by 16 bits for the item number
  */
-public record RowLocation(long part, long slot) {
+public record RowLocation(long tableOid, long packedCtid) {
     /** Reads a tableoid and a ctid. */
     public static RowLocation read(Row row, int column) {
         String ctid = row.text(column + 1);
@@ -25,11 +25,11 @@ public record RowLocation(long part, long slot) {
     }
 
     /** Returns an SQL condition that selects exactly these rows. */
-    public static String condition(List<RowLocation> places) {
-        Map<Long, String> byPart = places.stream()
+    public static String condition(List<RowLocation> locations) {
+        Map<Long, String> byTable = locations.stream()
                 .collect(Collectors.groupingBy(
-                        RowLocation::part, Collectors.mapping(RowLocation::quotedCtid, joining(","))));
-        return byPart.entrySet().stream()
+                        RowLocation::tableOid, Collectors.mapping(RowLocation::quotedCtid, joining(","))));
+        return byTable.entrySet().stream()
                 .map(entry ->
                         "tableoid = '" + entry.getKey() + "'::oid AND ctid = ANY ('{" + entry.getValue() + "}'::tid[])")
                 .reduce((one, other) -> one + " OR " + other)
@@ -38,6 +38,6 @@ public record RowLocation(long part, long slot) {
     }
 
     private String quotedCtid() {
-        return "\"(" + (slot >>> 16) + "," + (slot & 0xFFFF) + ")\"";
+        return "\"(" + (packedCtid >>> 16) + "," + (packedCtid & 0xFFFF) + ")\"";
     }
 }

@@ -30,7 +30,7 @@ public final class BypassedConstraints {
      * The lock timeout is short because readers and writers queue behind our request, but long enough for autovacuum to
      * be cancelled.
      */
-    static final String SHORT_WAIT = "SET LOCAL lock_timeout = '1500ms'";
+    static final String SHORT_LOCK_TIMEOUT = "SET LOCAL lock_timeout = '1500ms'";
 
     private static final Logger LOG = LoggerFactory.getLogger(BypassedConstraints.class);
 
@@ -39,8 +39,8 @@ public final class BypassedConstraints {
             DROP FUNCTION pgtandem.put_back, pgtandem.constraint_validation, pgtandem.constraint_replacement, pgtandem.constraint_text,
                 pgtandem.constraint_family, pgtandem.not_null_script, pgtandem.enabling, pgtandem.has_exemption;""" + ReplicatedConstraints.FORMAT.dropScript();
 
-    private static final String A_SECOND = "SET LOCAL statement_timeout = '900ms'";
-    private static final String LISTED = " FROM pgtandem.set_aside WHERE subscription = ? AND ";
+    private static final String SHORT_STATEMENT_TIMEOUT = "SET LOCAL statement_timeout = '900ms'";
+    private static final String FROM_BYPASSED = " FROM pgtandem.set_aside WHERE subscription = ? AND ";
     private static final String ON_TABLES = "relation IN (SELECT to_regclass(unnest(?::text[])))";
 
     /** @param what such as "constraint fresh on public.booking" */
@@ -54,7 +54,7 @@ public final class BypassedConstraints {
     private record Constraint(long oid, String what, boolean onDomain, String reason) {}
 
     /** A SQL condition, with its parameters, that selects all or some of the subscription's bypassed objects. */
-    private record Part(String condition, List<Object> parameters) {}
+    private record Scope(String condition, List<Object> parameters) {}
 
     private final PgConnection target;
     private final String id;
@@ -84,7 +84,7 @@ public final class BypassedConstraints {
      * @param oid SQL for its OID
      * @param mode SQL for its current firing mode
      */
-    public static String mode(PgConnection connection, String kind, String oid, String mode) {
+    public static String firingMode(PgConnection connection, String kind, String oid, String mode) {
         return ReplicatedConstraints.exists(connection)
                 ? "coalesce(((SELECT jsonb_object_agg(object, enabled) FROM pgtandem.set_aside WHERE kind = "
                         + Sql.literal(kind) + ") ->> " + oid + "::text)::\"char\", " + mode + ")"
@@ -108,7 +108,7 @@ public final class BypassedConstraints {
     public List<Entry> all() {
         return ReplicatedConstraints.exists(target)
                 ? target.query(
-                        "SELECT DISTINCT what, reason" + LISTED + "true ORDER BY 1",
+                        "SELECT DISTINCT what, reason" + FROM_BYPASSED + "true ORDER BY 1",
                         row -> new Entry(row.text(1), row.text(2)),
                         id)
                 : List.of();
@@ -118,23 +118,23 @@ public final class BypassedConstraints {
      * Restores and validates each bypassed constraint, and bypasses it again if the validation fails. Call after a
      * copy.
      */
-    public void putBackWhereRowsAllow() {
-        putBackWhereRowsAllow(whole());
+    public void restoreWhereRowsAllow() {
+        restoreWhereRowsAllow(wholeScope());
     }
 
-    /** Does the same as {@link #putBackWhereRowsAllow()} for the tables with these SQL names. */
-    public void putBackWhereRowsAllow(Collection<String> tables) {
-        putBackWhereRowsAllow(on(tables));
+    /** Does the same as {@link #restoreWhereRowsAllow()} for the tables with these SQL names. */
+    public void restoreWhereRowsAllow(Collection<String> tables) {
+        restoreWhereRowsAllow(scopeOf(tables));
     }
 
     /**
      * Restores the bypassed NOT NULL constraints of tables. Call before replaying DDL, which would not recognise a NOT
      * NULL constraint in the CHECK constraint that replaces it.
      */
-    public void putBackNotNulls() {
+    public void restoreNotNulls() {
         if (ReplicatedConstraints.exists(target)) {
-            putBackConstraints(
-                    new Part(
+            restoreConstraints(
+                    new Scope(
                             "starts_with(CASE WHEN exempts THEN pgtandem.constraint_text(object, NULL) END, 'NOT NULL')",
                             List.of(id)),
                     Runnable::run);
@@ -148,18 +148,18 @@ public final class BypassedConstraints {
      * @param onBusy called whenever a lock could not be acquired
      */
     public void restore(Runnable onBusy) {
-        restore(whole(), onBusy);
+        restore(wholeScope(), onBusy);
         if (ReplicatedConstraints.exists(target)) {
             new DomainNotNulls(target, id)
-                    .restorations()
-                    .forEach(script -> patiently(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
+                    .restoreScripts()
+                    .forEach(script -> retryUntilLocked(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
         }
     }
 
     /** Restores, validates and unlists the objects of tables that are no longer replicated. */
     public void release(Collection<String> tables) {
-        restore(on(tables), () -> {});
-        validate(on(tables), false);
+        restore(scopeOf(tables), () -> {});
+        validate(scopeOf(tables), false);
         if (ReplicatedConstraints.exists(target)) {
             target.update("DELETE FROM pgtandem.carried WHERE subscription = ? AND " + ON_TABLES, id, tables);
         }
@@ -169,15 +169,15 @@ public final class BypassedConstraints {
      * Validates the restored constraints that are valid on the source, and deletes the subscription's list. Returns a
      * problem for each constraint that stays NOT VALID.
      *
-     * @param besideWrites whether the application is writing. Validating a domain blocks writes, so it is then limited
+     * @param applicationIsWriting whether the application is writing. Validating a domain blocks writes, so it is then limited
      *     to a second
      */
-    public List<Problem> validate(boolean besideWrites) {
-        List<Problem> problems = validate(whole(), besideWrites);
+    public List<Problem> validate(boolean applicationIsWriting) {
+        List<Problem> problems = validate(wholeScope(), applicationIsWriting);
         if (ReplicatedConstraints.exists(target)) {
             new DomainNotNulls(target, id)
-                    .validations()
-                    .forEach(each -> validateNotNull(each.getValue(), besideWrites)
+                    .validationScripts()
+                    .forEach(each -> validateNotNull(each.getValue(), applicationIsWriting)
                             .ifPresent(invalid -> problems.add(report(each.getKey(), invalid))));
             target.inTransaction(() -> {
                 OwnSchema.lock(target);
@@ -195,7 +195,7 @@ public final class BypassedConstraints {
      * for a target that we cannot reach.
      */
     public static String releaseScript(String name) {
-        return "DO " + Sql.block("""
+        return "DO " + Sql.dollarQuote("""
                 DECLARE validation text;
                 BEGIN
                     IF to_regclass('pgtandem.carried') IS NULL OR to_regclass('pgtandem.subscription') IS NULL THEN RETURN; END IF;
@@ -211,65 +211,68 @@ public final class BypassedConstraints {
      * application gets on the target.
      */
     private Map<String, String> readSettings() {
-        AcceptedSettings ofSource = target.codeSettings();
+        AcceptedSettings ofSource = target.sourceSettings();
         Map<String, String> values = new HashMap<>(
-                ofSource.wanted().isEmpty() ? EffectiveSettings.read(target).values() : ofSource.takenBy(target));
+                ofSource.sourceValues().isEmpty()
+                        ? EffectiveSettings.read(target).values()
+                        : ofSource.acceptedBy(target));
         values.computeIfPresent("datestyle", (name, style) -> AcceptedSettings.withIsoOutput(style));
         return values;
     }
 
-    private Part whole() {
-        return new Part("true", List.of(id));
+    private Scope wholeScope() {
+        return new Scope("true", List.of(id));
     }
 
-    private Part on(Collection<String> tables) {
-        return new Part(ON_TABLES, List.of(id, tables));
+    private Scope scopeOf(Collection<String> tables) {
+        return new Scope(ON_TABLES, List.of(id, tables));
     }
 
-    private void putBackWhereRowsAllow(Part part) {
+    private void restoreWhereRowsAllow(Scope scope) {
         if (!ReplicatedConstraints.exists(target)) {
             return;
         }
-        Consumer<Runnable> briefly = work -> target.atomically(() -> {
-            target.execute(SHORT_WAIT);
+        Consumer<Runnable> withShortLockTimeout = work -> target.atomically(() -> {
+            target.execute(SHORT_LOCK_TIMEOUT);
             work.run();
             target.execute("SET LOCAL lock_timeout = 0");
         });
-        putBackConstraints(part, briefly);
-        for (Constraint constraint : constraints(part, "NOT exempts")) {
+        restoreConstraints(scope, withShortLockTimeout);
+        for (Constraint constraint : constraints(scope, "NOT exempts")) {
             if (validate(constraint, "").isPresent()) {
-                briefly.accept(() -> new ConstraintFamily(target, id, constraint.oid()).setAside(constraint.reason()));
+                withShortLockTimeout.accept(
+                        () -> new ConstraintTree(target, id, constraint.oid()).bypass(constraint.reason()));
             }
         }
     }
 
-    private void restore(Part part, Runnable onBusy) {
+    private void restore(Scope scope, Runnable onBusy) {
         if (!ReplicatedConstraints.exists(target)) {
             return;
         }
         target.query(
-                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + LISTED + "enabled IS NOT NULL AND "
-                                + part.condition(),
+                        "SELECT pgtandem.enabling(kind, relation, name, enabled)" + FROM_BYPASSED
+                                + "enabled IS NOT NULL AND " + scope.condition(),
                         row -> row.text(1),
-                        part.parameters().toArray())
-                .forEach(script -> patiently(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
-        putBackConstraints(part, work -> patiently(work, onBusy));
+                        scope.parameters().toArray())
+                .forEach(script -> retryUntilLocked(() -> OwnSchema.withoutEventTriggers(target, script), onBusy));
+        restoreConstraints(scope, work -> retryUntilLocked(work, onBusy));
     }
 
-    private void putBackConstraints(Part part, Consumer<Runnable> transaction) {
-        for (Constraint constraint : constraints(part, "exempts")) {
+    private void restoreConstraints(Scope scope, Consumer<Runnable> transaction) {
+        for (Constraint constraint : constraints(scope, "exempts")) {
             // Restoring a constraint recreates it on all partitions, so many of the listed OIDs may be gone by now.
             if (target.queryBoolean("SELECT true FROM pg_constraint WHERE oid = ?::oid", constraint.oid())) {
-                transaction.accept(new ConstraintFamily(target, id, constraint.oid())::putBack);
+                transaction.accept(new ConstraintTree(target, id, constraint.oid())::restore);
             }
         }
     }
 
-    private List<Problem> validate(Part part, boolean besideWrites) {
+    private List<Problem> validate(Scope scope, boolean applicationIsWriting) {
         List<Problem> problems = new ArrayList<>();
         for (Constraint constraint :
-                ReplicatedConstraints.exists(target) ? constraints(part, "NOT exempts") : List.<Constraint>of()) {
-            validate(constraint, besideWrites && constraint.onDomain() ? A_SECOND : "")
+                ReplicatedConstraints.exists(target) ? constraints(scope, "NOT exempts") : List.<Constraint>of()) {
+            validate(constraint, applicationIsWriting && constraint.onDomain() ? SHORT_STATEMENT_TIMEOUT : "")
                     .ifPresent(invalid -> problems.add(report(constraint.what(), invalid)));
         }
         return problems;
@@ -279,7 +282,7 @@ public final class BypassedConstraints {
      * Logs and returns the problem for a failed validation. It is logged because the process may die before the command
      * returns its result.
      */
-    private static Problem report(String what, ConstraintFamily.Invalid invalid) {
+    private static Problem report(String what, ConstraintTree.Invalid invalid) {
         Problem problem = Problem.of(
                 what + " was bypassed, and is restored as NOT VALID",
                 invalid.cause() + ". It is enforced for new and changed rows.",
@@ -288,20 +291,20 @@ public final class BypassedConstraints {
         return problem;
     }
 
-    private Optional<ConstraintFamily.Invalid> validateNotNull(String script, boolean besideWrites) {
-        return ConstraintFamily.Invalid.of(
+    private Optional<ConstraintTree.Invalid> validateNotNull(String script, boolean applicationIsWriting) {
+        return ConstraintTree.Invalid.of(
                 script,
                 () -> target.inTransaction(() -> {
-                    target.execute(besideWrites ? A_SECOND : "");
+                    target.execute(applicationIsWriting ? SHORT_STATEMENT_TIMEOUT : "");
                     OwnSchema.withoutEventTriggers(target, script);
                 }));
     }
 
-    private Optional<ConstraintFamily.Invalid> validate(Constraint constraint, String preamble) {
-        List<ConstraintFamily.Invalid> invalid = new ArrayList<>();
+    private Optional<ConstraintTree.Invalid> validate(Constraint constraint, String preamble) {
+        List<ConstraintTree.Invalid> invalid = new ArrayList<>();
         target.atomically(() -> {
             target.execute(preamble);
-            new ConstraintFamily(target, id, constraint.oid())
+            new ConstraintTree(target, id, constraint.oid())
                     .validate(settings.get())
                     .ifPresent(invalid::add);
         });
@@ -312,21 +315,21 @@ public final class BypassedConstraints {
      * Returns the matching constraints, child tables first. A parent's constraint can be valid only if those of all its
      * children are.
      */
-    private List<Constraint> constraints(Part part, String condition) {
+    private List<Constraint> constraints(Scope scope, String condition) {
         return target.query(
-                "SELECT object, what, domain::oid <> 0, reason" + LISTED + "kind = 'constraint' AND " + condition
+                "SELECT object, what, domain::oid <> 0, reason" + FROM_BYPASSED + "kind = 'constraint' AND " + condition
                         + " AND "
-                        + part.condition()
+                        + scope.condition()
                         + " ORDER BY relation::oid IN (SELECT inhparent FROM pg_inherits), relation DESC, name",
                 row -> new Constraint(row.number(1), row.text(2), row.flag(3), row.text(4)),
-                part.parameters().toArray());
+                scope.parameters().toArray());
     }
 
-    private void patiently(Runnable work, Runnable onBusy) {
+    private void retryUntilLocked(Runnable work, Runnable onBusy) {
         while (true) {
             try {
                 target.inTransaction(() -> {
-                    target.execute(SHORT_WAIT);
+                    target.execute(SHORT_LOCK_TIMEOUT);
                     work.run();
                 });
                 return;

@@ -17,7 +17,7 @@ import org.pgtandem.internal.pg.storage.OwnSchema;
  * rows prevent restoring it, a CHECK constraint replaces it.
  */
 final class DomainNotNulls {
-    private static final String ASIDE = " FROM pgtandem.set_aside WHERE subscription = ? AND kind = 'not null'";
+    private static final String FROM_BYPASSED = " FROM pgtandem.set_aside WHERE subscription = ? AND kind = 'not null'";
 
     private final PgConnection target;
     private final String id;
@@ -28,7 +28,7 @@ final class DomainNotNulls {
     }
 
     /** If a replicated domain's NOT NULL caused the failure, drops the NOT NULL and returns the domain's name. */
-    Optional<String> setAsideCauseOf(DatabaseException failure, String reason) {
+    Optional<String> bypassCauseOf(DatabaseException failure, String reason) {
         Optional<String> domain = failure.dataType()
                 .filter(unused -> failure.hasState("23502"))
                 // The error names the column's domain, which may inherit the NOT NULL from one of its base domains.
@@ -52,7 +52,7 @@ final class DomainNotNulls {
      * Unlists the domains whose NOT NULL a statement has dropped. Call after replaying DDL. The statement's words are
      * needed because dropping a NOT NULL that is already bypassed leaves no trace in the catalog.
      */
-    void followDrop(List<String> words) {
+    void forgetDropped(List<String> words) {
         if (words.stream()
                 .map(word -> word.toLowerCase(Locale.ROOT))
                 .toList()
@@ -68,14 +68,14 @@ final class DomainNotNulls {
      * Returns the scripts that enforce each bypassed NOT NULL again for new values, without scanning any table. They
      * can be repeated.
      */
-    List<String> restorations() {
-        return target.queryStrings("SELECT pgtandem.not_null_script(domain, false)" + ASIDE, id);
+    List<String> restoreScripts() {
+        return target.queryStrings("SELECT pgtandem.not_null_script(domain, false)" + FROM_BYPASSED, id);
     }
 
     /** Returns the scripts that then make each domain NOT NULL again, each paired with a description of its domain. */
-    List<Map.Entry<String, String>> validations() {
+    List<Map.Entry<String, String>> validationScripts() {
         return target.query(
-                "SELECT what, pgtandem.not_null_script(domain, true)" + ASIDE,
+                "SELECT what, pgtandem.not_null_script(domain, true)" + FROM_BYPASSED,
                 row -> Map.entry(row.text(1), row.text(2)),
                 id);
     }

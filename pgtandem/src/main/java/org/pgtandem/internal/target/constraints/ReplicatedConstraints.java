@@ -70,7 +70,7 @@ public final class ReplicatedConstraints {
      * Updates the list's names and OIDs, and deletes the rows of dropped objects. It matches by name too, because
      * changing a column's type recreates its constraints under the same names.
      */
-    private static final String FOLLOW = """
+    private static final String REFRESH = """
             WITH found AS (
                 SELECT DISTINCT ON (c.ctid) c.ctid AS place, present.* FROM pgtandem.carried c LEFT JOIN @PRESENT@
                     ON @SAME@ AND (c.object = present.object OR c.name = present.name)
@@ -101,7 +101,7 @@ public final class ReplicatedConstraints {
      * Selects constraint definitions without parentheses and casts, which can differ once an expression has been dumped
      * and restored.
      */
-    private static final String OUTLINES =
+    private static final String NORMALISED_DEFINITIONS =
             "SELECT oid, regexp_replace(@TEXT@, '::[\\w .\"]+(\\[\\])?|[() ]|NOT VALID$', '', 'g') FROM pg_constraint c WHERE oid = ANY (?::oid[])";
 
     private static final String TRIGGERS_NAMED = """
@@ -146,19 +146,19 @@ public final class ReplicatedConstraints {
     private final PgConnection target;
     private final String id;
 
-    /** @param id a subscription's id, or the result of {@link #ofSink} */
+    /** @param id a subscription's id, or the result of {@link #idOfSink} */
     public ReplicatedConstraints(PgConnection target, String id) {
         this.target = target;
         this.id = id;
     }
 
     /** Returns the id that a sink uses in place of a subscription's id. */
-    public static String ofSink(String topic) {
+    public static String idOfSink(String topic) {
         return "sink " + topic;
     }
 
     /**
-     * Splits a pg_dump script into words for {@link #around}. Case needs no folding, because pg_dump quotes every name
+     * Splits a pg_dump script into words for {@link #runDdl}. Case needs no folding, because pg_dump quotes every name
      * that is not in lower case.
      */
     public static List<String> wordsOf(String script) {
@@ -180,16 +180,16 @@ public final class ReplicatedConstraints {
     /**
      * Lists the target's objects for which the source has an equal one on the same table or domain.
      *
-     * @param followsModes whether to copy changes of firing mode from the source too, which is needed when DDL is not
+     * @param syncModes whether to copy changes of firing mode from the source too, which is needed when DDL is not
      *     replayed
      * @return the triggers and rules that were newly bypassed, and so could fire until now
      */
-    public List<String> matchWith(PgConnection source, boolean followsModes) {
+    public List<String> recordMatching(PgConnection source, boolean syncModes) {
         if (exists(target)) {
             target.update(FORGET_REPLACED, id);
-            follow(false);
-            if (followsModes) {
-                followModes(source);
+            refresh(false);
+            if (syncModes) {
+                syncFiringModes(source);
             }
         }
         List<Item> unlisted = unlisted();
@@ -197,18 +197,19 @@ public final class ReplicatedConstraints {
             List<Long> replicated = target.queryLongs(REPLICATED, id);
             unlisted.removeIf(item -> !item.isConstraint() && !replicated.contains(item.relation()));
         }
-        List<Item> alike = unlisted.isEmpty() ? List.of() : alikeOn(source, unlisted);
-        inShortTransaction(alike.stream().filter(Item::isConstraint).toList());
-        List<Item> acting = alike.stream().filter(item -> !item.isConstraint()).toList();
-        acting.forEach(item -> inShortTransaction(List.of(item)));
-        return acting.stream().map(Item::identity).toList();
+        List<Item> matching = unlisted.isEmpty() ? List.of() : matchingOn(source, unlisted);
+        recordInShortTransaction(matching.stream().filter(Item::isConstraint).toList());
+        List<Item> triggersAndRules =
+                matching.stream().filter(item -> !item.isConstraint()).toList();
+        triggersAndRules.forEach(item -> recordInShortTransaction(List.of(item)));
+        return triggersAndRules.stream().map(Item::identity).toList();
     }
 
     /**
      * Lists all objects of these tables the first time that each table is seen, and those of all domains on the first
      * call ever. This is for a sink, which cannot compare with the source.
      */
-    public void assumeFor(Collection<String> tables) {
+    public void assumeReplicated(Collection<String> tables) {
         createIfMissing();
         boolean first = !target.queryBoolean(
                 "SELECT true FROM pgtandem.carried WHERE subscription = ? AND kind = 'table' LIMIT 1", id);
@@ -220,7 +221,7 @@ public final class ReplicatedConstraints {
         if (!fresh.isEmpty()) {
             List<Long> leaves =
                     target.queryLongs("SELECT oid FROM pg_class WHERE oid = ANY (?::oid[]) AND relkind = 'r'", fresh);
-            list(unlisted().stream()
+            recordAndBypass(unlisted().stream()
                     .filter(item -> item.domain() != 0
                             ? first
                             : (item.isConstraint() ? fresh : leaves).contains(item.relation()))
@@ -235,27 +236,27 @@ public final class ReplicatedConstraints {
      *
      * @param words the statement's keywords, and the names of the objects that it touches
      */
-    public void around(List<String> words, Runnable ddl) {
+    public void runDdl(List<String> words, Runnable ddl) {
         List<Item> own = unlisted();
-        List<Long> ownOnParents = ownOnParents(own);
+        List<Long> ownParentTriggers = ownTriggersOnParents(own);
         if (words.stream().anyMatch(word -> word.matches("(?i)trigger|rule")) && exists(target)) {
             target.query(TRIGGERS_NAMED, row -> Map.entry(row.text(1), row.number(2)), id, words)
-                    .forEach(aside -> {
-                        OwnSchema.withoutEventTriggers(target, aside.getKey());
-                        forgetTrigger(aside.getValue());
+                    .forEach(bypassed -> {
+                        OwnSchema.withoutEventTriggers(target, bypassed.getKey());
+                        forgetTrigger(bypassed.getValue());
                     });
         }
         ddl.run();
         if (exists(target)) {
-            new DomainNotNulls(target, id).followDrop(words);
-            follow(false);
+            new DomainNotNulls(target, id).forgetDropped(words);
+            refresh(false);
         }
-        List<Item> made = unlisted();
-        made.removeIf(item -> isAmong(item, own, ownOnParents));
-        if (!made.isEmpty()) {
+        List<Item> created = unlisted();
+        created.removeIf(item -> isTargetOwned(item, own, ownParentTriggers));
+        if (!created.isEmpty()) {
             List<Long> leaves = target.queryLongs(LOCKED, List.of("r"));
             List<Long> parents = target.queryLongs(LOCKED, List.of("p"));
-            list(made.stream()
+            recordAndBypass(created.stream()
                     .filter(item -> item.domain() != 0
                             || leaves.contains(item.relation())
                             || (item.isConstraint() && parents.contains(item.relation())))
@@ -269,21 +270,21 @@ public final class ReplicatedConstraints {
      * @param replacedByUs whether we recreated the constraints ourselves, so that one with a new OID keeps its stored
      *     validity
      */
-    void follow(boolean replacedByUs) {
-        target.update(FOLLOW, id, replacedByUs);
+    void refresh(boolean replacedByUs) {
+        target.update(REFRESH, id, replacedByUs);
     }
 
     /**
      * Whether an item is one of the target's own objects. That includes a partition's copy of the target's own
      * constraint or trigger.
      */
-    private boolean isAmong(Item item, List<Item> own, List<Long> ownOnParents) {
+    private boolean isTargetOwned(Item item, List<Item> own, List<Long> ownParentTriggers) {
         return own.stream()
                 .filter(other -> other.kind().equals(item.kind()) && other.domain() == item.domain())
                 .anyMatch(other -> other.object() == item.object()
                         || (other.name().equals(item.name())
                                 && (other.relation() == item.relation()
-                                        || ((item.isConstraint() || ownOnParents.contains(other.object()))
+                                        || ((item.isConstraint() || ownParentTriggers.contains(other.object()))
                                                 && isPartitionOf(other, item)))));
     }
 
@@ -297,7 +298,7 @@ public final class ReplicatedConstraints {
      * their clones on the partitions decide: a trigger is the source's if a clone is listed, or if no clone would fire
      * for us. Call before any clone gets the source's firing mode back.
      */
-    private List<Long> ownOnParents(List<Item> unlisted) {
+    private List<Long> ownTriggersOnParents(List<Item> unlisted) {
         List<Long> triggers = unlisted.stream()
                 .filter(item -> item.kind().equals("trigger"))
                 .map(Item::object)
@@ -332,7 +333,7 @@ public final class ReplicatedConstraints {
      * Returns the source's objects with the same names as these items, by identity. The source may itself have been a
      * target recently and still have bypassed objects, which are returned with their original firing modes.
      */
-    private static Map<String, Item> namesakesOn(PgConnection source, List<Item> items) {
+    private static Map<String, Item> sameNamedOn(PgConnection source, List<Item> items) {
         // This query comes first. Otherwise neither query would see the original mode of an object that is restored
         // between the two.
         List<Map.Entry<String, String>> modes = exists(source)
@@ -347,25 +348,26 @@ public final class ReplicatedConstraints {
                         items.stream().map(Item::name).distinct().toList())
                 .stream()
                 .collect(Collectors.toMap(Item::identity, Function.identity(), (first, second) -> first, HashMap::new));
-        modes.forEach(aside -> found.computeIfPresent(aside.getKey(), (what, item) -> item.withMode(aside.getValue())));
+        modes.forEach(bypassed ->
+                found.computeIfPresent(bypassed.getKey(), (what, item) -> item.withMode(bypassed.getValue())));
         return found;
     }
 
-    private List<Item> alikeOn(PgConnection source, List<Item> items) {
-        Map<String, Item> namesakes = namesakesOn(source, items);
+    private List<Item> matchingOn(PgConnection source, List<Item> items) {
+        Map<String, Item> sameNamed = sameNamedOn(source, items);
         Map<Item, Item> pairs = new HashMap<>();
         for (Item item : items) {
-            Item namesake = namesakes.get(item.identity());
-            if (namesake != null && namesake.enabled().equals(item.enabled())) {
-                pairs.put(item, namesake);
+            Item onSource = sameNamed.get(item.identity());
+            if (onSource != null && onSource.enabled().equals(item.enabled())) {
+                pairs.put(item, onSource);
             }
         }
-        Map<Long, String> here = outlines(target, pairs.keySet());
-        Map<Long, String> there = outlines(source, pairs.values());
+        Map<Long, String> targetDefinitions = normalisedDefinitions(target, pairs.keySet());
+        Map<Long, String> sourceDefinitions = normalisedDefinitions(source, pairs.values());
         return pairs.entrySet().stream()
                 .filter(pair -> {
-                    String own = here.get(pair.getKey().object());
-                    String original = there.get(pair.getValue().object());
+                    String own = targetDefinitions.get(pair.getKey().object());
+                    String original = sourceDefinitions.get(pair.getValue().object());
                     return !pair.getKey().isConstraint() || own == null || original == null || own.equals(original);
                 })
                 .map(Map.Entry::getKey)
@@ -376,23 +378,24 @@ public final class ReplicatedConstraints {
      * Returns the normalised definitions of the constraints among the items, by OID. Printing a constraint locks its
      * table. If a table is busy, the result is empty, and the caller compares only the names.
      */
-    private static Map<Long, String> outlines(PgConnection connection, Collection<Item> items) {
+    private static Map<Long, String> normalisedDefinitions(PgConnection connection, Collection<Item> items) {
         List<Long> oids =
                 items.stream().filter(Item::isConstraint).map(Item::object).toList();
-        Map<Long, String> outlines = new HashMap<>();
+        Map<Long, String> definitions = new HashMap<>();
         if (oids.isEmpty()) {
-            return outlines;
+            return definitions;
         }
-        String query = OUTLINES.replace("@TEXT@", BypassedConstraints.constraintDefinition(connection, "c"));
+        String query =
+                NORMALISED_DEFINITIONS.replace("@TEXT@", BypassedConstraints.constraintDefinition(connection, "c"));
         try {
             connection.runAndRollBack(
-                    () -> connection.query(query, row -> outlines.put(row.number(1), row.text(2)), oids));
+                    () -> connection.query(query, row -> definitions.put(row.number(1), row.text(2)), oids));
         } catch (DatabaseException failure) {
             if (!failure.hasState(DatabaseException.LOCK_NOT_AVAILABLE)) {
                 throw failure;
             }
         }
-        return outlines;
+        return definitions;
     }
 
     /**
@@ -400,43 +403,43 @@ public final class ReplicatedConstraints {
      * repeats its ENABLE or DISABLE on the target may set the mode that the bypassed object already has, which we
      * cannot detect.
      */
-    private void followModes(PgConnection source) {
-        List<Item> aside = target.query(
+    private void syncFiringModes(PgConnection source) {
+        List<Item> bypassed = target.query(
                 "SELECT kind, relation::oid, domain::oid, name, object, enabled::text, what FROM pgtandem.set_aside WHERE subscription = ? AND enabled IS NOT NULL",
                 Item::read,
                 id);
-        Map<String, Item> namesakes = aside.isEmpty() ? Map.of() : namesakesOn(source, aside);
-        for (Item item : aside) {
-            String mode = namesakes.getOrDefault(item.identity(), item).enabled();
+        Map<String, Item> sameNamed = bypassed.isEmpty() ? Map.of() : sameNamedOn(source, bypassed);
+        for (Item item : bypassed) {
+            String mode = sameNamed.getOrDefault(item.identity(), item).enabled();
             if (mode.equals("A") || mode.equals("R")) {
-                inShortTransaction(mode.equals(item.enabled()) ? List.of() : List.of(item.withMode(mode)));
+                recordInShortTransaction(mode.equals(item.enabled()) ? List.of() : List.of(item.withMode(mode)));
             } else {
                 target.atomically(() -> {
-                    target.execute(BypassedConstraints.SHORT_WAIT);
-                    enable(item, mode);
+                    target.execute(BypassedConstraints.SHORT_LOCK_TIMEOUT);
+                    setFiringMode(item, mode);
                     forgetTrigger(item.object());
                 });
             }
         }
     }
 
-    private void inShortTransaction(List<Item> items) {
+    private void recordInShortTransaction(List<Item> items) {
         if (!items.isEmpty()) {
             target.atomically(() -> {
-                target.execute(BypassedConstraints.SHORT_WAIT);
-                list(items);
+                target.execute(BypassedConstraints.SHORT_LOCK_TIMEOUT);
+                recordAndBypass(items);
             });
         }
     }
 
-    private void list(List<Item> items) {
+    private void recordAndBypass(List<Item> items) {
         if (items.isEmpty()) {
             return;
         }
         createIfMissing();
         for (Item item : items) {
             if (!item.isConstraint()) {
-                enable(item, item.enabled().equals("A") ? "O" : "D");
+                setFiringMode(item, item.enabled().equals("A") ? "O" : "D");
                 forgetTrigger(item.object());
                 LOG.debug("bypassed {}", item.identity());
             }
@@ -455,7 +458,7 @@ public final class ReplicatedConstraints {
                 items.stream().map(Item::enabled).toList());
     }
 
-    private void enable(Item item, String mode) {
+    private void setFiringMode(Item item, String mode) {
         OwnSchema.withoutEventTriggers(
                 target,
                 target.queryString(
@@ -468,7 +471,7 @@ public final class ReplicatedConstraints {
 
     private void forgetTrigger(long object) {
         // Otherwise a trigger that the source has just disabled would be enabled when the suspension ends.
-        new SuspendedConstraints(target, id).forgetSwitch(object);
+        new SuspendedConstraints(target, id).forgetTriggerOrRule(object);
         target.update(
                 "DELETE FROM pgtandem.carried WHERE subscription = ? AND kind IN ('trigger', 'rule') AND object = ?::oid",
                 id,

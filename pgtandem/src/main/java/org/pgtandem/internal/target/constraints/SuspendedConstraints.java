@@ -54,7 +54,7 @@ public final class SuspendedConstraints {
             DROP VIEW pgtandem.held_switches, pgtandem.held_keys, pgtandem.held_live, pgtandem.held_tables;
             DROP FUNCTION pgtandem.held_run, pgtandem.held_release, pgtandem.held_lend, pgtandem.held_take,
                 pgtandem.held_columns, pgtandem.held_guard, pgtandem.held_require_none_live CASCADE;""";
-    private static final int URGENT_AT_ONCE = 100;
+    private static final int URGENT_STEPS_PER_TRANSACTION = 100;
 
     private final PgConnection target;
     private final String id;
@@ -69,7 +69,7 @@ public final class SuspendedConstraints {
      * allow it in nonstandard ways.
      */
     public static boolean isNeeded(PgConnection target) {
-        return !target.permits(AS_REPLICA);
+        return !target.hasPrivilegesFor(AS_REPLICA);
     }
 
     /** Whether the database has the tables that record suspended objects, and our role can read them. */
@@ -84,11 +84,11 @@ public final class SuspendedConstraints {
      */
     public static String unlessReplica(String code) {
         return "DO "
-                + Sql.block("BEGIN IF pg_catalog.current_setting('session_replication_role') <> 'replica' THEN " + code
-                        + "; END IF; END");
+                + Sql.dollarQuote("BEGIN IF pg_catalog.current_setting('session_replication_role') <> 'replica' THEN "
+                        + code + "; END IF; END");
     }
 
-    public boolean isOn() {
+    public boolean isActive() {
         return exists(target) && target.queryBoolean("SELECT true FROM pgtandem.held_for WHERE subscription = ?", id);
     }
 
@@ -96,8 +96,8 @@ public final class SuspendedConstraints {
      * Keeps the target's foreign keys, triggers and rules from acting on this connection's writes, by setting
      * {@code session_replication_role} unless they are suspended.
      */
-    public void silence() {
-        if (!isOn()) {
+    public void actAsReplicaUnlessSuspended() {
+        if (!isActive()) {
             actAsReplica(target);
         }
     }
@@ -112,33 +112,33 @@ public final class SuspendedConstraints {
      * session. Once begun, the suspension continues even if our role is later allowed the setting.
      */
     public void beginIfNeeded() {
-        if (!isOn() && !isNeeded(target)) {
+        if (!isActive() && !isNeeded(target)) {
             return;
         }
         target.inTransaction(() -> {
             OwnSchema.lock(target);
             target.execute(PREAMBLE);
-            if (!OwnSchema.OF_HELD.exists(target)) {
-                OwnSchema.OF_HELD.createIfMissing(target);
+            if (!OwnSchema.SUSPENDED_FORMAT.exists(target)) {
+                OwnSchema.SUSPENDED_FORMAT.createIfMissing(target);
                 target.execute(Resources.read(SuspendedConstraints.class, "held.sql"));
             }
             target.update(
                     "INSERT INTO pgtandem.held_for SELECT id FROM pgtandem.subscription WHERE id = ? AND phase IN ('CREATING', 'RUNNING') FOR SHARE ON CONFLICT DO NOTHING",
                     id);
         });
-        takeNew();
+        suspendUserAdded();
     }
 
     /** Suspends the objects that a user has added, in a transaction of its own. */
-    public void takeNew() {
-        if (!isOn()) {
+    public void suspendUserAdded() {
+        if (!isActive()) {
             return;
         }
-        target.execute(SuspendedKeyColumns.FOLLOW);
+        target.execute(SuspendedForeignKeyColumns.REFRESH);
         if (target.queryBoolean("SELECT true FROM pgtandem.held_live LIMIT 1")) {
             target.inTransaction(() -> {
                 target.execute(PREAMBLE);
-                take(false);
+                suspend(false);
             });
         }
     }
@@ -148,8 +148,8 @@ public final class SuspendedConstraints {
      * call this before suspending anything: the object may have acted on those rows, and the check at commit would no
      * longer find it.
      */
-    public void requireNoneLive() {
-        if (isOn()) {
+    public void requireAllSuspended() {
+        if (isActive()) {
             target.execute("SELECT pgtandem.held_require_none_live()");
         }
     }
@@ -157,10 +157,10 @@ public final class SuspendedConstraints {
     /**
      * Suspends the objects that the open transaction has created, or that are on tables which it has made replicated.
      */
-    public void take() {
-        if (isOn()) {
-            take(false);
-            target.execute(SuspendedKeyColumns.FOLLOW);
+    public void suspend() {
+        if (isActive()) {
+            suspend(false);
+            target.execute(SuspendedForeignKeyColumns.REFRESH);
         }
     }
 
@@ -168,10 +168,10 @@ public final class SuspendedConstraints {
      * Runs work that adds foreign keys as NOT VALID in the open transaction, and suspends them, marked to be validated
      * when they are restored.
      */
-    public void takeAsValid(Runnable work) {
-        take(false);
+    public void suspendAsValid(Runnable work) {
+        suspend(false);
         work.run();
-        take(true);
+        suspend(true);
     }
 
     /**
@@ -180,16 +180,16 @@ public final class SuspendedConstraints {
      *
      * @param words contains the statement's keywords, and the names of the objects that it touches
      */
-    public void lendTo(String words, Runnable ddl) {
-        quietly("SELECT pgtandem.held_lend(" + Sql.literal(words) + ")");
+    public void withRestored(String words, Runnable ddl) {
+        executeUncaptured("SELECT pgtandem.held_lend(" + Sql.literal(words) + ")");
         ddl.run();
-        take(false);
+        suspend(false);
         target.execute(DEFER);
     }
 
     /** Returns the number of suspended objects in the database, or 0 if this subscription does not use suspension. */
     public long count() {
-        return isOn()
+        return isActive()
                 ? target.queryLong(
                         "SELECT (SELECT count(*) FROM pgtandem.held_switches) + count(definition) FROM pgtandem.held_keys")
                 : 0;
@@ -199,7 +199,7 @@ public final class SuspendedConstraints {
      * Forgets a suspended foreign key that the source has dropped. The identity is in the server's format, "name on
      * schema.table".
      */
-    public void forgetKey(String identity) {
+    public void forgetForeignKey(String identity) {
         target.update(
                 "DELETE FROM pgtandem.held WHERE kind = 'key' AND format('%I on %s', name, relation) = ?", identity);
     }
@@ -217,8 +217,8 @@ public final class SuspendedConstraints {
      * Forgets a suspended trigger or rule whose firing mode is being set. If the new mode is plain ENABLE, it is
      * suspended again later.
      */
-    void forgetSwitch(long object) {
-        if (isOn()) {
+    void forgetTriggerOrRule(long object) {
+        if (isActive()) {
             target.update("DELETE FROM pgtandem.held WHERE kind <> 'key' AND object = ?::oid", object);
         }
     }
@@ -245,9 +245,9 @@ public final class SuspendedConstraints {
         }
         target.inTransaction(() -> {
             OwnSchema.lock(target);
-            target.execute(SuspendedKeyColumns.FOLLOW + "; SELECT pgtandem.held_release()");
+            target.execute(SuspendedForeignKeyColumns.REFRESH + "; SELECT pgtandem.held_release()");
         });
-        return run(true, onBusy);
+        return runStoredSteps(true, onBusy);
     }
 
     /**
@@ -261,11 +261,11 @@ public final class SuspendedConstraints {
         if (target.queryBoolean("SELECT true FROM pgtandem.held_steps LIMIT 1")) {
             LOG.info("validating the foreign keys that were suspended");
         }
-        List<Problem> problems = run(false, () -> {});
+        List<Problem> problems = runStoredSteps(false, () -> {});
         target.inTransaction(() -> {
             OwnSchema.lock(target);
             if (exists(target) && target.queryBoolean("SELECT " + UNUSED)) {
-                quietly(DROP_CODE + OwnSchema.OF_HELD.dropScript());
+                executeUncaptured(DROP_CODE + OwnSchema.SUSPENDED_FORMAT.dropScript());
             }
         });
         return problems;
@@ -284,7 +284,7 @@ public final class SuspendedConstraints {
      */
     public static String releaseScript(String name) {
         return "DO "
-                + Sql.block("""
+                + Sql.dollarQuote("""
                 DECLARE failure record;
                 BEGIN
                     IF to_regclass('pgtandem.held_for') IS NULL THEN RETURN; END IF;
@@ -295,14 +295,14 @@ public final class SuspendedConstraints {
                         RAISE WARNING 'could not finish %: %', failure.what, failure.cause USING HINT = failure.undone;
                     END LOOP;
                     IF @UNUSED@ THEN @DROP@ END IF;
-                END""".replace("@FOLLOW@", SuspendedKeyColumns.FOLLOW)
+                END""".replace("@FOLLOW@", SuspendedForeignKeyColumns.REFRESH)
                         .replace("@UNUSED@", UNUSED)
-                        .replace("@DROP@", DROP_CODE + OwnSchema.OF_HELD.dropScript())
+                        .replace("@DROP@", DROP_CODE + OwnSchema.SUSPENDED_FORMAT.dropScript())
                         .replace("@NAME@", Sql.literal(name)))
                 + ";\n";
     }
 
-    private List<Problem> run(boolean urgent, Runnable onBusy) {
+    private List<Problem> runStoredSteps(boolean urgent, Runnable onBusy) {
         List<Problem> problems = new ArrayList<>();
         while (target.queryBoolean("SELECT true FROM pgtandem.held_steps WHERE urgent = ? LIMIT 1", urgent)) {
             try {
@@ -312,7 +312,7 @@ public final class SuspendedConstraints {
                             "SELECT * FROM pgtandem.held_run(?, ?)",
                             this::failure,
                             urgent,
-                            urgent ? URGENT_AT_ONCE : 1);
+                            urgent ? URGENT_STEPS_PER_TRANSACTION : 1);
                     // The commit deletes the failed statements, and the process may die before the command returns
                     // them, so they are logged first.
                     failed.forEach(problem -> LOG.warn("{}", problem));
@@ -337,9 +337,9 @@ public final class SuspendedConstraints {
                 "Remove the cause, and run: " + row.text(3));
     }
 
-    private void take(boolean checked) {
+    private void suspend(boolean checked) {
         try {
-            quietly("SELECT pgtandem.held_take(" + checked + ")");
+            executeUncaptured("SELECT pgtandem.held_take(" + checked + ")");
         } catch (DatabaseException failure) {
             if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
                 throw failure;
@@ -355,7 +355,7 @@ public final class SuspendedConstraints {
      * Runs a script with DDL capture off, and then restores the previous state. Later DDL in the transaction may be the
      * application's, which must be captured as before.
      */
-    private void quietly(String script) {
+    private void executeUncaptured(String script) {
         String stack = target.queryString("SELECT coalesce(current_setting('pgtandem.ddl_stack', true), '')");
         target.execute("SET LOCAL pgtandem.ddl_stack = 'q';" + script + "; SET LOCAL pgtandem.ddl_stack = "
                 + Sql.literal(stack));

@@ -23,14 +23,14 @@ import org.slf4j.LoggerFactory;
 public final class ViolatedChecks {
     private static final Logger LOG = LoggerFactory.getLogger(ViolatedChecks.class);
 
-    private static final String REFUSED = "it refused a row that the source has";
+    private static final String REFUSED_REASON = "it refused a row that the source has";
 
     /**
      * Selects the listed constraints that apply to our role, on the given tables and on domains. A constraint counts as
      * stable if it is valid and calls only built-in immutable functions. It then cannot raise an error on the target
      * that it did not raise on the source.
      */
-    private static final String BINDING = """
+    private static final String ENFORCED = """
             WITH near AS (@REACHED@ SELECT object FROM reached WHERE catalog = 'pg_constraint'::regclass)
             SELECT DISTINCT k.oid, nspname, conname, contypid <> 0, k.oid IN (TABLE near),
                 convalidated AND conbin::text !~ 'COERCE(VIAIO|TODOMAIN)|SQLVALUEFUNCTION' AND NOT EXISTS (
@@ -54,7 +54,7 @@ public final class ViolatedChecks {
      * Selects the CHECK constraints of the named tables that share a name with a bypassed one. A table can inherit from
      * a parent, or be attached to it, only if their constraints of the same name have the same expression.
      */
-    private static final String NAMESAKES = """
+    private static final String SAME_NAMED = """
             WITH named AS (
                 SELECT k.oid, conname, pgtandem.has_exemption(conbin::text) AS exempts FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
                 WHERE contype = 'c' AND relname = ANY (?::name[]))
@@ -62,7 +62,7 @@ public final class ViolatedChecks {
             """;
 
     private record Suspect(
-            long oid, String qualifiedName, boolean onDomain, boolean near, boolean stable, String what) {
+            long oid, String qualifiedName, boolean onDomain, boolean usedByTables, boolean stable, String what) {
         static Suspect read(Row row) {
             return new Suspect(
                     row.number(1),
@@ -88,13 +88,13 @@ public final class ViolatedChecks {
      *
      * @param table the table's SQL name
      */
-    public boolean despite(String table, Runnable write) {
+    public boolean writeBypassingChecks(String table, Runnable write) {
         for (boolean refused = false; ; refused = true) {
             try {
                 target.inSavepoint(write);
                 return refused;
             } catch (DatabaseException failure) {
-                if (!setAsideCauseOf(failure, List.of(table), false, write)) {
+                if (!bypassCauseOf(failure, List.of(table), false, write)) {
                     throw failure;
                 }
             }
@@ -107,19 +107,19 @@ public final class ViolatedChecks {
      * @param anyDomain whether the write can involve domains that the tables don't use yet
      * @param write repeats the failed write; it is always rolled back
      */
-    public boolean setAsideCauseOf(
+    public boolean bypassCauseOf(
             DatabaseException failure, Collection<String> tables, boolean anyDomain, Runnable write) {
-        if (setAsideDomainsNotNull(failure)) {
+        if (bypassDomainNotNull(failure)) {
             return true;
         }
         List<Suspect> suspects = suspects(failure, tables, anyDomain);
         Optional<Suspect> cause = suspects.size() == 1 && failure.constraint().isPresent()
                 ? Optional.of(suspects.get(0))
-                : causeAmong(suspects, failure, some -> {
-                    some.forEach(suspect -> new ConstraintFamily(target, id, suspect.oid()).setAside(""));
+                : findCause(suspects, failure, candidates -> {
+                    candidates.forEach(suspect -> new ConstraintTree(target, id, suspect.oid()).bypass(""));
                     write.run();
                 });
-        cause.ifPresent(suspect -> setAside(suspect, failure));
+        cause.ifPresent(suspect -> bypass(suspect, failure));
         return cause.isPresent();
     }
 
@@ -127,24 +127,24 @@ public final class ViolatedChecks {
      * Bypasses the suspects for a failed copy, which is too costly to retry for each of them. Returns whether there
      * were any.
      *
-     * <p>All of the tables' suspects are bypassed at once, and {@link BypassedConstraints#putBackWhereRowsAllow} later
+     * <p>All of the tables' suspects are bypassed at once, and {@link BypassedConstraints#restoreWhereRowsAllow} later
      * restores those that the rows satisfy. Domain constraints are bypassed last and one at a time, because the server
      * cannot validate them again if an array or a composite type uses the domain.
      */
-    public boolean setAsideSuspectsOf(DatabaseException failure, Collection<String> tables) {
-        if (setAsideDomainsNotNull(failure)) {
+    public boolean bypassSuspectsOf(DatabaseException failure, Collection<String> tables) {
+        if (bypassDomainNotNull(failure)) {
             return true;
         }
         List<Suspect> suspects = suspects(failure, tables, false);
         List<Suspect> chosen = suspects.stream()
                 .filter(suspect -> !suspect.onDomain() || suspect.equals(suspects.get(0)))
                 .toList();
-        chosen.forEach(suspect -> setAside(suspect, failure));
+        chosen.forEach(suspect -> bypass(suspect, failure));
         return !chosen.isEmpty();
     }
 
     /** Whether the error can mean that a parent's constraint differs from its child's. */
-    public static boolean isMismatch(DatabaseException failure) {
+    public static boolean isInheritanceMismatch(DatabaseException failure) {
         return failure.hasState("42804", "42710", "42P17");
     }
 
@@ -152,31 +152,31 @@ public final class ViolatedChecks {
      * Bypasses the constraints that have the same name as a bypassed one, among the tables with these unqualified
      * names. Returns whether there were any.
      */
-    public boolean setAsideNamesakes(Collection<String> names) {
-        List<Long> namesakes = ReplicatedConstraints.exists(target) ? target.queryLongs(NAMESAKES, names) : List.of();
-        namesakes.forEach(oid -> new ConstraintFamily(target, id, oid)
-                .setAside("it has to read like a parent's or a partition's, which refused rows of the source"));
-        return !namesakes.isEmpty();
+    public boolean bypassSameNamed(Collection<String> names) {
+        List<Long> sameNamed = ReplicatedConstraints.exists(target) ? target.queryLongs(SAME_NAMED, names) : List.of();
+        sameNamed.forEach(oid -> new ConstraintTree(target, id, oid)
+                .bypass("it has to read like a parent's or a partition's, which refused rows of the source"));
+        return !sameNamed.isEmpty();
     }
 
     /**
      * Returns the first suspect such that, without it and those before it, the write no longer fails in the same way.
      *
-     * @param without repeats the write without the given suspects; it is always rolled back
+     * @param writeWithout repeats the write without the given suspects; it is always rolled back
      */
-    public <T> Optional<T> causeAmong(List<T> suspects, DatabaseException failure, Consumer<List<T>> without) {
+    public <T> Optional<T> findCause(List<T> suspects, DatabaseException failure, Consumer<List<T>> writeWithout) {
         for (int count = 1; count <= suspects.size(); count++) {
-            List<T> some = suspects.subList(0, count);
+            List<T> candidates = suspects.subList(0, count);
             try {
                 target.runAndRollBack(() -> {
                     target.execute("SET LOCAL lock_timeout = 0");
-                    without.accept(some);
+                    writeWithout.accept(candidates);
                 });
             } catch (DatabaseException next) {
-                if (next.isPassing()) {
+                if (next.isTransientOrDiskFull()) {
                     throw next;
                 }
-                if (next.isLike(failure)) {
+                if (next.isSameErrorAs(failure)) {
                     continue;
                 }
             }
@@ -185,30 +185,31 @@ public final class ViolatedChecks {
         return Optional.empty();
     }
 
-    private boolean setAsideDomainsNotNull(DatabaseException failure) {
+    private boolean bypassDomainNotNull(DatabaseException failure) {
         Optional<String> domain = failure.dataType().isPresent() && ReplicatedConstraints.exists(target)
-                ? new DomainNotNulls(target, id).setAsideCauseOf(failure, REFUSED)
+                ? new DomainNotNulls(target, id).bypassCauseOf(failure, REFUSED_REASON)
                 : Optional.empty();
-        domain.ifPresent(name -> LOG.info("bypassing NOT NULL on domain {} on the target, because {}", name, REFUSED));
+        domain.ifPresent(
+                name -> LOG.info("bypassing NOT NULL on domain {} on the target, because {}", name, REFUSED_REASON));
         return domain.isPresent();
     }
 
     private List<Suspect> suspects(DatabaseException failure, Collection<String> tables, boolean anyDomain) {
-        if (failure.isPassing() || !ReplicatedConstraints.exists(target)) {
+        if (failure.isTransientOrDiskFull() || !ReplicatedConstraints.exists(target)) {
             return List.of();
         }
-        return target.query(BINDING, Suspect::read, tables, id).stream()
+        return target.query(ENFORCED, Suspect::read, tables, id).stream()
                 .filter(suspect -> failure.constraint()
                         .map(suspect.qualifiedName()::equals)
-                        .orElse(!suspect.stable() && (suspect.near() || anyDomain)))
+                        .orElse(!suspect.stable() && (suspect.usedByTables() || anyDomain)))
                 .toList();
     }
 
-    private void setAside(Suspect suspect, DatabaseException failure) {
+    private void bypass(Suspect suspect, DatabaseException failure) {
         String reason = failure.constraint().isPresent() || failure.hasState("23502")
-                ? REFUSED
+                ? REFUSED_REASON
                 : "checking a row that the source has raised error " + failure.state();
-        new ConstraintFamily(target, id, suspect.oid()).setAside(reason);
+        new ConstraintTree(target, id, suspect.oid()).bypass(reason);
         LOG.info("bypassing {} on the target, because {}", suspect.what(), reason);
     }
 }

@@ -48,40 +48,44 @@ final class AlterTable {
      * action is left.
      */
     static Optional<SqlText> mapActions(SqlText statement, Function<SqlText, Optional<SqlText>> mapping) {
-        int name = statement.has(2, "if", "exists") ? 4 : 2;
-        name += statement.has(name, "only") ? 1 : 0;
-        int first = name + 2 * statement.nameAt(name).size() - 1;
-        if (first <= name || first >= statement.size() || statement.has(name, "all")) {
+        int nameIndex = statement.hasAt(2, "if", "exists") ? 4 : 2;
+        nameIndex += statement.hasAt(nameIndex, "only") ? 1 : 0;
+        int firstAction = nameIndex + 2 * statement.nameAt(nameIndex).size() - 1;
+        if (firstAction <= nameIndex || firstAction >= statement.size() || statement.hasAt(nameIndex, "all")) {
             return Optional.of(statement);
         }
-        first += statement.has(first, "*") ? 1 : 0;
+        firstAction += statement.hasAt(firstAction, "*") ? 1 : 0;
         List<String> actions = new ArrayList<>();
-        for (SqlText given : statement.listFrom(first)) {
-            mapping.apply(given).ifPresent(action -> actions.add(action.text()));
+        for (SqlText original : statement.listFrom(firstAction)) {
+            mapping.apply(original).ifPresent(action -> actions.add(action.text()));
         }
         return actions.isEmpty()
                 ? Optional.empty()
-                : Optional.of(statement.replacing(first, statement.size(), String.join(", ", actions)));
+                : Optional.of(statement.replacing(firstAction, statement.size(), String.join(", ", actions)));
     }
 
     private Optional<SqlText> adaptAction(SqlText action) {
-        if (action.has(0, "owner", "to") && settings.noOwner()) {
+        if (action.hasAt(0, "owner", "to") && settings.noOwner()) {
             return Optional.empty();
         }
-        if (action.has(0, "drop", "constraint") && !action.has(2, "if", "exists")) {
+        if (action.hasAt(0, "drop", "constraint") && !action.hasAt(2, "if", "exists")) {
             return Optional.of(action.replacing(2, 2, "IF EXISTS"));
         }
-        if (action.has(0, "alter") && action.contains("using") && action.names().contains("pg_temp")) {
+        if (action.hasAt(0, "alter")
+                && action.contains("using")
+                && action.names().contains("pg_temp")) {
             // The target lacks the source session's temporary function. NULL will do, because the table is emptied and
             // copied again.
             return Optional.of(action.replacing(action.find("using") + 1, action.size(), "NULL"));
         }
-        return action.has(0, "add") && scope.lacksNeeds() ? withoutLostKeys(action) : Optional.of(action);
+        return action.hasAt(0, "add") && scope.lacksDependencies()
+                ? withoutUnreplicatedForeignKeys(action)
+                : Optional.of(action);
     }
 
-    private Optional<SqlText> withoutLostKeys(SqlText action) {
-        int references = action.places("references")
-                .filter(place -> !scope.finds(action.nameAt(place + 1)))
+    private Optional<SqlText> withoutUnreplicatedForeignKeys(SqlText action) {
+        int references = action.findAll("references")
+                .filter(index -> !scope.resolvesOnTarget(action.nameAt(index + 1)))
                 .findFirst()
                 .orElse(-1);
         if (references < 0) {
@@ -91,8 +95,8 @@ final class AlterTable {
         if (action.contains("foreign", "key")) {
             return Optional.empty();
         }
-        int start = action.has(references - 2, "constraint") ? references - 2 : references;
-        return withoutLostKeys(action.replacing(
+        int start = action.hasAt(references - 2, "constraint") ? references - 2 : references;
+        return withoutUnreplicatedForeignKeys(action.replacing(
                 start,
                 endOfReference(
                         action, references + 2 * action.nameAt(references + 1).size()),
@@ -100,14 +104,14 @@ final class AlterTable {
     }
 
     private static int endOfReference(SqlText action, int afterName) {
-        int[] places = IntStream.range(afterName, action.size())
-                .filter(place -> action.token(place).depth() == 0 && !action.has(place, ")"))
+        int[] indexes = IntStream.range(afterName, action.size())
+                .filter(index -> action.token(index).depth() == 0 && !action.hasAt(index, ")"))
                 .toArray();
-        Matcher options = REFERENCE_OPTIONS.matcher(IntStream.of(places)
-                .mapToObj(place ->
-                        (action.token(place).kind() == Token.Kind.QUOTED_NAME
+        Matcher options = REFERENCE_OPTIONS.matcher(IntStream.of(indexes)
+                .mapToObj(index ->
+                        (action.token(index).kind() == Token.Kind.QUOTED_NAME
                                         ? "?"
-                                        : action.token(place).value()) + " ")
+                                        : action.token(index).value()) + " ")
                 .collect(joining()));
         int words = options.lookingAt()
                 ? (int) options.group()
@@ -115,6 +119,6 @@ final class AlterTable {
                         .filter(character -> character == ' ')
                         .count()
                 : 0;
-        return words < places.length ? places[words] : action.size();
+        return words < indexes.length ? indexes[words] : action.size();
     }
 }

@@ -26,7 +26,7 @@ import org.pgtandem.internal.target.write.TableStatement;
  * that they can be found afterwards under any name.
  */
 final class ChangedTables {
-    private static final String ADDED = """
+    private static final String ADDED_COLUMNS = """
             SELECT attname, coalesce(attmissingval::text, '') FROM pg_attribute
             WHERE attrelid = ?::oid AND attnum > ? AND attgenerated = '' AND NOT attisdropped
             """;
@@ -34,20 +34,20 @@ final class ChangedTables {
     /**
      * A table on the target before the replay.
      *
-     * @param observed whether a trigger, a rule or row security would act on our UPDATE
+     * @param interceptsUpdates whether a trigger, a rule or row security would act on our UPDATE
      */
-    private record OnTarget(long oid, long columns, boolean observed) {}
+    private record OnTarget(long oid, long columnCount, boolean interceptsUpdates) {}
 
     private final PgConnection target;
     private final DdlCommand command;
     private final List<StoredTable> all;
-    private final List<String> withChecksSetAside = new ArrayList<>();
+    private final List<String> withBypassedChecks = new ArrayList<>();
     private final Map<TargetName, OnTarget> before = new HashMap<>();
 
     ChangedTables(PgConnection target, DdlCommand command, DdlScope scope) {
         this.target = target;
         this.command = command;
-        this.all = scope.membersAmong(command.touched());
+        this.all = scope.replicatedTablesAmong(command.changedRelations());
         if (!all.isEmpty()) {
             target.query(
                             """
@@ -73,12 +73,12 @@ final class ChangedTables {
 
     /** Returns the tables that the command rewrote with values which the target might compute differently. */
     List<StoredTable> rewritten() {
-        return matching((table, now) -> GeneratedValues.needCopying(command, table.layout(), now));
+        return matching((table, recorded) -> GeneratedValues.needCopying(command, table.layout(), recorded));
     }
 
     /** Returns the tables into which the command wrote any values, by a rewrite or by adding a column. */
-    List<StoredTable> withMadeValues() {
-        return matching((table, now) -> GeneratedValues.exist(table.layout(), now));
+    List<StoredTable> withGeneratedValues() {
+        return matching((table, recorded) -> GeneratedValues.exist(table.layout(), recorded));
     }
 
     /**
@@ -101,37 +101,40 @@ final class ChangedTables {
      */
     boolean correctDefaults(StoredTable table, ViolatedChecks checks) {
         OnTarget found = before.get(table.targetName());
-        RelationInfo now = command.relations().get(table.oid());
-        if (found == null || now == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
+        RelationInfo recorded = command.relations().get(table.oid());
+        if (found == null || recorded == null || !command.is("ALTER TABLE", "ALTER TYPE")) {
             return true;
         }
-        String assignments =
-                target.query(ADDED, row -> Map.entry(row.text(1), row.text(2)), found.oid(), found.columns()).stream()
-                        .filter(own -> !own.getValue().equals(now.filled().getOrDefault(own.getKey(), "")))
-                        .map(own -> Sql.identifier(own.getKey()) + " = "
-                                + now.filledValue(own.getKey())
-                                        .map(Sql::literal)
-                                        .orElse("NULL"))
-                        .collect(joining(", "));
-        if (!assignments.isEmpty() && !found.observed()) {
+        String assignments = target
+                .query(ADDED_COLUMNS, row -> Map.entry(row.text(1), row.text(2)), found.oid(), found.columnCount())
+                .stream()
+                .filter(added ->
+                        !added.getValue().equals(recorded.fastDefaults().getOrDefault(added.getKey(), "")))
+                .map(added -> Sql.identifier(added.getKey()) + " = "
+                        + recorded.fastDefaultValue(added.getKey())
+                                .map(Sql::literal)
+                                .orElse("NULL"))
+                .collect(joining(", "));
+        if (!assignments.isEmpty() && !found.interceptsUpdates()) {
             Table altered = Tables.read(target, found.oid()).orElseThrow();
-            TableStatement update = updated -> "UPDATE " + updated.rows() + " SET " + assignments;
-            if (checks.despite(altered.name().sql(), () -> TableOwnerSandbox.execute(target, altered, update))) {
-                withChecksSetAside.add(altered.name().sql());
+            TableStatement update = updated -> "UPDATE " + updated.fromItem() + " SET " + assignments;
+            if (checks.writeBypassingChecks(
+                    altered.name().sql(), () -> TableOwnerSandbox.execute(target, altered, update))) {
+                withBypassedChecks.add(altered.name().sql());
             }
         }
-        return assignments.isEmpty() || !found.observed();
+        return assignments.isEmpty() || !found.interceptsUpdates();
     }
 
     /** Returns the SQL names of the tables on which {@link #correctDefaults} had to bypass a constraint. */
-    List<String> withChecksSetAside() {
-        return withChecksSetAside;
+    List<String> withBypassedChecks() {
+        return withBypassedChecks;
     }
 
     private List<StoredTable> matching(BiPredicate<StoredTable, RelationInfo> test) {
         return all.stream()
                 .filter(table -> Optional.ofNullable(command.relations().get(table.oid()))
-                        .filter(now -> test.test(table, now))
+                        .filter(recorded -> test.test(table, recorded))
                         .isPresent())
                 .toList();
     }

@@ -27,17 +27,18 @@ public final class CheckedDdl {
      * The command tags that can create, rename or validate a constraint, or change the name or firing mode of a trigger
      * or rule.
      */
-    private static final String CONCERNED = "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
+    private static final String CONSTRAINT_TAGS =
+            "(CREATE|ALTER|DROP) (TABLE|DOMAIN|TYPE|SCHEMA|EXTENSION|TRIGGER|RULE)";
 
-    private static final String MARK = "set aside by pgtandem";
+    private static final String EXEMPTION_LABEL = "set aside by pgtandem";
 
     private final PgConnection target;
     private final String id;
-    private final boolean concerned;
+    private final boolean affectsConstraints;
     private final Collection<String> tables;
     private final ViolatedChecks checks;
     private SqlText script;
-    private boolean namesakesSetAside;
+    private boolean sameNamedBypassed;
 
     /** @param tables the SQL names of the tables that the statement changes, as they are before it runs */
     public CheckedDdl(
@@ -53,20 +54,20 @@ public final class CheckedDdl {
     CheckedDdl(PgConnection target, String id, String tag, Collection<String> tables, SqlText script) {
         this.target = target;
         this.id = id;
-        this.concerned = tag.matches(CONCERNED);
+        this.affectsConstraints = tag.matches(CONSTRAINT_TAGS);
         this.tables = tables;
         this.script = script;
         this.checks = new ViolatedChecks(target, id);
     }
 
     /** Runs the statement. While a constraint from the source makes it fail, bypasses that constraint and retries. */
-    public void runPastChecks(Consumer<String> execution, boolean recoverable) {
+    public void runBypassingChecks(Consumer<String> execution, boolean recoverable) {
         while (true) {
             try {
                 run(text -> execution.accept(text.text()), recoverable);
                 return;
             } catch (DatabaseException failure) {
-                if (!recoverable || !setAsideCauseOf(failure, text -> execution.accept(text.text()))) {
+                if (!recoverable || !bypassCauseOf(failure, text -> execution.accept(text.text()))) {
                     throw failure;
                 }
             }
@@ -79,13 +80,13 @@ public final class CheckedDdl {
      * @param recoverable whether the transaction must stay usable if the statement fails
      */
     void run(Consumer<SqlText> execution, boolean recoverable) {
-        if (!concerned) {
+        if (!affectsConstraints) {
             execution.accept(script);
             return;
         }
-        new BypassedConstraints(target, id).putBackNotNulls();
+        new BypassedConstraints(target, id).restoreNotNulls();
         Runnable work = () -> new ReplicatedConstraints(target, id)
-                .around(List.copyOf(script.names()), () -> execution.accept(script));
+                .runDdl(List.copyOf(script.names()), () -> execution.accept(script));
         if (recoverable) {
             target.inSavepoint(work);
         } else {
@@ -94,38 +95,39 @@ public final class CheckedDdl {
     }
 
     /** Bypasses the constraint that caused a failure, if there is one. Returns whether a retry may now succeed. */
-    boolean setAsideCauseOf(DatabaseException failure, Consumer<SqlText> execution) {
-        if (!concerned || failure.isPassing()) {
+    boolean bypassCauseOf(DatabaseException failure, Consumer<SqlText> execution) {
+        if (!affectsConstraints || failure.isTransientOrDiskFull()) {
             return false;
         }
-        if (ViolatedChecks.isMismatch(failure) && !namesakesSetAside) {
-            namesakesSetAside = true;
-            if (checks.setAsideNamesakes(script.names())) {
+        if (ViolatedChecks.isInheritanceMismatch(failure) && !sameNamedBypassed) {
+            sameNamedBypassed = true;
+            if (checks.bypassSameNamed(script.names())) {
                 return true;
             }
         }
         // A table's NOT VALID NOT NULL constraint is skipped: it makes no DDL fail, and would be restored before the
         // retry anyway.
         if ((!failure.hasState("23502") || failure.dataType().isPresent())
-                && checks.setAsideCauseOf(failure, tables, true, () -> execution.accept(script))) {
+                && checks.bypassCauseOf(failure, tables, true, () -> execution.accept(script))) {
             return true;
         }
-        Optional<Integer> cause = checks.causeAmong(ownChecks(), failure, some -> execution.accept(exempting(some)));
-        cause.ifPresent(place -> {
+        Optional<Integer> cause = checks.findCause(
+                unexemptedChecks(), failure, checkIndexes -> execution.accept(withExemptions(checkIndexes)));
+        cause.ifPresent(index -> {
             LOG.info(
                     "bypassing a new constraint on the target, because it refuses rows that the source has: {}",
                     script);
-            script = exempting(List.of(place));
+            script = withExemptions(List.of(index));
         });
         return cause.isPresent();
     }
 
     /** Returns the token indexes of the CHECK keywords whose expression has no exemption yet, last first. */
-    private List<Integer> ownChecks() {
-        return IntStream.iterate(script.size() - 1, place -> place >= 0, place -> place - 1)
-                .filter(place -> script.has(place, "check", "(") && !script.has(place - 1, "."))
-                .filter(place ->
-                        !script.between(place, closing(script, place + 1)).contains(MARK))
+    private List<Integer> unexemptedChecks() {
+        return IntStream.iterate(script.size() - 1, index -> index >= 0, index -> index - 1)
+                .filter(index -> script.hasAt(index, "check", "(") && !script.hasAt(index - 1, "."))
+                .filter(index -> !script.textBetween(index, closingParenthesis(script, index + 1))
+                        .contains(EXEMPTION_LABEL))
                 .boxed()
                 .toList();
     }
@@ -134,26 +136,26 @@ public final class CheckedDdl {
      * Returns the script with our role's exemption added to these CHECK clauses. Their generated names stay the same:
      * the server derives a name from the columns in the expression, and the exemption adds no column.
      */
-    private SqlText exempting(List<Integer> places) {
-        String roles = target.queryString("SELECT ARRAY[session_user::text, ?]::text", MARK);
+    private SqlText withExemptions(List<Integer> indexes) {
+        String roles = target.queryString("SELECT ARRAY[session_user::text, ?]::text", EXEMPTION_LABEL);
         SqlText changed = script;
-        for (int place : places) {
-            int end = closing(changed, place + 1);
+        for (int index : indexes) {
+            int end = closingParenthesis(changed, index + 1);
             changed = changed.replacing(
-                    place + 1,
+                    index + 1,
                     end + 1,
                     "(SESSION_USER OPERATOR(pg_catalog.=) ANY (" + Sql.literal(roles) + "::pg_catalog.name[]) OR "
-                            + changed.between(place + 1, end + 1) + ")");
+                            + changed.textBetween(index + 1, end + 1) + ")");
         }
         return changed;
     }
 
-    private static int closing(SqlText text, int opening) {
-        int open = 0;
-        for (int place = opening; ; place++) {
-            open += text.has(place, "(") ? 1 : text.has(place, ")") ? -1 : 0;
-            if (open == 0 || place == text.size() - 1) {
-                return place;
+    private static int closingParenthesis(SqlText text, int opening) {
+        int depth = 0;
+        for (int index = opening; ; index++) {
+            depth += text.hasAt(index, "(") ? 1 : text.hasAt(index, ")") ? -1 : 0;
+            if (depth == 0 || index == text.size() - 1) {
+                return index;
             }
         }
     }

@@ -35,15 +35,15 @@ final class CommandExecution {
     private static final Logger LOG = LoggerFactory.getLogger(CommandExecution.class);
 
     /** Commands that change no table and seldom need its indexes. They are first tried without restarting any copy. */
-    private static final Pattern GENTLE =
+    private static final Pattern NON_DISRUPTIVE_TAGS =
             Pattern.compile("GRANT|REVOKE|COMMENT|SECURITY LABEL|REFRESH .*|ALTER DEFAULT PRIVILEGES"
                     + "|CREATE (?!(TABLE|INDEX|TRIGGER|RULE|POLICY|SCHEMA|STATISTICS)$).*|SELECT INTO");
 
     private static final Set<String> ANNOTATIONS = Set.of("COMMENT", "SECURITY LABEL", "ACL", "RULE");
-    private static final String[] UNDEFINED = {DatabaseException.UNDEFINED_TABLE, "42704", "42883"};
-    private static final String[] BAD_ROWS = {"22", "23"};
+    private static final String[] UNDEFINED_OBJECT_STATES = {DatabaseException.UNDEFINED_TABLE, "42704", "42883"};
+    private static final String[] DATA_ERROR_CLASSES = {"22", "23"};
 
-    private static final String REFERRING = """
+    private static final String REFERENCING_TABLES = """
             SELECT DISTINCT nspname, relname FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
             WHERE confrelid IN (SELECT to_regclass(name) FROM unnest(?::text[]) name) AND confrelid <> conrelid
             """;
@@ -58,15 +58,15 @@ final class CommandExecution {
     private final ChangedTables changed;
     private final PendingSteps steps;
     private final ReplayScripts scripts;
-    private final CrossVersionReplay versions;
+    private final CrossVersionReplay crossVersion;
     private final RunAsRole runAsRole;
     private final RewrittenTables rewrittenTables;
     private final OtherSubscriptions otherSubscriptions;
     private final TargetOnlyObjects targetOnlyObjects;
-    private final Set<Long> made = new HashSet<>();
-    private boolean ranBySibling;
+    private final Set<Long> createdTables = new HashSet<>();
+    private boolean wasAlreadyReplayed;
     private boolean sequencesSet;
-    private boolean ownersFollowed;
+    private boolean ownersSynced;
 
     CommandExecution(
             PgConnection target,
@@ -90,54 +90,54 @@ final class CommandExecution {
         this.steps = new PendingSteps(target, id, command, copyRequests);
         this.otherSubscriptions = new OtherSubscriptions(target, subscription);
         this.scripts = new ReplayScripts(command, scope, subscription.settings(), otherSubscriptions);
-        this.versions = new CrossVersionReplay(target, source, id, command, scope, dialect);
+        this.crossVersion = new CrossVersionReplay(target, source, id, command, scope, dialect);
         this.targetOnlyObjects = new TargetOnlyObjects(target, source, command);
         this.runAsRole = new RunAsRole(target, source, subscription, command);
     }
 
     ReplayOutcome run() {
-        boolean gentle = GENTLE.matcher(command.tag()).matches() || command.setsFunctionsSettings();
-        if (!gentle) {
+        boolean nonDisruptive = NON_DISRUPTIVE_TAGS.matcher(command.tag()).matches() || command.setsFunctionSetting();
+        if (!nonDisruptive) {
             copyRequests.restart(changed.notReady());
         }
-        steps.runEarly(step -> !gentle || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
-        boolean withRows = !ReplayScripts.fillsView(command) || steps.inputsAreComplete();
-        Optional<SqlText> script = scripts.script(withRows).flatMap(versions::translate);
-        List<PendingSteps.Pinned> pinned = gentle ? List.of() : steps.pin();
+        steps.runEarly(step -> !nonDisruptive || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
+        boolean withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete();
+        Optional<SqlText> script = scripts.script(withRows).flatMap(crossVersion::translate);
+        List<PendingSteps.TakenStep> takenSteps = nonDisruptive ? List.of() : steps.takeStepsNeedingRows();
         rewrittenTables.prepare(changed.rewritten());
-        boolean carried = script.isPresent() && execute(script.get());
+        boolean replayed = script.isPresent() && execute(script.get());
         rewrittenTables.report();
-        steps.putBack(pinned);
+        steps.reinsert(takenSteps);
         if (script.isEmpty()) {
-            runAsRole.passOver();
+            runAsRole.adoptWithoutReplay();
         }
         if (command.is("DROP OWNED")) {
             runAsRole.revokeOwned();
         } else if (!withRows || command.is("REFRESH MATERIALIZED VIEW")) {
             command.relations().values().stream()
-                    .filter(view -> view.kind() == 'm' && (carried || scope.has(view.oid())))
+                    .filter(view -> view.kind() == 'm' && (replayed || scope.isReplicated(view.oid())))
                     .forEach(view -> steps.refreshLater(view.name(), !withRows));
         }
-        if (carried) {
+        if (replayed) {
             correctDefaults();
         }
-        return carried ? ReplayOutcome.CARRIED : ReplayOutcome.LEFT_OUT;
+        return replayed ? ReplayOutcome.CARRIED : ReplayOutcome.LEFT_OUT;
     }
 
     /**
      * Returns the source OIDs of the tables that this execution created. Any other table that is new on the source may
      * have existed on the target already, and so may have rows or belong to someone else.
      */
-    Set<Long> made() {
-        return made;
+    Set<Long> createdTables() {
+        return createdTables;
     }
 
     /**
      * Whether another subscription from the same source had already replayed the command. That subscription may be far
      * ahead, so the names in the command may refer to other objects by now.
      */
-    boolean ranBySibling() {
-        return ranBySibling;
+    boolean wasAlreadyReplayed() {
+        return wasAlreadyReplayed;
     }
 
     private void correctDefaults() {
@@ -146,8 +146,8 @@ final class CommandExecution {
                 .filter(table ->
                         !copyRequests.requeued().contains(table.oid()) && !changed.correctDefaults(table, checks))
                 .toList());
-        if (!changed.withChecksSetAside().isEmpty()) {
-            new BypassedConstraints(target, id).putBackWhereRowsAllow(changed.withChecksSetAside());
+        if (!changed.withBypassedChecks().isEmpty()) {
+            new BypassedConstraints(target, id).restoreWhereRowsAllow(changed.withBypassedChecks());
         }
     }
 
@@ -156,9 +156,9 @@ final class CommandExecution {
      * left out, because it depends on an unreplicated object or the target does not need it.
      */
     private boolean execute(SqlText script) {
-        if (!state.replayed().claim(command.commit(), command.key(), script.text())) {
-            ranBySibling = true;
-            copyRequests.restart(changed.withMadeValues());
+        if (!state.replayed().tryRecord(command.commit(), command.skipId(), script.text())) {
+            wasAlreadyReplayed = true;
+            copyRequests.restart(changed.withGeneratedValues());
             return true;
         }
         // Type commands run without a savepoint. From version 17, a new value of a new enum can be used in the same
@@ -172,19 +172,19 @@ final class CommandExecution {
                 command.tag(),
                 changed.all().stream().map(table -> table.targetName().sql()).toList(),
                 script);
-        Consumer<SqlText> execution = text -> rewrittenTables.watch(() ->
-                targetOnlyObjects.spare(text, rest -> sparingStrangers(() -> runAsCaller(rest, recoverable))));
+        Consumer<SqlText> execution = text -> rewrittenTables.guardSideEffects(() -> targetOnlyObjects.guard(
+                text, narrowed -> guardOtherSources(() -> runAsSourceRole(narrowed, recoverable))));
         while (true) {
             try {
                 statement.run(execution, recoverable);
-                made.addAll(absent);
+                createdTables.addAll(absent);
                 LOG.debug("replayed {}", script);
                 return true;
             } catch (DatabaseException failure) {
-                if (!recoverable || failure.isPassing()) {
+                if (!recoverable || failure.isTransientOrDiskFull()) {
                     throw failure;
                 }
-                if (!removeObstacle(failure, () -> statement.setAsideCauseOf(failure, execution))) {
+                if (!removeObstacle(failure, () -> statement.bypassCauseOf(failure, execution))) {
                     requireUnreplicated(script, failure);
                     return false;
                 }
@@ -203,7 +203,7 @@ final class CommandExecution {
                 created.stream().map(table -> mapping.targetName(table.name())).toList();
         Set<TargetName> taken =
                 new HashSet<>(TargetTables.findAll(target, names).keySet());
-        otherSubscriptions.claimsOnTables(names).forEach(claim -> taken.add(claim.relation()));
+        otherSubscriptions.usagesOfTables(names).forEach(claim -> taken.add(claim.relation()));
         return created.stream()
                 .filter(table -> !taken.contains(mapping.targetName(table.name())))
                 .map(Table::oid)
@@ -214,12 +214,12 @@ final class CommandExecution {
      * Runs the work, and blocks if it changes a table that a subscription from another source fills. Two sources may
      * each have a schema or type of the same name, which is a single object on the target.
      */
-    private void sparingStrangers(Runnable work) {
+    private void guardOtherSources(Runnable work) {
         if (!command.isDrop() && !command.is("ALTER SCHEMA", "ALTER TYPE")) {
             work.run();
             return;
         }
-        otherSubscriptions.harmedBy(work).ifPresent(claim -> {
+        otherSubscriptions.runAndFindDamagedTable(work).ifPresent(claim -> {
             throw command.blocked(
                     "cannot replay " + command.tag() + ", which would change table " + claim.relation()
                             + " on the target",
@@ -228,45 +228,46 @@ final class CommandExecution {
         });
     }
 
-    private void runAsCaller(SqlText script, boolean recoverable) {
-        SuspendedConstraints held = new SuspendedConstraints(target, id);
-        if (!recoverable || !held.isOn()) {
-            versions.run(script, recoverable, adjusted -> runAsRole.run(withFunctionSettings(adjusted), recoverable));
+    private void runAsSourceRole(SqlText script, boolean recoverable) {
+        SuspendedConstraints suspended = new SuspendedConstraints(target, id);
+        if (!recoverable || !suspended.isActive()) {
+            crossVersion.run(
+                    script, recoverable, adjusted -> runAsRole.run(withFunctionSettings(adjusted), recoverable));
             return;
         }
         Set<String> words = new HashSet<>(script.names());
         command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
-        target.inSavepoint(() -> held.lendTo(
+        target.inSavepoint(() -> suspended.withRestored(
                 String.join(" ", words),
-                () -> versions.run(script, false, adjusted -> runAsRole.run(withFunctionSettings(adjusted), false))));
+                () -> crossVersion.run(
+                        script, false, adjusted -> runAsRole.run(withFunctionSettings(adjusted), false))));
     }
 
     private SqlText withFunctionSettings(SqlText script) {
-        return FunctionSetting.withSourcesValues(
-                script, command.sessionContext().functionSettings());
+        return FunctionSetting.withSourceValues(script, command.sessionContext().functionSettings());
     }
 
     /**
      * Tries to remove the cause of a failure. Returns whether a retry may now succeed.
      *
-     * @param setAsideCheck bypasses a replicated constraint if one is the cause, and returns whether it did
+     * @param bypassCheck bypasses a replicated constraint if one is the cause, and returns whether it did
      */
-    private boolean removeObstacle(DatabaseException failure, BooleanSupplier setAsideCheck) {
+    private boolean removeObstacle(DatabaseException failure, BooleanSupplier bypassCheck) {
         BooleanSupplier emptyRewritten = () -> rewrittenTables.empty("On the old rows: " + failure.explanation());
         if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
-            return followOwners() || setAsideCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
+            return syncOwners() || bypassCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
         }
-        if (!failure.hasState(BAD_ROWS)) {
-            return steps.runEarly(step -> true) || setAsideCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
+        if (!failure.hasState(DATA_ERROR_CLASSES)) {
+            return steps.runEarly(step -> true) || bypassCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
         }
         // A table that is not ready may have stale or missing rows, which can violate a foreign key between it and a
         // ready table.
         return setSequences()
                 || empty(changed.notReady(), failure)
-                || setAsideCheck.getAsBoolean()
+                || bypassCheck.getAsBoolean()
                 || emptyRewritten.getAsBoolean()
                 || (state.tables().readyVersion().isEmpty()
-                        && (empty(changed.all(), failure) || empty(referringTo(changed.all()), failure)));
+                        && (empty(changed.all(), failure) || empty(tablesReferencing(changed.all()), failure)));
     }
 
     private boolean empty(List<StoredTable> tables, DatabaseException failure) {
@@ -274,7 +275,7 @@ final class CommandExecution {
         if (hadRows && tables.stream().anyMatch(StoredTable::hasReaders)) {
             LOG.warn(
                     "emptied {} until copied again, because out-of-date rows prevent replaying {}. {}",
-                    Lists.some(tables.stream().map(StoredTable::name).toList()),
+                    Lists.abbreviate(tables.stream().map(StoredTable::name).toList()),
                     command.summary(),
                     failure.explanation());
         }
@@ -285,20 +286,20 @@ final class CommandExecution {
      * Copies the source's owners to the objects that the statement names, at most once for a command. Returns whether a
      * retry may now succeed. The role may have received those objects by REASSIGN OWNED, which fires no event trigger.
      */
-    private boolean followOwners() {
-        boolean first = !ownersFollowed;
-        ownersFollowed = true;
+    private boolean syncOwners() {
+        boolean first = !ownersSynced;
+        ownersSynced = true;
         Set<String> named = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
         command.relations()
                 .values()
                 .forEach(relation -> named.addAll(
                         List.of(relation.name().schema(), relation.name().name())));
         return first
-                && runAsRole.followOwners(object -> {
+                && runAsRole.syncOwners(object -> {
                     List<String> name = SqlText.of(object.name()).nameAt(0);
                     return !name.isEmpty()
                             && named.contains(name.get(name.size() - 1))
-                            && (!object.type().equals("table") || scope.finds(name));
+                            && (!object.type().equals("table") || scope.resolvesOnTarget(name));
                 });
     }
 
@@ -309,7 +310,7 @@ final class CommandExecution {
      */
     private boolean setSequences() {
         List<RelationInfo> sequences = command.relations().values().stream()
-                .filter(relation -> relation.value().isPresent())
+                .filter(relation -> relation.sequenceValue().isPresent())
                 .toList();
         if (sequencesSet || sequences.isEmpty()) {
             return false;
@@ -317,7 +318,7 @@ final class CommandExecution {
         sequencesSet = true;
         sequences.forEach(sequence -> target.queryLongs(
                 "SELECT setval(seqrelid, least(seqmax, greatest(seqmin, ?))) FROM pg_sequence WHERE seqrelid = to_regclass(?)",
-                sequence.value().orElseThrow(),
+                sequence.sequenceValue().orElseThrow(),
                 sequence.name().sql()));
         return true;
     }
@@ -327,30 +328,32 @@ final class CommandExecution {
      * that depends on an unselected table is left out.
      */
     private void requireUnreplicated(SqlText script, DatabaseException failure) {
-        if (ExtensionCommands.isNeedless(target, command, script, failure)) {
+        if (ExtensionCommands.isHarmlessFailure(target, command, script, failure)) {
             LOG.info("left out, because the target has no need of it: {}", script);
             return;
         }
         boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
-                && command.relations().keySet().stream().anyMatch(oid -> !scope.has(oid));
+                && command.relations().keySet().stream().anyMatch(oid -> !scope.isReplicated(oid));
         // The trigger records no dependencies for a GRANT. If it names a single object, the error alone shows that the
         // target lacks it.
-        boolean grantsOnOne = command.is("GRANT", "REVOKE")
-                && script.places(",")
-                        .allMatch(place ->
-                                place < script.find("on") || place > script.find(command.is("GRANT") ? "to" : "from"));
-        boolean losesMore = command.is("ALTER TABLE") && script.contains(",");
-        if (!failure.hasState(UNDEFINED) || losesMore || !(movesPartition || grantsOnOne || scope.lacksNeeds())) {
+        boolean grantsOnOneObject = command.is("GRANT", "REVOKE")
+                && script.findAll(",")
+                        .allMatch(index ->
+                                index < script.find("on") || index > script.find(command.is("GRANT") ? "to" : "from"));
+        boolean hasSeveralActions = command.is("ALTER TABLE") && script.contains(",");
+        if (!failure.hasState(UNDEFINED_OBJECT_STATES)
+                || hasSeveralActions
+                || !(movesPartition || grantsOnOneObject || scope.lacksDependencies())) {
             throw failure;
         }
         LOG.warn("left out, because it depends on what is not replicated: {}", script);
     }
 
-    private List<StoredTable> referringTo(List<StoredTable> some) {
+    private List<StoredTable> tablesReferencing(List<StoredTable> referenced) {
         Set<TargetName> names = Set.copyOf(target.query(
-                REFERRING,
+                REFERENCING_TABLES,
                 row -> new TargetName(row.text(1), row.text(2)),
-                some.stream().map(table -> table.targetName().sql()).toList()));
+                referenced.stream().map(table -> table.targetName().sql()).toList()));
         return names.isEmpty()
                 ? List.of()
                 : state.tables().all().stream()

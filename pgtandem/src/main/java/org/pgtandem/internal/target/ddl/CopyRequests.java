@@ -19,23 +19,23 @@ final class CopyRequests {
     private final PgConnection target;
     private final TableStore tables;
     private final TableLifecycle lifecycle;
-    private final Consumer<List<Long>> cancel;
+    private final Consumer<List<Long>> cancelCopies;
     private final Set<Long> requeued = new HashSet<>();
     private final Set<Long> emptied = new HashSet<>();
 
-    /** @param cancel cancels the running copies of the given tables, whose locks would otherwise block the applier */
-    CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancel) {
+    /** @param cancelCopies cancels the running copies of the given tables, whose locks would otherwise block the applier */
+    CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancelCopies) {
         this.target = target;
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
         this.lifecycle = state.lifecycle();
-        this.cancel = cancel;
+        this.cancelCopies = cancelCopies;
     }
 
-    void restart(Collection<StoredTable> some) {
-        for (StoredTable table : some) {
+    void restart(Collection<StoredTable> affected) {
+        for (StoredTable table : affected) {
             if (!requeued.contains(table.oid())) {
-                cancel.accept(List.of(table.oid()));
+                cancelCopies.accept(List.of(table.oid()));
                 requeued.addAll(lifecycle.rowsOutdated(table.oid()));
             }
             // The staging table uses the table's column types, and would keep DDL from changing them.
@@ -47,13 +47,15 @@ final class CopyRequests {
      * Requeues the tables and truncates them, under their current names. Returns whether any was truncated that this
      * object had not truncated before.
      */
-    boolean empty(Collection<StoredTable> some) {
-        restart(some);
+    boolean empty(Collection<StoredTable> affected) {
+        restart(affected);
         List<Long> oids =
-                some.stream().map(StoredTable::oid).filter(emptied::add).toList();
+                affected.stream().map(StoredTable::oid).filter(emptied::add).toList();
         List<Table> found = List.copyOf(TargetTables.findAll(
                         target,
-                        tables.some(oids).stream().map(StoredTable::targetName).toList())
+                        tables.withOids(oids).stream()
+                                .map(StoredTable::targetName)
+                                .toList())
                 .values());
         if (!found.isEmpty()) {
             TruncateCommand.empty(target, found);
@@ -62,7 +64,7 @@ final class CopyRequests {
     }
 
     /** Records that a new table has been queued for its first copy. */
-    void add(long oid) {
+    void markQueued(long oid) {
         requeued.add(oid);
     }
 

@@ -38,7 +38,7 @@ final class CrossVersionReplay {
 
     /** Translates the script for the target's version. Empty if no part of it applies to that version. */
     Optional<SqlText> translate(SqlText script) {
-        if (dialect.isWithinOneVersion()) {
+        if (dialect.isSameVersion()) {
             return Optional.of(script);
         }
         dialect.obstacle(script).ifPresent(cause -> {
@@ -56,21 +56,21 @@ final class CrossVersionReplay {
      * @param recoverable whether the transaction must stay usable if the script fails
      */
     void run(SqlText script, boolean recoverable, Consumer<SqlText> replay) {
-        if (dialect.isWithinOneVersion()) {
+        if (dialect.isSameVersion()) {
             replay.accept(script);
         } else if (recoverable) {
-            target.inSavepoint(() -> adjusting(script, replay));
+            target.inSavepoint(() -> runAdjusted(script, replay));
         } else {
-            adjusting(script, replay);
+            runAdjusted(script, replay);
         }
     }
 
-    private void adjusting(SqlText script, Consumer<SqlText> replay) {
+    private void runAdjusted(SqlText script, Consumer<SqlText> replay) {
         NotNullConstraints notNull = new NotNullConstraints(target, id, command, scope, dialect);
-        DetachedKeys keys = new DetachedKeys(target, command, scope, script);
-        notNull.freeNames(script);
-        replay.accept(new FunctionCalls(target, source, command, dialect).qualify(notNull.withDomainDrop(script)));
-        notNull.followSource(script);
-        keys.followSource();
+        DetachedForeignKeys foreignKeys = new DetachedForeignKeys(target, command, scope, script);
+        notNull.renameConflicting(script);
+        replay.accept(new FunctionCalls(target, source, command, dialect).qualify(notNull.translateDomainDrop(script)));
+        notNull.syncWithSource(script);
+        foreignKeys.syncWithSource();
     }
 }

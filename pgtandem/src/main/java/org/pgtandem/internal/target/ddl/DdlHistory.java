@@ -15,20 +15,20 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
  * while the applier is between transactions. Nothing here is stored.
  */
 public final class DdlHistory {
-    private static final int REMEMBERED = 1000;
+    private static final int MAX_ENTRIES = 1000;
 
-    /** @param confined whether the command can have changed only its own relations and new objects */
-    private record Entry(int xid, Set<Long> relations, boolean confined) {}
+    /** @param selfContained whether the command can have changed only its own relations and new objects */
+    private record Entry(int xid, Set<Long> relations, boolean selfContained) {}
 
     private final Deque<Entry> entries = new ArrayDeque<>();
     private long count;
 
     synchronized void add(DdlCommand command, ReplayOutcome outcome) {
-        boolean confined = command.tag().startsWith("CREATE ")
+        boolean selfContained = command.tag().startsWith("CREATE ")
                 || command.is("SELECT INTO", "REFRESH MATERIALIZED VIEW", "DROP TABLE")
                 || (outcome == ReplayOutcome.LEFT_OUT && command.is("ALTER TABLE"));
-        entries.add(new Entry(command.xid(), command.involved(), confined));
-        if (entries.size() > REMEMBERED) {
+        entries.add(new Entry(command.xid(), command.involvedRelations(), selfContained));
+        if (entries.size() > MAX_ENTRIES) {
             entries.remove();
         }
         count++;
@@ -41,11 +41,12 @@ public final class DdlHistory {
     /**
      * Whether a command that the snapshot does not see may have changed these tables, or objects that they depend on.
      */
-    public synchronized boolean outdates(Snapshot snapshot, Collection<Long> tables) {
-        List<Entry> unseen =
-                entries.stream().filter(entry -> !snapshot.sees(entry.xid())).toList();
-        return unseen.size() == REMEMBERED
+    public synchronized boolean hasChangesSince(Snapshot snapshot, Collection<Long> tables) {
+        List<Entry> unseen = entries.stream()
+                .filter(entry -> !snapshot.isVisible(entry.xid()))
+                .toList();
+        return unseen.size() == MAX_ENTRIES
                 || unseen.stream()
-                        .anyMatch(entry -> !entry.confined() || !Collections.disjoint(entry.relations(), tables));
+                        .anyMatch(entry -> !entry.selfContained() || !Collections.disjoint(entry.relations(), tables));
     }
 }

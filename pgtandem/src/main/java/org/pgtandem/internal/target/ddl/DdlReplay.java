@@ -29,24 +29,24 @@ public final class DdlReplay {
     private final Mapping mapping;
     private final Supplier<PgConnection> source;
     private final int sourceMajor;
-    private final Consumer<List<Long>> cancel;
+    private final Consumer<List<Long>> cancelCopies;
     private final DdlHistory history = new DdlHistory();
 
     /**
      * @param source called only when what the trigger recorded about a command is not enough
-     * @param cancel cancels the running copies of the given tables
+     * @param cancelCopies cancels the running copies of the given tables
      */
     public DdlReplay(
             StoredSubscription subscription,
             Mapping mapping,
             Supplier<PgConnection> source,
             int sourceMajor,
-            Consumer<List<Long>> cancel) {
+            Consumer<List<Long>> cancelCopies) {
         this.subscription = subscription;
         this.mapping = mapping;
         this.source = source;
         this.sourceMajor = sourceMajor;
-        this.cancel = cancel;
+        this.cancelCopies = cancelCopies;
     }
 
     public DdlLog newLog(int xid, Lsn commit) {
@@ -58,14 +58,14 @@ public final class DdlReplay {
     }
 
     /** @param requeued the source OIDs of the tables that now have to be copied */
-    public record Result(boolean carried, Set<Long> requeued) {}
+    public record Result(boolean replayed, Set<Long> requeued) {}
 
     /** Replays a command, and updates the stored state to match. All earlier rows must have been written. */
     public Result run(PgConnection target, DdlCommand command) {
         try {
-            return UserEventTriggers.withoutCarried(target, () -> replay(target, mapping.ddl(command)));
+            return UserEventTriggers.withoutReplicated(target, () -> replay(target, mapping.ddl(command)));
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             throw command.blocked(
@@ -90,45 +90,47 @@ public final class DdlReplay {
     private Result replay(PgConnection target, MappedDdl mapped) {
         DdlCommand command = mapped.command();
         String id = subscription.id();
-        SuspendedConstraints held = new SuspendedConstraints(target, id);
-        held.requireNoneLive();
+        SuspendedConstraints suspended = new SuspendedConstraints(target, id);
+        suspended.requireAllSuspended();
 
         DdlScope scope = new DdlScope(target, id, command);
-        CopyRequests copyRequests = new CopyRequests(target, id, cancel);
+        CopyRequests copyRequests = new CopyRequests(target, id, cancelCopies);
         ChangedTables changed = new ChangedTables(target, command, scope);
         Dialect dialect = new Dialect(sourceMajor, target.major());
         CommandExecution execution = new CommandExecution(
                 target, source, subscription, mapping, dialect, command, scope, copyRequests, changed);
-        ReplayOutcome outcome = decide(target, mapped, scope, execution);
+        ReplayOutcome outcome = executeOrSkip(target, mapped, scope, execution);
         if (outcome != ReplayOutcome.CARRIED) {
-            copyRequests.restart(changed.withMadeValues());
+            copyRequests.restart(changed.withGeneratedValues());
         }
-        copyRequests.restart(scope.membersAmong(command.droppedRelations()).stream()
+        copyRequests.restart(scope.replicatedTablesAmong(command.droppedRelations()).stream()
                 .filter(table -> !table.isReady())
                 .toList());
         new DdlStateUpdater(target, id, mapping, sourceMajor, command, scope, copyRequests, changed)
                 .record(outcome, execution);
         // This comes after the state update, because only then is a new or renamed table known to be replicated.
-        held.take();
+        suspended.suspend();
         history.add(command, outcome);
 
         return new Result(outcome == ReplayOutcome.CARRIED, copyRequests.requeued());
     }
 
-    private ReplayOutcome decide(PgConnection target, MappedDdl mapped, DdlScope scope, CommandExecution execution) {
+    private ReplayOutcome executeOrSkip(
+            PgConnection target, MappedDdl mapped, DdlScope scope, CommandExecution execution) {
         DdlCommand command = mapped.command();
-        if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.key())) {
+        if (new SubscriptionStore(target).skipsDdl(subscription.id(), command.skipId())) {
             LOG.warn("skipped {}, as requested", command.summary());
             // Recording the skip keeps the resulting schema difference from blocking a second time, as drift.
             subscription
                     .state(target)
                     .baseline()
-                    .noteSkip(command.text().map(SqlText::names).orElse(Set.of()));
+                    .recordSkip(command.text().map(SqlText::names).orElse(Set.of()));
             return ReplayOutcome.SKIPPED;
         }
         command.failure().ifPresent(cause -> {
             throw command.blocked(
-                    "our trigger on the source could not record a " + command.tag(), "The source reported: " + cause + ".");
+                    "our trigger on the source could not record a " + command.tag(),
+                    "The source reported: " + cause + ".");
         });
         if (scope.includesCommand()) {
             if (!mapped.replayable()) {

@@ -28,7 +28,7 @@ final class DdlScope {
     /** Resolves a relation name on a search path. For an index it returns the index's table. */
     private static final String RESOLVE = """
             SELECT c.oid, nspname, c.relname, c.relkind IN ('r', 'p') AND
-            """ + Relation.IS_USERS + """
+            """ + Relation.IS_USER_RELATION + """
             FROM pg_class named JOIN pg_namespace n ON n.oid = relnamespace LEFT JOIN pg_index ON indexrelid = named.oid,
                 LATERAL (SELECT oid, relname, relkind, relowner FROM pg_class WHERE oid = coalesce(indrelid, named.oid)) c
             WHERE named.relname = ?::name AND nspname = ANY (?::name[]) ORDER BY array_position(?::name[], nspname) LIMIT 1
@@ -39,8 +39,8 @@ final class DdlScope {
     private final DdlCommand command;
     private final TableStore tables;
     private final RelationStore relations;
-    private final Map<Long, StoredTable> listed;
-    private final Set<Long> others;
+    private final Map<Long, StoredTable> storedTables;
+    private final Set<Long> otherRelations;
 
     DdlScope(PgConnection target, String id, DdlCommand command) {
         this.target = target;
@@ -49,40 +49,43 @@ final class DdlScope {
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
         this.relations = state.relations();
-        Set<Long> oids = command.involved();
-        this.listed = tables.some(oids).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
-        this.others = relations.among(oids);
+        Set<Long> oids = command.involvedRelations();
+        this.storedTables = tables.withOids(oids).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
+        this.otherRelations = relations.mappedAmong(oids);
     }
 
     /**
      * Returns the replicated table with this source OID. A table that is still joining the publication does not count,
      * because its definition will come from a later snapshot.
      */
-    Optional<StoredTable> member(long oid) {
-        return Optional.ofNullable(listed.get(oid)).filter(StoredTable::isAdmitted);
+    Optional<StoredTable> replicatedTable(long oid) {
+        return Optional.ofNullable(storedTables.get(oid)).filter(StoredTable::isAdmitted);
     }
 
-    List<StoredTable> membersAmong(Collection<Long> oids) {
-        return oids.stream().map(this::member).flatMap(Optional::stream).toList();
+    List<StoredTable> replicatedTablesAmong(Collection<Long> oids) {
+        return oids.stream()
+                .map(this::replicatedTable)
+                .flatMap(Optional::stream)
+                .toList();
     }
 
-    boolean isListed(long oid) {
-        return listed.containsKey(oid);
+    boolean isStored(long oid) {
+        return storedTables.containsKey(oid);
     }
 
-    boolean has(long oid) {
-        return others.contains(oid) || member(oid).isPresent();
+    boolean isReplicated(long oid) {
+        return otherRelations.contains(oid) || replicatedTable(oid).isPresent();
     }
 
     /** Whether the command's objects depend on a relation that the target does not have. */
-    boolean lacksNeeds() {
+    boolean lacksDependencies() {
         Set<Long> created = command.created().stream().map(RelationInfo::oid).collect(toSet());
-        return command.needs().stream().anyMatch(oid -> !has(oid) && !created.contains(oid));
+        return command.dependencies().stream().anyMatch(oid -> !isReplicated(oid) && !created.contains(oid));
     }
 
     /** Whether the command concerns anything that the target has, or should have. */
     boolean includesCommand() {
-        if (command.touched().isEmpty() && new ExcludedSchemas(target, id).have(command)) {
+        if (command.changedRelations().isEmpty() && new ExcludedSchemas(target, id).areAffectedBy(command)) {
             return false;
         }
         if (command.isDrop()) {
@@ -99,25 +102,28 @@ final class DdlScope {
                     .filter(relation -> relation.kind() != 'S')
                     .findFirst()
                     .orElse(created.get(0));
-            return has(main.oid()) || (main.selected() && !isListed(main.oid()) && !lacksNeeds());
+            return isReplicated(main.oid()) || (main.selected() && !isStored(main.oid()) && !lacksDependencies());
         }
         List<Long> subjects =
                 command.subjects().stream().filter(oid -> oid != 0).toList();
-        return subjects.isEmpty() ? !lacksNeeds() : subjects.stream().anyMatch(this::has);
+        return subjects.isEmpty() ? !lacksDependencies() : subjects.stream().anyMatch(this::isReplicated);
     }
 
     boolean includes(DroppedObject dropped) {
-        if (others.contains(dropped.relation()) && relations.isSequenceOfOthers(dropped.relation())) {
+        if (otherRelations.contains(dropped.relation())
+                && relations.isSequenceUsedOnlyByOtherTables(dropped.relation())) {
             return false;
         }
-        return dropped.isSelectable() ? has(dropped.relation()) : dropped.partOf() == 0 || has(dropped.partOf());
+        return dropped.isSelectable()
+                ? isReplicated(dropped.relation())
+                : dropped.partOf() == 0 || isReplicated(dropped.partOf());
     }
 
     /**
      * Whether a name from the statement resolves to a relation on the target, other than a table that this subscription
      * does not replicate.
      */
-    boolean finds(List<String> name) {
+    boolean resolvesOnTarget(List<String> name) {
         if (name.isEmpty() || command.sessionContext().isTemporary(name)) {
             return false;
         }
@@ -132,9 +138,9 @@ final class DdlScope {
                         path,
                         path)
                 .filter(found ->
-                        !found.usersTable() || tables.hasName(found.name()) || relations.hasTarget(found.oid()))
+                        !found.isUserTable() || tables.hasName(found.name()) || relations.hasTarget(found.oid()))
                 .isPresent();
     }
 
-    private record Found(long oid, TargetName name, boolean usersTable) {}
+    private record Found(long oid, TargetName name, boolean isUserTable) {}
 }

@@ -17,11 +17,11 @@ import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.store.NewTable;
+import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.RelationStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableLifecycle;
-import org.pgtandem.internal.target.store.TransitCause;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -64,33 +64,34 @@ final class DdlStateUpdater {
         if (!command.dropped().isEmpty()) {
             lifecycle.dropped(command.droppedRelations());
             relations.forget(command.droppedRelations());
-            state.steps().forgetThoseThatNeed(command.droppedRelations());
-            state.problems().clearThoseOfFinishedWork();
+            state.steps().deleteDependentOn(command.droppedRelations());
+            state.problems().clearForFinishedWork();
         }
-        Map<Long, TargetName> others = new HashMap<>();
+        Map<Long, TargetName> otherRelations = new HashMap<>();
         for (RelationInfo relation : command.relations().values()) {
-            Optional<StoredTable> member = scope.member(relation.oid());
-            if (member.isPresent()) {
+            Optional<StoredTable> replicated = scope.replicatedTable(relation.oid());
+            if (replicated.isPresent()) {
                 relation.table()
-                        .ifPresent(table -> update(member.get(), relation, table, outcome == ReplayOutcome.CARRIED));
+                        .ifPresent(
+                                table -> update(replicated.get(), relation, table, outcome == ReplayOutcome.CARRIED));
             } else if (relation.created() && relation.table().isPresent()) {
-                add(relation, relation.table().get(), execution.made().contains(relation.oid()));
+                add(relation, relation.table().get(), execution.createdTables().contains(relation.oid()));
             } else if (relation.created() && outcome != ReplayOutcome.LEFT_OUT) {
-                others.put(relation.oid(), mapping.targetName(relation.name()));
+                otherRelations.put(relation.oid(), mapping.targetName(relation.name()));
             }
             if (relation.kind() == 'p' && relation.created() && relation.selected()) {
                 state.members().saveAddedParents(List.of(relation.oid()));
             }
         }
-        if (execution.ranBySibling()) {
-            relations.addAsSiblingsHave(others.keySet());
-        } else if (!others.isEmpty()) {
-            relations.add(others);
+        if (execution.wasAlreadyReplayed()) {
+            relations.copyFromSameSourceSubscriptions(otherRelations.keySet());
+        } else if (!otherRelations.isEmpty()) {
+            relations.add(otherRelations);
         }
     }
 
     private void add(RelationInfo relation, Table table, boolean created) {
-        if (!relation.selected() || scope.isListed(table.oid())) {
+        if (!relation.selected() || scope.isStored(table.oid())) {
             if (created) {
                 // The replay created a table that is not wanted. CREATE SCHEMA can create selected and unselected
                 // tables in one statement.
@@ -106,7 +107,7 @@ final class DdlStateUpdater {
         if (!created) {
             LOG.info("table {} is new, and takes its definition from the source's catalog", table.name());
             lifecycle.added(added, cause(), false);
-            copyRequests.add(table.oid());
+            copyRequests.markQueued(table.oid());
             return;
         }
         // The trigger publishes a new table without its filter, and not at all if it would have to wait for a lock.
@@ -116,44 +117,45 @@ final class DdlStateUpdater {
             return;
         }
         lifecycle.selected(added, relation.membership());
-        copyRequests.add(table.oid());
+        copyRequests.markQueued(table.oid());
         if (!published && !table.unlogged()) {
             lifecycle.unpublished(List.of(table.oid()), cause());
         }
     }
 
-    private void update(StoredTable stored, RelationInfo relation, Table table, boolean carried) {
-        TableMapping mapped =
-                mapping.table(table, sourceMajor, filterNow(stored.mapping().filter(), relation, table));
+    private void update(StoredTable stored, RelationInfo relation, Table table, boolean replayed) {
+        TableMapping mapped = mapping.table(
+                table, sourceMajor, adjustedFilter(stored.mapping().filter(), relation, table));
         // If the target's table has another name than the recorded one, the recorded name is stale or belongs to an
         // unrelated table.
-        boolean trusted = mapped.targetName()
-                .equals(changed.nameOnTarget(stored).orElse(carried ? mapped.targetName() : stored.targetName()));
-        if (trusted) {
+        boolean nameMatches = mapped.targetName()
+                .equals(changed.nameOnTarget(stored).orElse(replayed ? mapped.targetName() : stored.targetName()));
+        if (nameMatches) {
             lifecycle.definitionChanged(table.oid(), mapped, table.storage());
-        } else if (carried) {
+        } else if (replayed) {
             changed.nameOnTarget(stored)
                     .ifPresent(name -> lifecycle.definitionChanged(
                             table.oid(), stored.mapping().renamedByDdl(name), stored.storage()));
         }
-        if (table.unlogged() == stored.streams()) {
+        if (table.unlogged() == stored.logged()) {
             lifecycle.persistenceChanged(table.oid(), !table.unlogged());
         }
-        boolean unpublished =
-                !table.unlogged() && (relation.membership() == 0 || relation.membership() != stored.membership());
+        boolean unpublished = !table.unlogged()
+                && (relation.membership() == 0 || relation.membership() != stored.publicationRelOid());
         // Republishing a table also waits for the transactions that are writing to it, so that the new copy includes
         // their rows.
-        if ((unpublished || command.rewordsValues()) && stored.isMember()) {
+        if ((unpublished || command.changesValueText()) && stored.isMember()) {
             copyRequests.restart(List.of(stored));
             lifecycle.unpublished(List.of(table.oid()), cause());
-        } else if (!trusted || (!mapped.equals(stored.mapping()) && (!stored.isReady() || !matches(table, mapped)))) {
+        } else if (!nameMatches
+                || (!mapped.equals(stored.mapping()) && (!stored.isReady() || !matchesTarget(table, mapped)))) {
             copyRequests.restart(List.of(stored));
         }
     }
 
-    private boolean matches(Table table, TableMapping mapped) {
+    private boolean matchesTarget(Table table, TableMapping mapped) {
         return TargetTables.find(target, mapped.targetName())
-                        .filter(found -> TableMatch.obstacles(table, mapped.layout(), found)
+                        .filter(found -> TableMatch.incompatibilities(table, mapped.layout(), found)
                                 .isEmpty())
                         .isPresent()
                 && !isMisrouted(table);
@@ -174,7 +176,7 @@ final class DdlStateUpdater {
      * Returns the filter with its column list adjusted for renamed and dropped columns. The new names come from the
      * publication's column list, which follows renames.
      */
-    private Filter filterNow(Filter filter, RelationInfo relation, Table table) {
+    private Filter adjustedFilter(Filter filter, RelationInfo relation, Table table) {
         List<String> remaining = filter.columns().stream()
                 .filter(table.columnsByName()::containsKey)
                 .toList();
@@ -192,7 +194,7 @@ final class DdlStateUpdater {
      * Returns the cause to store for tables that must be published. Tables of the same source transaction share a
      * cause, and are published together.
      */
-    private TransitCause cause() {
-        return TransitCause.ofDdl(command.xid());
+    private PublishingCause cause() {
+        return PublishingCause.ofDdl(command.xid());
     }
 }

@@ -33,7 +33,7 @@ public final class Dialect {
     private static final Set<String> STILL_FUNCTIONS = Set.of("json", "json_object");
 
     /** The fields of {@code extract} whose values are whole numbers, and so are the same as float8 and as numeric. */
-    private static final Pattern WHOLE_FIELD = Pattern.compile(
+    private static final Pattern INTEGER_FIELD = Pattern.compile(
             "(year|month|day|hour|minute|week|quarter|decade)s?|century|millennium|isoyear|(iso)?dow|doy|timezone(_hour|_minute)?");
 
     private static final Pattern NUMBER_THEN_WORD = Pattern.compile("(\\d++(?:e\\d++)?+)(?!e$)[a-z_].*");
@@ -63,23 +63,23 @@ public final class Dialect {
     }
 
     /** Removes the source session's settings that the target would reject. A translated script does not need them. */
-    public static void keepAcceptedSettings(Map<String, String> settings, int targetMajor) {
+    public static void removeUnsupportedSettings(Map<String, String> settings, int targetMajor) {
         if (targetMajor >= FIRST_WITH_ONLY_STANDARD_STRINGS) {
             settings.remove("standard_conforming_strings");
         }
     }
 
-    boolean isWithinOneVersion() {
+    boolean isSameVersion() {
         return source == target;
     }
 
     /** Whether the target has the features introduced in this version, and the source does not. */
-    boolean gains(int version) {
+    boolean onlyTargetHas(int version) {
         return source < version && version <= target;
     }
 
     /** Whether the source has the features introduced in this version, and the target does not. */
-    boolean loses(int version) {
+    boolean onlySourceHas(int version) {
         return target < version && version <= source;
     }
 
@@ -92,11 +92,11 @@ public final class Dialect {
      * version.
      */
     boolean refusesUnloggedParents() {
-        return gains(FIRST_WITHOUT_UNLOGGED_PARENTS);
+        return onlyTargetHas(FIRST_WITHOUT_UNLOGGED_PARENTS);
     }
 
     /** Returns the source's keywords that an older target would parse as identifiers. */
-    Set<String> lostKeywords() {
+    Set<String> sourceOnlyKeywords() {
         return Keywords.addedBetween(target, source);
     }
 
@@ -105,22 +105,23 @@ public final class Dialect {
             return statement;
         }
         TextEdits edits = new TextEdits(statement);
-        for (int place = 0; place < statement.size(); place++) {
-            Token token = statement.token(place);
-            if (isNewKeyword(statement, place)) {
-                edits.replace(place, place + 1, Sql.identifier(token.value()));
-            } else if (isExtract(statement, place)) {
-                translateExtract(statement, place, edits);
-                place += 3;
-            } else if (needsEscapePrefix(statement, place)) {
-                edits.insertBefore(place, " E");
+        for (int index = 0; index < statement.size(); index++) {
+            Token token = statement.token(index);
+            if (isNewKeyword(statement, index)) {
+                edits.replace(index, index + 1, Sql.identifier(token.value()));
+            } else if (isExtract(statement, index)) {
+                translateExtract(statement, index, edits);
+                index += 3;
+            } else if (needsEscapePrefix(statement, index)) {
+                edits.insertBefore(index, " E");
             } else {
-                number(statement, place).ifPresent(text -> edits.replaceCharacters(token.start(), token.end(), text));
+                translateNumber(statement, index)
+                        .ifPresent(text -> edits.replaceCharacters(token.start(), token.end(), text));
             }
         }
         FunctionBody.in(statement).forEach(body -> translateBody(body, edits));
         if (refusesUnloggedParents()
-                && statement.has(0, "create", "unlogged", "table")
+                && statement.hasAt(0, "create", "unlogged", "table")
                 && statement.contains("partition", "by")) {
             edits.replace(1, 2, "");
         }
@@ -132,11 +133,11 @@ public final class Dialect {
      * translated. Empty if the statement has none.
      */
     Optional<String> obstacle(SqlText statement) {
-        if (lostKeywords().contains(Keywords.RESERVED)
+        if (sourceOnlyKeywords().contains(Keywords.RESERVED)
                 && Stream.concat(
                                 Stream.of(statement),
                                 FunctionBody.in(statement).stream().map(FunctionBody::code))
-                        .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(place -> isReserved(text, place)))) {
+                        .anyMatch(text -> IntStream.range(0, text.size()).anyMatch(index -> isReserved(text, index)))) {
             return Optional.of("PostgreSQL " + target + " has no SYSTEM_USER, and would take it for a column's name.");
         }
         Optional<String> number = misreadNumberInBody(statement);
@@ -144,10 +145,10 @@ public final class Dialect {
             return Optional.of("PostgreSQL " + target + " would read " + number.get()
                     + " in the body as another number, followed by a column's label.");
         }
-        return IntStream.range(0, loses(FIRST_WITH_NUMERIC_EXTRACT) ? statement.size() : 0)
-                .filter(place -> isExtract(statement, place))
-                .mapToObj(place -> field(statement, place + 2))
-                .filter(field -> !WHOLE_FIELD.matcher(field).matches())
+        return IntStream.range(0, onlySourceHas(FIRST_WITH_NUMERIC_EXTRACT) ? statement.size() : 0)
+                .filter(index -> isExtract(statement, index))
+                .mapToObj(index -> extractField(statement, index + 2))
+                .filter(field -> !INTEGER_FIELD.matcher(field).matches())
                 .findFirst()
                 .map(field -> "PostgreSQL " + target + " would compute extract(" + field
                         + " FROM ...) as float8, and the source computes it as numeric.");
@@ -158,14 +159,14 @@ public final class Dialect {
      * 1_000} is accepted, and returns 1.
      */
     private Optional<String> misreadNumberInBody(SqlText statement) {
-        if (!loses(FIRST_WITH_NEW_NUMBERS) || targetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS)) {
+        if (!onlySourceHas(FIRST_WITH_NEW_NUMBERS) || targetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS)) {
             return Optional.empty();
         }
         return FunctionBody.in(statement).stream()
                 .map(FunctionBody::code)
                 .flatMap(code -> IntStream.range(0, code.size())
-                        .filter(place -> number(code, place).isPresent())
-                        .mapToObj(place -> code.between(place, place + 1)))
+                        .filter(index -> translateNumber(code, index).isPresent())
+                        .mapToObj(index -> code.textBetween(index, index + 1)))
                 .findFirst();
     }
 
@@ -175,10 +176,10 @@ public final class Dialect {
      */
     private void translateBody(FunctionBody body, TextEdits edits) {
         SqlText code = body.code();
-        for (int place = 0; place < code.size(); place++) {
-            Token token = code.token(place);
-            boolean isCall = code.has(place + 1, "(") && !STILL_FUNCTIONS.contains(token.value());
-            if (isNewKeyword(code, place) && (isCall || isReserved(code, place))) {
+        for (int index = 0; index < code.size(); index++) {
+            Token token = code.token(index);
+            boolean isCall = code.hasAt(index + 1, "(") && !STILL_FUNCTIONS.contains(token.value());
+            if (isNewKeyword(code, index) && (isCall || isReserved(code, index))) {
                 edits.replaceCharacters(
                         body.offset() + token.start(), body.offset() + token.end(), Sql.identifier(token.value()));
             }
@@ -189,71 +190,72 @@ public final class Dialect {
      * Whether the token is an identifier on the source and a keyword on the target. In version 16, json is already a
      * keyword in IS JSON and FORMAT JSON.
      */
-    private boolean isNewKeyword(SqlText text, int place) {
-        Token token = text.token(place);
+    private boolean isNewKeyword(SqlText text, int index) {
+        Token token = text.token(index);
         return token.kind() == Token.Kind.WORD
                 && newKeywords.contains(token.value())
-                && !text.has(place - 1, ".")
-                && !(token.is("json") && Stream.of("is", "not", "format").anyMatch(word -> text.has(place - 1, word)));
+                && !text.hasAt(index - 1, ".")
+                && !(token.is("json")
+                        && Stream.of("is", "not", "format").anyMatch(word -> text.hasAt(index - 1, word)));
     }
 
     /**
      * Whether the token is the newly reserved word in a position where it acts as a keyword. After a dot or AS, any
      * word is an identifier.
      */
-    private static boolean isReserved(SqlText text, int place) {
-        return text.has(place, Keywords.RESERVED) && !text.has(place - 1, ".") && !text.has(place - 1, "as");
+    private static boolean isReserved(SqlText text, int index) {
+        return text.hasAt(index, Keywords.RESERVED) && !text.hasAt(index - 1, ".") && !text.hasAt(index - 1, "as");
     }
 
-    private static boolean isExtract(SqlText text, int place) {
-        return text.has(place, "extract", "(") && text.has(place + 3, "from") && !text.has(place - 1, ".");
+    private static boolean isExtract(SqlText text, int index) {
+        return text.hasAt(index, "extract", "(") && text.hasAt(index + 3, "from") && !text.hasAt(index - 1, ".");
     }
 
     /**
      * Rewrites {@code extract} as {@code date_part}, cast to numeric if the source returns numeric. Version 13 treats
      * extract as date_part, with that function's result type and default column name.
      */
-    private void translateExtract(SqlText statement, int place, TextEdits edits) {
-        String call = "pg_catalog.date_part(" + Sql.literal(field(statement, place + 2)) + ",";
-        if (gains(FIRST_WITH_NUMERIC_EXTRACT)) {
-            edits.replace(place, place + 4, call);
-        } else if (loses(FIRST_WITH_NUMERIC_EXTRACT)) {
-            edits.replace(place, place + 4, "CAST(" + call);
-            edits.insertAfter(statement.closing(place + 1), " AS pg_catalog.numeric)");
+    private void translateExtract(SqlText statement, int index, TextEdits edits) {
+        String call = "pg_catalog.date_part(" + Sql.literal(extractField(statement, index + 2)) + ",";
+        if (onlyTargetHas(FIRST_WITH_NUMERIC_EXTRACT)) {
+            edits.replace(index, index + 4, call);
+        } else if (onlySourceHas(FIRST_WITH_NUMERIC_EXTRACT)) {
+            edits.replace(index, index + 4, "CAST(" + call);
+            edits.insertAfter(statement.closingParenthesis(index + 1), " AS pg_catalog.numeric)");
         }
     }
 
-    private static String field(SqlText statement, int place) {
-        Token token = statement.token(place);
+    private static String extractField(SqlText statement, int index) {
+        Token token = statement.token(index);
         return token.isName()
                 ? token.value()
                 : statement
-                        .between(place, place + 1)
+                        .textBetween(index, index + 1)
                         .replaceAll("^[eE]?'|'$|\\$\\w*\\$", "")
                         .toLowerCase(Locale.ROOT);
     }
 
-    private boolean needsEscapePrefix(SqlText statement, int place) {
+    private boolean needsEscapePrefix(SqlText statement, int index) {
         return statement.backslashEscapes()
                 && targetHas(FIRST_WITH_ONLY_STANDARD_STRINGS)
-                && statement.between(place, place + 1).matches("(?s)'[^\\\\]*+\\\\.*");
+                && statement.textBetween(index, index + 1).matches("(?s)'[^\\\\]*+\\\\.*");
     }
 
     /**
      * Returns the replacement for a numeric literal that the target would parse differently. Before version 15, 1_000
      * is the number 1 with the column label _000, and from version 16 it is a thousand.
      */
-    private Optional<String> number(SqlText statement, int place) {
-        Token token = statement.token(place);
+    private Optional<String> translateNumber(SqlText statement, int index) {
+        Token token = statement.token(index);
         if (token.kind() != Token.Kind.WORD || !Character.isDigit(token.value().charAt(0))) {
             return Optional.empty();
         }
         Matcher joined = NUMBER_THEN_WORD.matcher(token.value());
-        if (gains(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS) && joined.matches()) {
+        if (onlyTargetHas(FIRST_TO_REFUSE_LETTERS_AFTER_NUMBERS) && joined.matches()) {
             return Optional.of(joined.group(1) + " " + token.value().substring(joined.end(1)));
         }
         Matcher number = NEW_NUMBER.matcher(token.value());
-        if (!loses(FIRST_WITH_NEW_NUMBERS) || !number.matches()) {
+        if (!onlySourceHas(FIRST_WITH_NEW_NUMBERS) || !number.matches()) {
             return Optional.empty();
         }
         if (number.group(1) == null) {

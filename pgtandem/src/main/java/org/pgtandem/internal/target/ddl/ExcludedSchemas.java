@@ -27,7 +27,7 @@ final class ExcludedSchemas {
     }
 
     /** Whether a command that touches no relation concerns one of these schemas, or an object in one. */
-    boolean have(DdlCommand command) {
+    boolean areAffectedBy(DdlCommand command) {
         if (names.isEmpty()) {
             return false;
         }
@@ -40,14 +40,14 @@ final class ExcludedSchemas {
                                     : isNamedIn(SqlText.of(dropped.identity())));
         }
         return command.text()
-                .filter(text -> isNamedIn(text) || createsInOne(command, text))
+                .filter(text -> isNamedIn(text) || createsInExcludedSchema(command, text))
                 .isPresent();
     }
 
     /** Whether the text names one of these schemas. Such a statement could only fail on the target. */
     private boolean isNamedIn(SqlText text) {
         return IntStream.range(0, text.size())
-                .filter(place -> text.has(place + 1, ".") || text.has(place - 1, "schema"))
+                .filter(index -> text.hasAt(index + 1, ".") || text.hasAt(index - 1, "schema"))
                 .mapToObj(text::nameAt)
                 .anyMatch(name -> !name.isEmpty() && names.contains(name.get(0)));
     }
@@ -56,13 +56,19 @@ final class ExcludedSchemas {
      * Whether the command creates an unqualified object while one of these schemas is first in the search path, so that
      * the object goes into that schema.
      */
-    private boolean createsInOne(DdlCommand command, SqlText text) {
+    private boolean createsInExcludedSchema(DdlCommand command, SqlText text) {
         List<String> path = command.sessionContext().searchPath();
         if (path.isEmpty() || !names.contains(path.get(0)) || !command.tag().matches("CREATE (?!SCHEMA).*")) {
             return false;
         }
         String kind =
                 command.tag().substring(command.tag().lastIndexOf(' ') + 1).toLowerCase(Locale.ROOT);
-        return text.contains(kind) && text.nameAt(text.find(kind) + 1).size() == 1;
+        if (!text.contains(kind) || (kind.equals("extension") && text.contains("schema"))) {
+            return false;
+        }
+        int name = text.find(kind) + 1;
+        return text.nameAt(text.hasAt(name, "if", "not", "exists") ? name + 3 : name)
+                        .size()
+                == 1;
     }
 }

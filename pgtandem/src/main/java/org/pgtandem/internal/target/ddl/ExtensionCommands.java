@@ -13,7 +13,7 @@ final class ExtensionCommands {
         DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "42704", "42883"
     };
 
-    private static final String LEADS_TO_INSTALLED = """
+    private static final String INSTALLED_IS_LATER = """
             SELECT true FROM pg_extension, pg_extension_update_paths(extname)
             WHERE extname = ?::name AND source = ? AND target = extversion AND path IS NOT NULL
                 AND NOT EXISTS (SELECT FROM pg_extension_update_paths(extname) back WHERE back.source = extversion AND back.target = ? AND back.path IS NOT NULL)
@@ -26,18 +26,19 @@ final class ExtensionCommands {
      * it was created from the source's catalog and is a member already. UPDATE can fail because the target has a later
      * version of the extension.
      */
-    static boolean isNeedless(PgConnection target, DdlCommand command, SqlText script, DatabaseException failure) {
+    static boolean isHarmlessFailure(
+            PgConnection target, DdlCommand command, SqlText script, DatabaseException failure) {
         if (!command.is("ALTER EXTENSION")) {
             return false;
         }
-        if (script.has(3, "add") || script.has(3, "drop")) {
+        if (script.hasAt(3, "add") || script.hasAt(3, "drop")) {
             return failure.hasState(NO_SUCH_OBJECT) || failure.hasState(AdoptedObjects.ALREADY_A_MEMBER);
         }
         List<String> name = script.nameAt(2);
-        if (!script.has(3, "update", "to") || name.size() != 1) {
+        if (!script.hasAt(3, "update", "to") || name.size() != 1) {
             return false;
         }
-        String version = script.between(5, 6).replaceAll("['\"]", "");
-        return target.queryBoolean(LEADS_TO_INSTALLED, name.get(0), version, version);
+        String version = script.textBetween(5, 6).replaceAll("['\"]", "");
+        return target.queryBoolean(INSTALLED_IS_LATER, name.get(0), version, version);
     }
 }

@@ -13,19 +13,19 @@ public final class ForeignKeyValidation {
     }
 
     /** Returns the name of the constraint that the statement validates, if the statement does nothing else. */
-    public Optional<String> onlyValidated() {
+    public Optional<String> soleValidatedConstraint() {
         int last = statement.size() - 1;
-        return statement.has(last - 2, "validate", "constraint") && !statement.contains(",")
+        return statement.hasAt(last - 2, "validate", "constraint") && !statement.contains(",")
                 ? Optional.of(statement.token(last).value())
                 : Optional.empty();
     }
 
     /** Returns the statement with NOT VALID on each foreign key that it adds. */
-    public String withKeysUnchecked() {
+    public String withForeignKeysNotValid() {
         StringJoiner parts = new StringJoiner(", ");
         for (SqlText part : statement.listFrom(0)) {
-            boolean checks = part.contains("foreign", "key") && !part.contains("not", "valid");
-            parts.add(part.text() + (checks ? " NOT VALID" : ""));
+            boolean validates = part.contains("foreign", "key") && !part.contains("not", "valid");
+            parts.add(part.text() + (validates ? " NOT VALID" : ""));
         }
         return parts.toString();
     }

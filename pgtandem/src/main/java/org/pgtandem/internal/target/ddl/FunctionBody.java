@@ -14,28 +14,33 @@ import org.pgtandem.internal.pg.parser.Token;
  */
 record FunctionBody(SqlText code, int offset) {
     static List<FunctionBody> in(SqlText statement) {
-        int kind = statement.has(1, "or", "replace") ? 3 : 1;
-        boolean isRoutine = statement.has(0, "create")
-                && (statement.has(kind, "function") || statement.has(kind, "procedure"))
-                && after(statement, "language")
-                        .anyMatch(
-                                place -> statement.between(place, place + 1).matches("(?i)['\"]?(sql|plpgsql)['\"]?"));
-        return after(statement, isRoutine ? "as" : "do")
-                .filter(place -> statement.token(place).kind() == Token.Kind.STRING)
-                .mapToObj(place -> read(statement, place))
+        int kind = statement.hasAt(1, "or", "replace") ? 3 : 1;
+        boolean isRoutine = statement.hasAt(0, "create")
+                && (statement.hasAt(kind, "function") || statement.hasAt(kind, "procedure"))
+                && indexesAfter(statement, "language")
+                        .anyMatch(tokenIndex -> statement
+                                .textBetween(tokenIndex, tokenIndex + 1)
+                                .matches("(?i)['\"]?(sql|plpgsql)['\"]?"));
+        return indexesAfter(statement, isRoutine ? "as" : "do")
+                .filter(tokenIndex -> statement.token(tokenIndex).kind() == Token.Kind.STRING)
+                .mapToObj(tokenIndex -> read(statement, tokenIndex))
                 .toList();
     }
 
-    private static IntStream after(SqlText statement, String word) {
-        return statement.places(word).map(place -> place + 1).filter(place -> place < statement.size());
+    private static IntStream indexesAfter(SqlText statement, String word) {
+        return statement
+                .findAll(word)
+                .map(tokenIndex -> tokenIndex + 1)
+                .filter(tokenIndex -> tokenIndex < statement.size());
     }
 
-    private static FunctionBody read(SqlText statement, int place) {
-        String string = statement.between(place, place + 1);
-        int start = statement.token(place).start();
+    private static FunctionBody read(SqlText statement, int tokenIndex) {
+        String string = statement.textBetween(tokenIndex, tokenIndex + 1);
+        int start = statement.token(tokenIndex).start();
         if (string.startsWith("$")) {
             int quote = string.indexOf('$', 1) + 1;
-            return new FunctionBody(statement.with(string.substring(quote, string.length() - quote)), start + quote);
+            return new FunctionBody(
+                    statement.withText(string.substring(quote, string.length() - quote)), start + quote);
         }
         int quote = string.indexOf('\'') + 1;
         boolean escapes = quote > 1 || statement.backslashEscapes();
@@ -48,6 +53,6 @@ record FunctionBody(SqlText code, int offset) {
                 code[++index] = ' ';
             }
         }
-        return new FunctionBody(statement.with(new String(code)), start + quote);
+        return new FunctionBody(statement.withText(new String(code)), start + quote);
     }
 }

@@ -19,7 +19,7 @@ import org.pgtandem.internal.source.ddl.DdlCommand;
  * in the search path.
  */
 final class FunctionCalls {
-    private static final String USERS = """
+    private static final String USER_FUNCTIONS = """
             SELECT proname, array_agg(DISTINCT nspname::text) FROM pg_proc JOIN pg_namespace n ON n.oid = pronamespace
             WHERE proname = ANY (?::name[]) AND nspname = ANY (?::name[]) AND nspname <> 'pg_catalog' GROUP BY 1
             """;
@@ -53,25 +53,25 @@ final class FunctionCalls {
      */
     SqlText qualify(SqlText script) {
         Map<Call, List<Integer>> calls = IntStream.range(0, script.size())
-                .filter(place -> isUnqualifiedUse(script, place))
+                .filter(index -> isUnqualifiedUse(script, index))
                 .boxed()
-                .collect(Collectors.groupingBy(place -> callAt(script, place)));
+                .collect(Collectors.groupingBy(index -> callAt(script, index)));
         if (calls.isEmpty()) {
             return script;
         }
         Map<String, List<String>> schemas = target
                 .query(
-                        USERS,
-                        row -> Map.entry(row.text(1), row.texts(2)),
+                        USER_FUNCTIONS,
+                        row -> Map.entry(row.text(1), row.textArray(2)),
                         calls.keySet().stream().map(Call::name).toList(),
                         command.sessionContext().searchPath())
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
         TextEdits edits = new TextEdits(script);
-        calls.forEach((call, places) -> {
+        calls.forEach((call, indexes) -> {
             List<String> candidates = schemas.getOrDefault(call.name(), List.of());
             if (!candidates.isEmpty() && isHidden(call, candidates)) {
-                places.forEach(place -> edits.insertBefore(place, Sql.identifier(candidates.get(0)) + "."));
+                indexes.forEach(index -> edits.insertBefore(index, Sql.identifier(candidates.get(0)) + "."));
             }
         });
         return edits.result();
@@ -80,15 +80,15 @@ final class FunctionCalls {
     /** Returns the unqualified names in a script that may refer to functions. */
     static List<String> unqualifiedIn(SqlText script) {
         return IntStream.range(0, script.size())
-                .filter(place -> isUnqualifiedUse(script, place))
-                .mapToObj(place -> script.token(place).value())
+                .filter(index -> isUnqualifiedUse(script, index))
+                .mapToObj(index -> script.token(index).value())
                 .toList();
     }
 
     private boolean isHidden(Call call, List<String> schemas) {
         boolean onTarget = isBuiltIn(target, call);
         boolean onSource =
-                (!call.quoted() && dialect.lostKeywords().contains(call.name())) || isBuiltIn(source.get(), call);
+                (!call.quoted() && dialect.sourceOnlyKeywords().contains(call.name())) || isBuiltIn(source.get(), call);
         if (onTarget != onSource && (onSource ? !call.isSubject() : schemas.size() > 1)) {
             throw command.blocked(
                     "cannot replay " + command.tag() + ", in which " + Sql.readable(call.name())
@@ -109,29 +109,29 @@ final class FunctionCalls {
      * Whether the token may be an unqualified reference to a function. The name in CREATE FUNCTION is not one: the new
      * function goes into the first schema of the search path, whatever pg_catalog contains.
      */
-    private static boolean isUnqualifiedUse(SqlText script, int place) {
-        boolean subject = isSubject(script, place);
-        return script.token(place).isName()
-                && (subject || script.has(place + 1, "("))
-                && !script.has(place - 1, ".")
-                && !script.has(place + 1, ".")
-                && !(subject && (script.has(place - 2, "create") || script.has(place - 2, "replace")));
+    private static boolean isUnqualifiedUse(SqlText script, int index) {
+        boolean subject = isSubject(script, index);
+        return script.token(index).isName()
+                && (subject || script.hasAt(index + 1, "("))
+                && !script.hasAt(index - 1, ".")
+                && !script.hasAt(index + 1, ".")
+                && !(subject && (script.hasAt(index - 2, "create") || script.hasAt(index - 2, "replace")));
     }
 
-    private static boolean isSubject(SqlText script, int place) {
-        int keyword = script.has(place - 2, "if", "exists") ? place - 3 : place - 1;
-        return Stream.of("function", "procedure", "routine", "aggregate").anyMatch(kind -> script.has(keyword, kind));
+    private static boolean isSubject(SqlText script, int index) {
+        int keyword = script.hasAt(index - 2, "if", "exists") ? index - 3 : index - 1;
+        return Stream.of("function", "procedure", "routine", "aggregate").anyMatch(kind -> script.hasAt(keyword, kind));
     }
 
-    private static Call callAt(SqlText script, int place) {
-        Token name = script.token(place);
+    private static Call callAt(SqlText script, int index) {
+        Token name = script.token(index);
         int arguments = -1;
-        if (script.has(place + 1, "(")) {
-            arguments = (int) IntStream.range(place + 2, script.closing(place + 1))
-                    .filter(inner -> inner == place + 2
-                            || (script.has(inner, ",") && script.token(inner).depth() == name.depth() + 1))
+        if (script.hasAt(index + 1, "(")) {
+            arguments = (int) IntStream.range(index + 2, script.closingParenthesis(index + 1))
+                    .filter(inner -> inner == index + 2
+                            || (script.hasAt(inner, ",") && script.token(inner).depth() == name.depth() + 1))
                     .count();
         }
-        return new Call(name.value(), arguments, name.kind() == Token.Kind.QUOTED_NAME, isSubject(script, place));
+        return new Call(name.value(), arguments, name.kind() == Token.Kind.QUOTED_NAME, isSubject(script, index));
     }
 }

@@ -52,7 +52,7 @@ final class MoneyLiterals {
      * wrongly.
      */
     void guard(Runnable statement) {
-        if (isOnTarget() || holdsUnderLocale(source.get(), "SELECT 1.5::money::text ~ '1[.]50(?![0-9])'")) {
+        if (targetHasLocale() || queryBooleanUnderLocale(source.get(), "SELECT 1.5::money::text ~ '1[.]50(?![0-9])'")) {
             statement.run();
             return;
         }
@@ -66,28 +66,28 @@ final class MoneyLiterals {
         }
     }
 
-    private boolean isOnTarget() {
+    private boolean targetHasLocale() {
         return locale.equals("C")
-                || locale.equals(target.codeSettings().takenBy(target).get(SETTING))
-                || holdsUnderLocale(target, "SELECT true");
+                || locale.equals(target.sourceSettings().acceptedBy(target).get(SETTING))
+                || queryBooleanUnderLocale(target, "SELECT true");
     }
 
     /**
      * Whether a boolean query returns true under the session's {@code lc_monetary}. Also false if the server lacks the
      * locale, or cannot encode its currency symbol.
      */
-    private boolean holdsUnderLocale(PgConnection connection, String query) {
-        AtomicBoolean holds = new AtomicBoolean();
+    private boolean queryBooleanUnderLocale(PgConnection connection, String query) {
+        AtomicBoolean result = new AtomicBoolean();
         try {
             connection.runAndRollBack(() -> {
-                connection.execute("SET LOCAL lock_timeout = 0; " + Sql.setting(Map.of(SETTING, locale), true));
-                holds.set(connection.queryBoolean(query));
+                connection.execute("SET LOCAL lock_timeout = 0; " + Sql.setConfig(Map.of(SETTING, locale), true));
+                result.set(connection.queryBoolean(query));
             });
         } catch (DatabaseException failure) {
             if (!failure.hasState("22")) {
                 throw failure;
             }
         }
-        return holds.get();
+        return result.get();
     }
 }

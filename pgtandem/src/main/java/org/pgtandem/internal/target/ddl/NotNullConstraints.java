@@ -62,7 +62,7 @@ final class NotNullConstraints {
         this.command = command;
         this.dialect = dialect;
         this.tables = command.relations().values().stream()
-                .filter(table -> scope.has(table.oid()) || table.created())
+                .filter(table -> scope.isReplicated(table.oid()) || table.created())
                 .collect(Collectors.toMap(RelationInfo::oid, table -> table));
     }
 
@@ -70,28 +70,30 @@ final class NotNullConstraints {
      * Renames each NOT NULL constraint that has a name only on the target, if the script uses that name. On the source,
      * the name referred to something else.
      */
-    void freeNames(SqlText script) {
-        boolean onTables = dialect.gains(NotNullClauses.NAMED_ON_TABLES);
-        List<String> domain = dialect.gains(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
+    void renameConflicting(SqlText script) {
+        boolean onTables = dialect.onlyTargetHas(NotNullClauses.NAMED_ON_TABLES);
+        List<String> domain =
+                dialect.onlyTargetHas(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
         if ((!onTables || tables.isEmpty()) && domain.isEmpty()) {
             return;
         }
-        List<Named> inTheWay = target.query(
+        List<Named> conflicting = target.query(
                 NAMED,
-                row -> new Named(row.text(1), row.text(2), row.text(3), row.text(4), row.texts(5)),
+                row -> new Named(row.text(1), row.text(2), row.text(3), row.text(4), row.textArray(5)),
                 script.names(),
                 onTables ? names(table -> !table.created()) : List.of(),
                 domain.isEmpty() ? "" : domain.get(domain.size() - 1),
                 schemasFor(domain));
-        inTheWay.forEach(constraint -> rename(constraint, script.names()));
+        conflicting.forEach(constraint -> rename(constraint, script.names()));
     }
 
     /**
      * Rewrites ALTER DOMAIN ... DROP CONSTRAINT as DROP NOT NULL where needed. An older target has no name for a
      * domain's NOT NULL, so a constraint name that the target does not know must refer to the NOT NULL.
      */
-    SqlText withDomainDrop(SqlText script) {
-        List<String> domain = dialect.loses(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
+    SqlText translateDomainDrop(SqlText script) {
+        List<String> domain =
+                dialect.onlySourceHas(NotNullClauses.NAMED_ON_DOMAINS) ? alteredDomain(script) : List.of();
         int drop = script.find("drop", "constraint");
         if (domain.isEmpty() || drop < 0 || command.dropped().isEmpty()) {
             return script;
@@ -111,29 +113,29 @@ final class NotNullConstraints {
      * <p>An older target cannot drop a NOT NULL by name. Inheritance differs too: from version 18, a child keeps its
      * own NOT NULL when the parent's is dropped, and a new child does not inherit one that was set with ONLY.
      */
-    void followSource(SqlText script) {
-        boolean loses = dialect.loses(NotNullClauses.NAMED_ON_TABLES);
-        if (!loses && !dialect.gains(NotNullClauses.NAMED_ON_TABLES)) {
+    void syncWithSource(SqlText script) {
+        boolean namedOnlyOnSource = dialect.onlySourceHas(NotNullClauses.NAMED_ON_TABLES);
+        if (!namedOnlyOnSource && !dialect.onlyTargetHas(NotNullClauses.NAMED_ON_TABLES)) {
             return;
         }
-        boolean dropsByName = loses && script.contains("drop", "constraint");
+        boolean dropsByName = namedOnlyOnSource && script.contains("drop", "constraint");
         boolean inherits = command.is("CREATE TABLE") && script.contains("inherits") && !script.contains("if");
         Set<String> named = command.is("ALTER TABLE") && script.contains("not", "null") ? script.names() : Set.of();
         if (!dropsByName && !inherits && named.isEmpty()) {
             return;
         }
-        Predicate<OnTarget> concerned = column ->
+        Predicate<OnTarget> affected = column ->
                 named.contains(column.name()) || (inherits && column.table().created());
         Set<String> dropped = new HashSet<>();
         for (OnTarget column : columns()) {
-            if (column.notNull() && !column.isNotNullOnSource() && (dropsByName || concerned.test(column))) {
+            if (column.notNull() && !column.isNotNullOnSource() && (dropsByName || affected.test(column))) {
                 target.execute(alter("", column) + " DROP NOT NULL");
                 dropped.add(column.name());
             }
         }
         Map<Long, Filter> filters = state.filters().all();
         for (OnTarget column : columns()) {
-            boolean wanted = column.isNotNullOnSource() && (concerned.test(column) || dropped.contains(column.name()));
+            boolean wanted = column.isNotNullOnSource() && (affected.test(column) || dropped.contains(column.name()));
             if (wanted && !column.notNull() && isReplicated(column, filters)) {
                 target.execute(alter(column.table().kind() == 'p' ? "" : "ONLY ", column) + " SET NOT NULL");
             }
@@ -147,14 +149,14 @@ final class NotNullConstraints {
     private void rename(Named constraint, Set<String> used) {
         Set<String> taken = new HashSet<>(used);
         taken.addAll(constraint.taken());
-        String free = Sql.identifier(NotNullClauses.freeName(constraint.table(), constraint.column(), taken));
+        String newName = Sql.identifier(NotNullClauses.unusedName(constraint.table(), constraint.column(), taken));
         String alter = "ALTER " + constraint.owner();
         String name = Sql.identifier(constraint.name());
         // If both ways fail, the script fails too, with an error that names the constraint.
-        if (!target.tryInSavepoint(alter + " RENAME CONSTRAINT " + name + " TO " + free, "42")
+        if (!target.tryInSavepoint(alter + " RENAME CONSTRAINT " + name + " TO " + newName, "42")
                 && !constraint.column().isEmpty()) {
             target.tryInSavepoint(
-                    alter + " DROP CONSTRAINT " + name + "; " + alter + " ADD CONSTRAINT " + free + " NOT NULL "
+                    alter + " DROP CONSTRAINT " + name + "; " + alter + " ADD CONSTRAINT " + newName + " NOT NULL "
                             + Sql.identifier(constraint.column()),
                     "42",
                     "55000");
@@ -194,7 +196,7 @@ final class NotNullConstraints {
     }
 
     private static List<String> alteredDomain(SqlText script) {
-        return script.has(0, "alter", "domain") ? script.nameAt(2) : List.of();
+        return script.hasAt(0, "alter", "domain") ? script.nameAt(2) : List.of();
     }
 
     private List<String> schemasFor(List<String> name) {

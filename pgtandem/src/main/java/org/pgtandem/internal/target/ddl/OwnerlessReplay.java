@@ -21,7 +21,7 @@ final class OwnerlessReplay {
      * Commands that can run code or grant privileges, and so run as the code owner. The others can run as our role: the
      * source has authorised them, and they do no more on the target than they did there.
      */
-    private static final Pattern CONFINED = Pattern.compile(
+    private static final Pattern CODE_OWNER_TAGS = Pattern.compile(
             "CREATE (?!SERVER|USER MAPPING).*|SELECT INTO|REFRESH .*|GRANT|REVOKE"
                     + "|ALTER (.*TABLE|.*VIEW|INDEX|SEQUENCE|DOMAIN|TYPE|FUNCTION|PROCEDURE|ROUTINE|AGGREGATE|POLICY|DEFAULT PRIVILEGES)");
 
@@ -29,12 +29,12 @@ final class OwnerlessReplay {
             Pattern.compile("CREATE (.*VIEW|FUNCTION|PROCEDURE|TYPE|DOMAIN|TABLE AS)|SELECT INTO|REFRESH .*");
 
     private final CodeOwner codeOwner;
-    private final String us;
+    private final String ourRole;
     private final DdlCommand command;
 
-    OwnerlessReplay(CodeOwner codeOwner, String us, DdlCommand command) {
+    OwnerlessReplay(CodeOwner codeOwner, String ourRole, DdlCommand command) {
         this.codeOwner = codeOwner;
-        this.us = us;
+        this.ourRole = ourRole;
         this.command = command;
     }
 
@@ -44,16 +44,16 @@ final class OwnerlessReplay {
      * @param work runs the script as the role that it is given
      */
     void run(SqlText script, Consumer<String> work) {
-        CodeOwner.Words words = wordsOf(script);
+        CodeOwner.StatementNames words = wordsOf(script);
         // OWNED BY requires the sequence and the table to have the same owner.
         boolean needsItsOwner = script.contains("owned", "by")
                 && command.is("CREATE SEQUENCE", "ALTER SEQUENCE")
                 && codeOwner.ownsTableAmong(words);
         if (!needsItsOwner && !codeOwner.replaces(command.sessionContext().role())) {
-            work.accept(us);
-            follow(script);
-        } else if (!CONFINED.matcher(command.tag()).matches() || isPlain(script)) {
-            work.accept(us);
+            work.accept(ourRole);
+            adoptNamedObjects(script);
+        } else if (!CODE_OWNER_TAGS.matcher(command.tag()).matches() || isSafeAsOurRole(script)) {
+            work.accept(ourRole);
         } else {
             codeOwner.run(
                     words,
@@ -68,9 +68,9 @@ final class OwnerlessReplay {
      * Lets the code owner adopt the objects that a statement names. Call for a statement that ran as our role, or that
      * was left out because it changes an owner or a privilege.
      */
-    void follow(SqlText statement) {
+    void adoptNamedObjects(SqlText statement) {
         if (!command.isDrop() && !command.is("COMMENT")) {
-            codeOwner.adopt(wordsOf(statement));
+            codeOwner.updateOwnershipAndGrants(wordsOf(statement));
         }
     }
 
@@ -78,30 +78,34 @@ final class OwnerlessReplay {
      * Whether the command can safely run as our role after all. That is preferable: lending a table to the code owner
      * would lock out readers while an index is built, and creating a schema needs a privilege on the database.
      */
-    private boolean isPlain(SqlText script) {
+    private boolean isSafeAsOurRole(SqlText script) {
         if (command.is("CREATE INDEX")) {
             return !script.contains("where")
                     && IntStream.range(0, script.size())
-                            .noneMatch(place -> script.has(place, "(")
-                                    && script.token(place).depth() > 0);
+                            .noneMatch(index -> script.hasAt(index, "(")
+                                    && script.token(index).depth() > 0);
         }
         if (command.is("ALTER DEFAULT PRIVILEGES")) {
-            return script.has(3, "for");
+            return script.hasAt(3, "for");
         }
-        return command.is("CREATE SCHEMA") && script.places("create").count() == 1 && !script.contains("grant");
+        return command.is("CREATE SCHEMA") && script.findAll("create").count() == 1 && !script.contains("grant");
     }
 
-    private CodeOwner.Needs needsOf(SqlText script) {
+    private CodeOwner.RequiredOwnership needsOf(SqlText script) {
         if (command.is("GRANT", "REVOKE")) {
-            return script.contains("on", "schema") ? CodeOwner.Needs.ALL_WITH_SCHEMAS : CodeOwner.Needs.TABLES;
+            return script.contains("on", "schema")
+                    ? CodeOwner.RequiredOwnership.ALL_WITH_SCHEMAS
+                    : CodeOwner.RequiredOwnership.TABLES;
         }
         if (ONLY_READS_TABLES.matcher(command.tag()).matches()) {
-            return CodeOwner.Needs.NO_TABLES;
+            return CodeOwner.RequiredOwnership.NO_TABLES;
         }
-        return command.is("CREATE TABLE") ? CodeOwner.Needs.TABLES : CodeOwner.Needs.TABLES_AND_DESCENDANTS;
+        return command.is("CREATE TABLE")
+                ? CodeOwner.RequiredOwnership.TABLES
+                : CodeOwner.RequiredOwnership.TABLES_AND_DESCENDANTS;
     }
 
-    private CodeOwner.Words wordsOf(SqlText script) {
+    private CodeOwner.StatementNames wordsOf(SqlText script) {
         Set<String> names = new HashSet<>(script.names());
         boolean all = command.is("GRANT", "REVOKE") && script.contains("in", "schema");
         Set<String> schemas = new HashSet<>(names);
@@ -112,7 +116,7 @@ final class OwnerlessReplay {
             names.add(relation.name());
             schemas.add(relation.schema());
         }
-        return new CodeOwner.Words(names, schemas, all);
+        return new CodeOwner.StatementNames(names, schemas, all);
     }
 
     private List<TableName> relations() {

@@ -32,14 +32,14 @@ import org.pgtandem.model.PgtandemException;
  */
 final class PendingSteps {
     private static final Set<String> NEED_ROWS = Set.of(SchemaStep.VALIDATE, SchemaStep.ANALYZE, SchemaStep.REFRESH);
-    private static final int VALIDATED_TABLE_PLACE = 3;
+    private static final int VALIDATED_TABLE_TOKEN = 3;
 
     /**
      * Finds the invalid indexes of partitioned tables. Such an index cannot back a foreign key until every partition's
      * index is attached to it. The query avoids pg_partition_tree, which would wait for the lock on a partition that is
      * being loaded.
      */
-    private static final String UNFINISHED_INDEXES = """
+    private static final String INVALID_INDEXES = """
             WITH RECURSIVE tree (relid) AS (
                 SELECT oid FROM pg_class WHERE relkind = 'p' AND relname = ANY (?::name[])
                 UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = relid)
@@ -48,7 +48,7 @@ final class PendingSteps {
             """;
 
     /** A step that needs rows, with the target's OID of its relation or, for a validation, of its constraint. */
-    record Pinned(SchemaStep step, long oid) {}
+    record TakenStep(SchemaStep step, long oid) {}
 
     private final PgConnection target;
     private final String id;
@@ -72,7 +72,7 @@ final class PendingSteps {
      */
     boolean runEarly(Predicate<SchemaStep> which) {
         List<SchemaStep> all = store.all();
-        Set<Long> wanted = touched(all)
+        Set<Long> wanted = affectedSteps(all)
                 .filter(which)
                 .filter(step -> !NEED_ROWS.contains(step.kind()))
                 .map(SchemaStep::number)
@@ -87,7 +87,7 @@ final class PendingSteps {
         List<StoredTable> unfinished =
                 state
                         .tables()
-                        .some(early.stream()
+                        .withOids(early.stream()
                                 .flatMap(step -> step.tables().stream())
                                 .collect(toSet()))
                         .stream()
@@ -101,13 +101,13 @@ final class PendingSteps {
     }
 
     /**
-     * Removes the affected steps that need rows from the store, and returns them. Pass them to {@link #putBack} after
+     * Removes the affected steps that need rows from the store, and returns them. Pass them to {@link #reinsert} after
      * the command.
      */
-    List<Pinned> pin() {
-        return touched(store.all())
-                .filter(step -> NEED_ROWS.contains(step.kind()) && store.take(step))
-                .map(step -> new Pinned(step, locate(step)))
+    List<TakenStep> takeStepsNeedingRows() {
+        return affectedSteps(store.all())
+                .filter(step -> NEED_ROWS.contains(step.kind()) && store.tryDelete(step))
+                .map(step -> new TakenStep(step, oidOf(step)))
                 .toList();
     }
 
@@ -115,11 +115,11 @@ final class PendingSteps {
      * Stores the steps again under their objects' current names, omitting those whose object was dropped. If the OID is
      * gone, the old name is tried: changing a column's type recreates its constraints under the same names.
      */
-    void putBack(List<Pinned> pinned) {
-        for (Pinned each : pinned) {
+    void reinsert(List<TakenStep> taken) {
+        for (TakenStep each : taken) {
             SchemaStep step = each.step();
             scriptFor(step, each.oid())
-                    .or(() -> scriptFor(step, locate(step)))
+                    .or(() -> scriptFor(step, oidOf(step)))
                     .ifPresent(script -> store.insert(List.of(new SchemaStep(
                             step.number(),
                             step.stage(),
@@ -136,7 +136,7 @@ final class PendingSteps {
         List<Long> notReady = state.tables().notReadyOids();
         boolean readsAny = command.inputs().contains(0L);
         boolean readsViews =
-                readsAny || !state.relations().among(command.inputs()).isEmpty();
+                readsAny || !state.relations().mappedAmong(command.inputs()).isEmpty();
         return (readsAny ? notReady.isEmpty() : Collections.disjoint(notReady, command.inputs()))
                 && !(readsViews && store.has(SchemaStep.REFRESH));
     }
@@ -148,10 +148,10 @@ final class PendingSteps {
     void refreshLater(TableName view, boolean wanted) {
         String script = target.queryString("SELECT ?::regclass::text", view.sql());
         List<SchemaStep> earlier = store.all().stream()
-                .filter(step -> step.kind().equals(SchemaStep.REFRESH) && locate(step) == relation(script))
+                .filter(step -> step.kind().equals(SchemaStep.REFRESH) && oidOf(step) == relationOid(script))
                 .toList();
         if (!wanted) {
-            earlier.forEach(store::take);
+            earlier.forEach(store::tryDelete);
         } else if (earlier.isEmpty()) {
             store.append(SchemaStep.Stage.LAST, SchemaStep.REFRESH, view.toString(), script, List.of());
         }
@@ -167,21 +167,21 @@ final class PendingSteps {
             if (!(failure.getCause() instanceof DatabaseException cause && cause.hasState("23"))) {
                 throw failure;
             }
-            copyRequests.empty(state.tables().some(step.tables()));
+            copyRequests.empty(state.tables().withOids(step.tables()));
             runner.runInOpenTransaction(step);
         }
     }
 
-    private Stream<SchemaStep> touched(List<SchemaStep> steps) {
+    private Stream<SchemaStep> affectedSteps(List<SchemaStep> steps) {
         if (steps.isEmpty()) {
             return Stream.empty();
         }
         Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
         command.dropped().forEach(dropped -> names.add(dropped.name()));
         if (steps.stream().anyMatch(step -> step.kind().equals("INDEX ATTACH"))) {
-            names.addAll(target.queryStrings(UNFINISHED_INDEXES, List.copyOf(names)));
+            names.addAll(target.queryStrings(INVALID_INDEXES, List.copyOf(names)));
         }
-        Set<Long> tables = command.touched();
+        Set<Long> tables = command.changedRelations();
         boolean aboutSchemas = command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION");
         return steps.stream()
                 .filter(step -> !step.kind().equals(SchemaStep.LARGE_OBJECTS))
@@ -197,31 +197,31 @@ final class PendingSteps {
         Set<String> names = new HashSet<>(Set.of(step.name()
                 .substring(Math.max(step.name().lastIndexOf('.'), step.name().lastIndexOf(' ')) + 1)));
         SqlText script = SqlText.of(step.script());
-        for (int place = 1; place < script.size() - 1; place++) {
-            if (script.has(place, ".")) {
-                names.add(script.token(place + 1).value());
-                names.add(script.token(withSchemas ? place - 1 : place + 1).value());
-            } else if (script.has(place, "index") || script.has(place, "constraint")) {
-                names.add(script.token(place + 1).value());
+        for (int index = 1; index < script.size() - 1; index++) {
+            if (script.hasAt(index, ".")) {
+                names.add(script.token(index + 1).value());
+                names.add(script.token(withSchemas ? index - 1 : index + 1).value());
+            } else if (script.hasAt(index, "index") || script.hasAt(index, "constraint")) {
+                names.add(script.token(index + 1).value());
             }
         }
         return names;
     }
 
     /** Returns the target's OID of the step's relation or constraint, or 0 if it does not exist. */
-    private long locate(SchemaStep step) {
+    private long oidOf(SchemaStep step) {
         if (!step.kind().equals(SchemaStep.VALIDATE)) {
-            return relation(step.script());
+            return relationOid(step.script());
         }
         SqlText script = SqlText.of(step.script());
         int validate = script.find("validate", "constraint");
         return target.queryLong(
                 "SELECT max(oid) FROM pg_constraint WHERE conrelid = to_regclass(?) AND conname = ?::name",
-                script.between(VALIDATED_TABLE_PLACE, validate),
+                script.textBetween(VALIDATED_TABLE_TOKEN, validate),
                 script.token(validate + 2).value());
     }
 
-    private long relation(String name) {
+    private long relationOid(String name) {
         return target.queryLong("SELECT to_regclass(?)::oid", name);
     }
 

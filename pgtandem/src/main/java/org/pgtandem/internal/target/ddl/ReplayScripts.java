@@ -65,16 +65,16 @@ final class ReplayScripts {
         return switch (command.tag()) {
             case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
             case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
-            case "CREATE TABLE" -> Optional.of(statement).filter(this::copiesOnlyWhatTargetHas);
-            case "CREATE VIEW" -> Optional.of(scope.lacksNeeds() ? dropOfReplacedView() : statement);
+            case "CREATE TABLE" -> Optional.of(statement).filter(this::hasAllLikeTables);
+            case "CREATE VIEW" -> Optional.of(scope.lacksDependencies() ? dropOfReplacedView() : statement);
             case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
-                Optional.of(statement).filter(this::hasAllItNeeds);
-            case "ALTER SEQUENCE" -> alteration(withoutLostOwner(statement));
-            case "CREATE INDEX" -> Optional.of(WithoutConcurrently.indexCreation(command, statement));
+                Optional.of(statement).filter(this::hasAllDependencies);
+            case "ALTER SEQUENCE" -> alteration(withoutUnreplicatedOwnedBy(statement));
+            case "CREATE INDEX" -> Optional.of(WithoutConcurrently.rewriteCreateIndex(command, statement));
             case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
             case "REFRESH MATERIALIZED VIEW" ->
-                Optional.of(statement).filter(unused -> withRows || !fillsView(command));
-            default -> command.isDrop() ? Optional.of(ifExists(statement)) : alteration(statement);
+                Optional.of(statement).filter(unused -> withRows || !populatesView(command));
+            default -> command.isDrop() ? Optional.of(withIfExists(statement)) : alteration(statement);
         };
     }
 
@@ -91,10 +91,10 @@ final class ReplayScripts {
     }
 
     /** Whether the command computes a materialized view's rows. */
-    static boolean fillsView(DdlCommand command) {
+    static boolean populatesView(DdlCommand command) {
         return command.is("CREATE MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW")
                 && command.text()
-                        .filter(text -> text.has(text.size() - 3, "with", "no", "data"))
+                        .filter(text -> text.hasAt(text.size() - 3, "with", "no", "data"))
                         .isEmpty();
     }
 
@@ -106,12 +106,13 @@ final class ReplayScripts {
         List<String> names = command.dropped().stream()
                 .filter(DroppedObject::original)
                 .filter(dropped -> dropped.isIndex()
-                        ? scope.finds(SqlText.of(dropped.identity()).nameAt(0))
+                        ? scope.resolvesOnTarget(SqlText.of(dropped.identity()).nameAt(0))
                         : scope.includes(dropped))
                 .map(DroppedObject::identity)
                 .toList();
-        boolean cascades =
-                command.text().map(text -> text.has(text.size() - 1, "cascade")).orElse(true);
+        boolean cascades = command.text()
+                .map(text -> text.hasAt(text.size() - 1, "cascade"))
+                .orElse(true);
         String named = names.isEmpty()
                 ? ""
                 : command.tag() + " IF EXISTS " + String.join(", ", names) + (cascades ? " CASCADE;" : ";");
@@ -130,19 +131,19 @@ final class ReplayScripts {
      * Whether the target has every relation that the statement depends on; logs a warning if not. Running the statement
      * would not tell, because the target may have its own table with the name of an unselected one.
      */
-    private boolean hasAllItNeeds(SqlText statement) {
-        if (scope.lacksNeeds()) {
+    private boolean hasAllDependencies(SqlText statement) {
+        if (scope.lacksDependencies()) {
             LOG.warn("left out, because it depends on what is not replicated: {}", statement);
         }
-        return !scope.lacksNeeds();
+        return !scope.lacksDependencies();
     }
 
-    private SqlText withoutLostOwner(SqlText statement) {
+    private SqlText withoutUnreplicatedOwnedBy(SqlText statement) {
         int column = statement.find("owned", "by") + 2;
         return column > 1
-                        && scope.lacksNeeds()
+                        && scope.lacksDependencies()
                         && otherSubscriptions
-                                .replicatedBySiblings(command.needs())
+                                .replicatedFromSameSource(command.dependencies())
                                 .isEmpty()
                 ? statement.replacing(
                         column, column + 2 * statement.nameAt(column).size() - 1, "NONE")
@@ -163,12 +164,12 @@ final class ReplayScripts {
      * Adds IF EXISTS to a DROP. Some of its objects may never have been created on the target, because they depended on
      * an unselected table.
      */
-    private SqlText ifExists(SqlText statement) {
+    private SqlText withIfExists(SqlText statement) {
         int after = statement.find(command.tag()
                         .substring(command.tag().lastIndexOf(' ') + 1)
                         .toLowerCase(Locale.ROOT))
                 + 1;
-        return after == 0 || statement.has(after, "if", "exists")
+        return after == 0 || statement.hasAt(after, "if", "exists")
                 ? statement
                 : statement.replacing(after, after, "IF EXISTS");
     }
@@ -176,57 +177,58 @@ final class ReplayScripts {
     private Optional<SqlText> grant(SqlText statement) {
         int on = statement.find("on") + 1;
         int end = statement
-                .places(command.is("GRANT") ? "to" : "from")
-                .filter(place -> place > on)
+                .findAll(command.is("GRANT") ? "to" : "from")
+                .filter(index -> index > on)
                 .findFirst()
                 .orElse(statement.size());
         boolean namesKind = on + 1 < end && statement.token(on + 1).isName();
-        if (namesKind && OTHER_GRANTABLES.stream().anyMatch(kind -> statement.has(on, kind))) {
+        if (namesKind && OTHER_GRANTABLES.stream().anyMatch(kind -> statement.hasAt(on, kind))) {
             return Optional.of(statement);
         }
         int first = namesKind ? on + 1 : on;
-        List<String> kept = new ArrayList<>();
-        for (int place = first;
-                place < end;
-                place += Math.max(1, 2 * statement.nameAt(place).size())) {
-            List<String> name = statement.nameAt(place);
-            if (scope.finds(name)) {
-                kept.add(statement.between(place, place + 2 * name.size() - 1));
+        List<String> replicated = new ArrayList<>();
+        for (int index = first;
+                index < end;
+                index += Math.max(1, 2 * statement.nameAt(index).size())) {
+            List<String> name = statement.nameAt(index);
+            if (scope.resolvesOnTarget(name)) {
+                replicated.add(statement.textBetween(index, index + 2 * name.size() - 1));
             }
         }
-        return kept.isEmpty()
+        return replicated.isEmpty()
                 ? Optional.empty()
-                : Optional.of(statement.replacing(first, end, String.join(", ", kept)));
+                : Optional.of(statement.replacing(first, end, String.join(", ", replicated)));
     }
 
     /**
      * Whether the target has every table that a LIKE clause names. If not, the new table gets its definition from the
      * source's catalog instead.
      */
-    private boolean copiesOnlyWhatTargetHas(SqlText statement) {
+    private boolean hasAllLikeTables(SqlText statement) {
         return IntStream.range(1, statement.size())
-                .filter(place -> statement.has(place - 1, "(", "like") || statement.has(place - 1, ",", "like"))
-                .allMatch(place -> scope.finds(statement.nameAt(place + 1)));
+                .filter(index -> statement.hasAt(index - 1, "(", "like") || statement.hasAt(index - 1, ",", "like"))
+                .allMatch(index -> scope.resolvesOnTarget(statement.nameAt(index + 1)));
     }
 
     private static SqlText withoutRows(SqlText statement) {
         int size = statement.size();
-        if (statement.has(size - 3, "with", "no", "data")) {
+        if (statement.hasAt(size - 3, "with", "no", "data")) {
             return statement;
         }
-        return statement.replacing(statement.has(size - 2, "with", "data") ? size - 2 : size, size, "WITH NO DATA");
+        return statement.replacing(statement.hasAt(size - 2, "with", "data") ? size - 2 : size, size, "WITH NO DATA");
     }
 
     private Optional<SqlText> alteration(SqlText statement) {
         int last = statement.size() - 1;
         if (WithoutConcurrently.detachesConcurrently(statement)) {
-            return Optional.of(WithoutConcurrently.detachment(command, statement, scope::has));
+            return Optional.of(WithoutConcurrently.rewriteDetach(command, statement, scope::isReplicated));
         }
-        if (command.is("ALTER TABLE") && statement.has(1, "table")) {
+        if (command.is("ALTER TABLE") && statement.hasAt(1, "table")) {
             return new AlterTable(command, scope, settings).adapt(statement);
         }
         return Optional.of(statement)
-                .filter(unused ->
-                        !settings.noOwner() || !statement.has(last - 2, "owner", "to") || statement.contains("rename"));
+                .filter(unused -> !settings.noOwner()
+                        || !statement.hasAt(last - 2, "owner", "to")
+                        || statement.contains("rename"));
     }
 }

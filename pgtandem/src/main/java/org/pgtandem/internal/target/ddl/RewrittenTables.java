@@ -41,7 +41,7 @@ final class RewrittenTables {
     private final DdlCommand command;
     private final DdlScope scope;
     private final CopyRequests copyRequests;
-    private List<StoredTable> kept = List.of();
+    private List<StoredTable> keepingOldRows = List.of();
 
     RewrittenTables(PgConnection target, DdlCommand command, DdlScope scope, CopyRequests copyRequests) {
         this.target = target;
@@ -57,7 +57,7 @@ final class RewrittenTables {
         }
         // Readers lock a parent before its partitions. Locking in the opposite order could deadlock with them.
         command.relations().values().stream()
-                .filter(parent -> parent.kind() == 'p' && scope.has(parent.oid()))
+                .filter(parent -> parent.kind() == 'p' && scope.isReplicated(parent.oid()))
                 .sorted(Comparator.comparingInt(parent -> parent.lineage().size()))
                 .forEach(parent ->
                         target.execute("LOCK TABLE ONLY " + parent.name().sql()));
@@ -65,13 +65,13 @@ final class RewrittenTables {
         // Emptying a table that nobody reads makes its rewrite instant.
         copyRequests.empty(
                 rewritten.stream().filter(table -> !table.hasReaders()).toList());
-        kept = rewritten.stream().filter(StoredTable::hasReaders).toList();
+        keepingOldRows = rewritten.stream().filter(StoredTable::hasReaders).toList();
         reasonToEmpty().ifPresent(this::empty);
     }
 
     /** Runs the statement. If any table has kept its rows, fails when the statement has written to other tables. */
-    void watch(Runnable statement) {
-        if (kept.isEmpty()) {
+    void guardSideEffects(Runnable statement) {
+        if (keepingOldRows.isEmpty()) {
             statement.run();
             return;
         }
@@ -79,18 +79,20 @@ final class RewrittenTables {
                 "@REWRITTEN@",
                 Sql.array(target.queryStrings(
                         "SELECT coalesce(to_regclass(name)::oid, 0)::text FROM unnest(?::text[]) name",
-                        kept.stream().map(table -> table.targetName().sql()).toList())));
+                        keepingOldRows.stream()
+                                .map(table -> table.targetName().sql())
+                                .toList())));
         long before = target.queryLong("SELECT " + written + "::int8");
         statement.run();
         target.execute("DO "
-                + Sql.block("BEGIN IF " + written + " <> " + before
+                + Sql.dollarQuote("BEGIN IF " + written + " <> " + before
                         + " THEN RAISE 'an expression writes to another table'; END IF; END"));
     }
 
     /** Empties the tables that have kept their rows so far. Returns whether there were any. */
     boolean empty(String reason) {
-        List<StoredTable> tables = kept;
-        kept = List.of();
+        List<StoredTable> tables = keepingOldRows;
+        keepingOldRows = List.of();
         if (!tables.isEmpty()) {
             LOG.warn("{} will be empty until copied again, after {}. {}", namesOf(tables), command.summary(), reason);
         }
@@ -99,10 +101,10 @@ final class RewrittenTables {
 
     /** Logs which tables keep their old rows until they are copied again. Call after the statement. */
     void report() {
-        if (!kept.isEmpty()) {
+        if (!keepingOldRows.isEmpty()) {
             LOG.info(
                     "{} will be copied again, because the stream lacks the values of {}; readers see the old rows meanwhile",
-                    namesOf(kept),
+                    namesOf(keepingOldRows),
                     command.summary());
         }
     }
@@ -119,6 +121,6 @@ final class RewrittenTables {
 
     private static String namesOf(List<StoredTable> tables) {
         return (tables.size() == 1 ? "table " : "tables ")
-                + Lists.some(tables.stream().map(StoredTable::name).toList());
+                + Lists.abbreviate(tables.stream().map(StoredTable::name).toList());
     }
 }

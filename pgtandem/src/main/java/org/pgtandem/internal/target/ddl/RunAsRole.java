@@ -80,12 +80,12 @@ final class RunAsRole {
                 || statement.contains("session_user")) {
             roles.addAll(List.of(role(), sessionContext.sessionRole()));
         }
-        followOwners(object -> roles.contains(object.owner()));
+        syncOwners(object -> roles.contains(object.owner()));
         List<String> owned = target.queryStrings(OWNED, roles);
         if (!owned.isEmpty()) {
             throw command.blocked(
                     "could not replay DROP OWNED, which would drop what the source has kept",
-                    "On the target the role still owns " + Lists.some(owned) + ".",
+                    "On the target the role still owns " + Lists.abbreviate(owned) + ".",
                     "Give these another owner with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
         }
         run(statement, true);
@@ -96,7 +96,7 @@ final class RunAsRole {
      * differed. Under --no-owner, updates the {@link CodeOwner}'s privileges instead, and returns whether that role
      * exists.
      */
-    boolean followOwners(Predicate<SchemaObjects.Found> which) {
+    boolean syncOwners(Predicate<SchemaObjects.ListedObject> which) {
         if (settings.noOwner()) {
             CodeOwner codeOwner = new CodeOwner(source.get(), target);
             if (codeOwner.exists()) {
@@ -104,11 +104,13 @@ final class RunAsRole {
             }
             return codeOwner.exists();
         }
-        Map<String, String> owners = SchemaObjects.outline(target).stream()
+        Map<String, String> owners = SchemaObjects.list(target).stream()
                 .filter(which)
                 .collect(Collectors.toMap(
-                        SchemaObjects.Found::identity, SchemaObjects.Found::owner, (first, second) -> first));
-        List<SchemaObjects.Found> reassigned = SchemaObjects.outline(source.get()).stream()
+                        SchemaObjects.ListedObject::identity,
+                        SchemaObjects.ListedObject::owner,
+                        (first, second) -> first));
+        List<SchemaObjects.ListedObject> reassigned = SchemaObjects.list(source.get()).stream()
                 .filter(object ->
                         !owners.getOrDefault(object.identity(), object.owner()).equals(object.owner()))
                 .toList();
@@ -116,8 +118,8 @@ final class RunAsRole {
                 source,
                 target,
                 subscription,
-                reassigned.stream().map(SchemaObjects.Found::owner).collect(toSet()));
-        SchemaObjects.giveOwners(target, reassigned);
+                reassigned.stream().map(SchemaObjects.ListedObject::owner).collect(toSet()));
+        SchemaObjects.setOwners(target, reassigned);
         return !reassigned.isEmpty();
     }
 
@@ -131,7 +133,7 @@ final class RunAsRole {
         Map<String, String> all =
                 new LinkedHashMap<>(ExpressionSettings.withoutPath(target).values());
         all.putAll(sessionContext.settings());
-        Dialect.keepAcceptedSettings(all, target.major());
+        Dialect.removeUnsupportedSettings(all, target.major());
         Consumer<String> asRole =
                 role -> new SecurityDefiner(target, role).execute(script.text(), all, sessionContext.searchPath());
         Runnable statement = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
@@ -147,9 +149,9 @@ final class RunAsRole {
      * Lets the code owner adopt the command's objects, under --no-owner. Call for a command of which nothing is
      * replayed.
      */
-    void passOver() {
+    void adoptWithoutReplay() {
         if (settings.noOwner()) {
-            command.text().ifPresent(statement -> ownerless().follow(statement));
+            command.text().ifPresent(statement -> ownerless().adoptNamedObjects(statement));
         }
     }
 
@@ -164,6 +166,6 @@ final class RunAsRole {
     private String role() {
         return settings.noOwner()
                 ? target.queryString("SELECT current_user")
-                : SecurityDefiner.actorFor(target, sessionContext.role()).orElseThrow();
+                : SecurityDefiner.effectiveRole(target, sessionContext.role()).orElseThrow();
     }
 }

@@ -34,7 +34,7 @@ public final class StreamedScript {
 
     /** Returns a sentence that says why the script cannot be translated for the target, or empty if it can. */
     public Optional<String> obstacle() {
-        if (dialect.isWithinOneVersion()) {
+        if (dialect.isSameVersion()) {
             return Optional.empty();
         }
         return dialect.obstacle(script)
@@ -51,11 +51,11 @@ public final class StreamedScript {
      * @param relations the SQL names of the relations that the command changed
      */
     public String translate(List<String> relations) {
-        if (dialect.isWithinOneVersion()) {
+        if (dialect.isSameVersion()) {
             return script.text();
         }
         return withoutDropsOfNotNull(relations)
-                .map(rest -> dialect.translate(NotNullClauses.translate(rest, dialect, Set.of()))
+                .map(remaining -> dialect.translate(NotNullClauses.translate(remaining, dialect, Set.of()))
                         .text())
                 .orElse("");
     }
@@ -65,8 +65,8 @@ public final class StreamedScript {
      * source, where a NOT NULL has no name.
      */
     private Optional<SqlText> withoutDropsOfNotNull(List<String> relations) {
-        if (!dialect.gains(NotNullClauses.NAMED_ON_TABLES)
-                || !script.has(0, "alter", "table")
+        if (!dialect.onlyTargetHas(NotNullClauses.NAMED_ON_TABLES)
+                || !script.hasAt(0, "alter", "table")
                 || !script.contains("drop", "constraint", "if", "exists")) {
             return Optional.of(script);
         }
@@ -76,7 +76,7 @@ public final class StreamedScript {
         return AlterTable.mapActions(
                 script,
                 action -> Optional.of(action)
-                        .filter(unused -> !action.has(0, "drop", "constraint", "if", "exists")
+                        .filter(unused -> !action.hasAt(0, "drop", "constraint", "if", "exists")
                                 || !notNulls.contains(action.token(4).value())));
     }
 }

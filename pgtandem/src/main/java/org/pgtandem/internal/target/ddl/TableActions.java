@@ -21,26 +21,28 @@ final class TableActions {
 
     /** Returns the rewritten script, or empty if no part of it applies to the target. */
     Optional<SqlText> translate(SqlText script) {
-        if (script.has(0, "comment", "on", "constraint") && dialect.loses(NotNullClauses.NAMED_ON_TABLES)) {
+        if (script.hasAt(0, "comment", "on", "constraint") && dialect.onlySourceHas(NotNullClauses.NAMED_ON_TABLES)) {
             return notNullColumn(script, 3).isPresent() ? Optional.empty() : Optional.of(script);
         }
-        return script.has(0, "alter", "table") && !script.contains("detach", "partition")
+        return script.hasAt(0, "alter", "table") && !script.contains("detach", "partition")
                 ? AlterTable.mapActions(script, this::translateAction)
                 : Optional.of(script);
     }
 
     private Optional<SqlText> translateAction(SqlText action) {
-        boolean setsLogging = action.has(0, "set", "logged") || action.has(0, "set", "unlogged");
+        boolean setsLogging = action.hasAt(0, "set", "logged") || action.hasAt(0, "set", "unlogged");
         if (setsLogging && dialect.refusesUnloggedParents() && isAboutPartitionedTable()) {
             return Optional.empty();
         }
         // The source had no constraint of that name, but on the target it may be the name of a NOT NULL constraint.
-        if (dialect.gains(NotNullClauses.NAMED_ON_TABLES)
-                && action.has(0, "drop", "constraint", "if", "exists")
+        if (dialect.onlyTargetHas(NotNullClauses.NAMED_ON_TABLES)
+                && action.hasAt(0, "drop", "constraint", "if", "exists")
                 && !wasDropped(action.token(4).value())) {
             return Optional.empty();
         }
-        return dialect.loses(NotNullClauses.NAMED_ON_TABLES) ? withoutNotNullNames(action) : Optional.of(action);
+        return dialect.onlySourceHas(NotNullClauses.NAMED_ON_TABLES)
+                ? withoutNotNullNames(action)
+                : Optional.of(action);
     }
 
     /**
@@ -48,18 +50,19 @@ final class TableActions {
      * NULL, so the column becomes NOT NULL only when the source validates the constraint.
      */
     private Optional<SqlText> withoutNotNullNames(SqlText action) {
-        int clause = action.has(1, "constraint") ? 3 : 1;
-        if (action.has(0, "add") && action.has(clause, "not", "null") && !action.contains("no", "inherit")) {
+        int clause = action.hasAt(1, "constraint") ? 3 : 1;
+        if (action.hasAt(0, "add") && action.hasAt(clause, "not", "null") && !action.contains("no", "inherit")) {
             return action.contains("not", "valid")
                     ? Optional.empty()
-                    : Optional.of(setNotNull(action, action.between(clause + 2, clause + 3)));
+                    : Optional.of(setNotNull(action, action.textBetween(clause + 2, clause + 3)));
         }
-        if (action.has(0, "validate", "constraint")) {
+        if (action.hasAt(0, "validate", "constraint")) {
             return notNullColumn(action, 2)
                     .map(column -> setNotNull(action, Sql.identifier(column)))
                     .or(() -> Optional.of(action));
         }
-        return action.has(0, "rename", "constraint") && notNullColumn(action, 4).isPresent()
+        return action.hasAt(0, "rename", "constraint")
+                        && notNullColumn(action, 4).isPresent()
                 ? Optional.empty()
                 : Optional.of(action);
     }
@@ -75,11 +78,11 @@ final class TableActions {
     }
 
     private static SqlText setNotNull(SqlText action, String column) {
-        return action.with("ALTER " + column + " SET NOT NULL");
+        return action.withText("ALTER " + column + " SET NOT NULL");
     }
 
-    private Optional<String> notNullColumn(SqlText text, int place) {
-        return ConstraintInfo.notNullColumn(command, text.token(place).value());
+    private Optional<String> notNullColumn(SqlText text, int index) {
+        return ConstraintInfo.notNullColumn(command, text.token(index).value());
     }
 
     private boolean isAboutPartitionedTable() {

@@ -33,12 +33,12 @@ final class TargetOnlyObjects {
         PROCEDURES("ROUTINE", "p"),
         ROUTINES("ROUTINE", "fawp");
 
-        final String word;
-        final String letters;
+        final String keyword;
+        final String kindCodes;
 
-        Kind(String word, String letters) {
-            this.word = word;
-            this.letters = letters;
+        Kind(String keyword, String kindCodes) {
+            this.keyword = keyword;
+            this.kindCodes = kindCodes;
         }
     }
 
@@ -119,7 +119,7 @@ final class TargetOnlyObjects {
      *
      * @param replay runs the script, or its narrowed form
      */
-    void spare(SqlText script, Consumer<SqlText> replay) {
+    void guard(SqlText script, Consumer<SqlText> replay) {
         if (command.is("ALTER DEFAULT PRIVILEGES")) {
             requireUnchanged(DEFAULTS, true, () -> replay.accept(script));
         } else if (command.is("REVOKE") && script.contains("on", "schema")) {
@@ -129,7 +129,7 @@ final class TargetOnlyObjects {
         } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
             narrowed(script).ifPresent(replay);
         } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION")
-                && script.has(script.size() - 1, "cascade")) {
+                && script.hasAt(script.size() - 1, "cascade")) {
             List<String> dropped =
                     command.dropped().stream().map(DroppedObject::identity).toList();
             requireUnchanged(COLUMNS, false, () -> replay.accept(script), dropped);
@@ -143,13 +143,13 @@ final class TargetOnlyObjects {
      * users' objects of that kind.
      */
     private Optional<SqlText> narrowed(SqlText statement) {
-        Optional<Others> others = others();
+        Optional<Others> others = readOthers();
         if (others.isEmpty()) {
             return Optional.of(statement);
         }
         int all = statement.find("on", "all") + 1;
         Kind kind = Stream.of(Kind.values())
-                .filter(each -> statement.has(all + 1, each.name().toLowerCase(Locale.ROOT)))
+                .filter(each -> statement.hasAt(all + 1, each.name().toLowerCase(Locale.ROOT)))
                 .findFirst()
                 .orElseThrow();
         Set<String> schemas = new HashSet<>();
@@ -157,11 +157,11 @@ final class TargetOnlyObjects {
         do {
             schemas.addAll(statement.nameAt(end + 1));
             end += 2;
-        } while (statement.has(end, ","));
+        } while (statement.hasAt(end, ","));
         List<Map.Entry<String, Boolean>> objects = target.query(
                 OBJECTS + IN_SCHEMAS,
                 row -> Map.entry(row.text(1), row.flag(2)),
-                others.get().with(schemas, kind.word.equals("ROUTINE"), kind.letters));
+                others.get().asParameters(schemas, kind.keyword.equals("ROUTINE"), kind.kindCodes));
         List<String> ours = objects.stream()
                 .filter(object -> !object.getValue())
                 .map(Map.Entry::getKey)
@@ -171,27 +171,27 @@ final class TargetOnlyObjects {
         }
         return ours.isEmpty()
                 ? Optional.empty()
-                : Optional.of(statement.replacing(all, end, kind.word + " " + String.join(", ", ours)));
+                : Optional.of(statement.replacing(all, end, kind.keyword + " " + String.join(", ", ours)));
     }
 
     /**
      * Runs the work, and blocks if the query loses a row as a result.
      *
-     * @param countGains whether to block on a new row too
+     * @param blockOnNewRows whether to block on a new row too
      */
-    private void requireUnchanged(String query, boolean countGains, Runnable work, Object... parameters) {
-        Optional<Others> others = others();
+    private void requireUnchanged(String query, boolean blockOnNewRows, Runnable work, Object... parameters) {
+        Optional<Others> others = readOthers();
         Supplier<Set<Map.Entry<String, String>>> reading = () -> others.map(found -> Set.copyOf(target.query(
                         OBJECTS + RELATIONS + query,
                         row -> Map.entry(row.text(1), row.text(2)),
-                        found.with(parameters))))
+                        found.asParameters(parameters))))
                 .orElse(Set.of());
         Set<Map.Entry<String, String>> before = reading.get();
         work.run();
         Set<Map.Entry<String, String>> after = reading.get();
         List<String> changed = Stream.concat(
                         before.stream().filter(entry -> !after.contains(entry)),
-                        after.stream().filter(entry -> countGains && !before.contains(entry)))
+                        after.stream().filter(entry -> blockOnNewRows && !before.contains(entry)))
                 .map(Map.Entry::getKey)
                 .distinct()
                 .sorted()
@@ -199,24 +199,24 @@ final class TargetOnlyObjects {
         if (!changed.isEmpty()) {
             throw command.blocked(
                     "cannot replay " + command.tag() + ", which would also apply to the target's other users",
-                    "It reaches objects that did not come from the source, through " + Lists.some(changed) + ".",
+                    "It reaches objects that did not come from the source, through " + Lists.abbreviate(changed) + ".",
                     "If that is right, run the same statement on the target; it is then retried. Or make the change by hand for the source's objects alone,");
         }
     }
 
     /** Reads which objects belong to the target's other users. Empty if there are none. */
-    private Optional<Others> others() {
-        TargetOwnedObjects own = new TargetOwnedObjects(source.get(), target);
-        return own.oids().isEmpty()
+    private Optional<Others> readOthers() {
+        TargetOwnedObjects targetOwned = new TargetOwnedObjects(source.get(), target);
+        return targetOwned.oids().isEmpty()
                 ? Optional.empty()
-                : Optional.of(
-                        new Others(own.catalogs(), own.oids(), source.get().queryLongs(BODIES)));
+                : Optional.of(new Others(
+                        targetOwned.catalogs(), targetOwned.oids(), source.get().queryLongs(BODIES)));
     }
 
     /** The parameters of {@link #OBJECTS}. */
-    private record Others(List<Long> catalogs, List<Long> oids, List<Long> sourcesBodies) {
-        Object[] with(Object... more) {
-            return Stream.concat(Stream.of(catalogs, oids, sourcesBodies), Stream.of(more))
+    private record Others(List<Long> catalogs, List<Long> oids, List<Long> sourceBodyHashes) {
+        Object[] asParameters(Object... more) {
+            return Stream.concat(Stream.of(catalogs, oids, sourceBodyHashes), Stream.of(more))
                     .toArray();
         }
     }

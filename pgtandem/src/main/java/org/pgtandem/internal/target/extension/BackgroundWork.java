@@ -20,21 +20,21 @@ public final class BackgroundWork {
      * Deactivates the source's jobs, and marks their copies to be started. Call it in the source's transaction that
      * decides the cutover. Returns what the user must still do by hand.
      *
-     * @param leavesSource false if the source stays the primary for other work, and so keeps its jobs
+     * @param movesWholeDatabase false if the source stays the primary for other work, and so keeps its jobs
      */
     public static Optional<Problem> handOver(
-            PgConnection source, PgConnection target, StoredSubscription subscription, boolean leavesSource) {
+            PgConnection source, PgConnection target, StoredSubscription subscription, boolean movesWholeDatabase) {
         if (!new ExtensionData(source, target, subscription).covers(CronJobs.JOBS)) {
             return Optional.empty();
         }
-        Optional<Problem> left = leavesSource
+        Optional<Problem> manualStep = movesWholeDatabase
                 ? new CronJobs(source).pause()
                 : Optional.of(Problem.of(
                         "pg_cron's jobs continue to run on the source, of which only a selection has moved",
                         "Their copies on the target stay inactive.",
                         "Activate those that belong with the selection there, and deactivate them on the source."));
-        new CopiedRows(target, subscription.id()).savePaused(CronJobs.JOBS, left.isEmpty());
-        return left;
+        new CopiedRows(target, subscription.id()).savePaused(CronJobs.JOBS, manualStep.isEmpty());
+        return manualStep;
     }
 
     /**

@@ -35,7 +35,7 @@ final class CopiedRows {
     }
 
     /** Returns a query for the keys of the rows that we may change. */
-    String keys(TableName table) {
+    String ownedKeysQuery(TableName table) {
         return OWNED.formatted(Sql.literal(id), Sql.literal(table.sql()));
     }
 
@@ -44,7 +44,7 @@ final class CopiedRows {
      *
      * @param key the qualified name of the column that has the key's hash
      */
-    String isUnnoted(TableName table, String key) {
+    String unrecordedCondition(TableName table, String key) {
         return "NOT EXISTS (SELECT FROM pgtandem.extension_rows noted WHERE noted.subscription = " + Sql.literal(id)
                 + " AND noted.relation = " + Sql.literal(table.sql()) + " AND noted.key = " + key + ")";
     }
@@ -90,7 +90,7 @@ final class CopiedRows {
      *
      * @param key the expression for the hash of a row's key
      */
-    String isPaused(TableName table, String key) {
+    String pausedCondition(TableName table, String key) {
         return key + " IN (SELECT key FROM pgtandem.extension_rows WHERE paused AND subscription = " + Sql.literal(id)
                 + " AND relation = " + Sql.literal(table.sql()) + ")";
     }

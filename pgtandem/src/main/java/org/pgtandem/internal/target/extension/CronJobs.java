@@ -20,10 +20,10 @@ import org.pgtandem.model.Problem;
 public final class CronJobs {
     public static final TableName JOBS = new TableName("cron", "job");
 
-    private static final String MARK = "/* paused by pgtandem */ ";
-    private static final String IS_PAUSED = "starts_with(command, " + Sql.literal(MARK) + ")";
+    private static final String PAUSE_COMMENT = "/* paused by pgtandem */ ";
+    private static final String IS_PAUSED = "starts_with(command, " + Sql.literal(PAUSE_COMMENT) + ")";
     private static final String RESUME = "UPDATE cron.job SET active = true, command = substr(command, "
-            + (MARK.length() + 1) + ") WHERE " + IS_PAUSED;
+            + (PAUSE_COMMENT.length() + 1) + ") WHERE " + IS_PAUSED;
 
     /**
      * The expression for the host that pg_cron gives new jobs. Only some roles may read the setting, so it falls back
@@ -37,7 +37,7 @@ public final class CronJobs {
                     + ", coalesce(host(inet_server_addr()), '')) OR starts_with(nodename, '/')))";
 
     /** The condition for the jobs that are copied with the database. */
-    private static final String CARRIED = "(database = current_database() OR NOT " + ON_THIS_SERVER + ")";
+    private static final String IS_COPIED = "(database = current_database() OR NOT " + ON_THIS_SERVER + ")";
 
     private final PgConnection connection;
 
@@ -46,15 +46,15 @@ public final class CronJobs {
     }
 
     /** Returns how a job's row is changed as it is copied to the target. */
-    static RowAdjustment mapping(PgConnection target) {
+    static RowAdjustment rowAdjustment(PgConnection target) {
         String host = Sql.literal(target.queryString("SELECT " + HOST));
         return new RowAdjustment(
-                CARRIED,
+                IS_COPIED,
                 Map.of(
                         "active",
                         "false",
                         "command",
-                        "CASE WHEN active AND NOT " + IS_PAUSED + " THEN " + Sql.literal(MARK)
+                        "CASE WHEN active AND NOT " + IS_PAUSED + " THEN " + Sql.literal(PAUSE_COMMENT)
                                 + " || command ELSE command END",
                         "nodename",
                         ifOnThisServer(
@@ -66,20 +66,20 @@ public final class CronJobs {
     }
 
     /** Describes the jobs for other databases of this server, for a message. Call it only if our role may read them. */
-    List<String> forOtherDatabases() {
-        return describe("NOT " + CARRIED);
+    List<String> describeJobsForOtherDatabases() {
+        return describe("NOT " + IS_COPIED);
     }
 
     /** Describes the jobs that seem to connect to another host or port, for a message. */
-    List<String> forOtherServers() {
+    List<String> describeJobsForOtherServers() {
         return describe("NOT " + ON_THIS_SERVER);
     }
 
     /** Deactivates the jobs on the old primary. Returns what the user must still do by hand. */
     Optional<Problem> pause() {
-        return change(
-                "UPDATE cron.job SET active = false, command = " + Sql.literal(MARK) + " || replace(command, "
-                        + Sql.literal(MARK) + ", '') WHERE active AND " + CARRIED,
+        return tryUpdate(
+                "UPDATE cron.job SET active = false, command = " + Sql.literal(PAUSE_COMMENT) + " || replace(command, "
+                        + Sql.literal(PAUSE_COMMENT) + ", '') WHERE active AND " + IS_COPIED,
                 "pg_cron's jobs are still active on the old primary",
                 "Have a role that may do so deactivate them there, and then run on the new primary: " + RESUME);
     }
@@ -91,8 +91,8 @@ public final class CronJobs {
         if (!isInstalled() || !copied.hasAny(JOBS)) {
             return Optional.empty();
         }
-        return change(
-                RESUME + " AND " + copied.isPaused(JOBS, ExtensionRows.key(List.of("jobid"))),
+        return tryUpdate(
+                RESUME + " AND " + copied.pausedCondition(JOBS, ExtensionRows.keyHashExpression(List.of("jobid"))),
                 "pg_cron's jobs are still paused on the new primary",
                 "Have a role that may do so run there: " + RESUME);
     }
@@ -112,21 +112,21 @@ public final class CronJobs {
      * Runs work on the jobs table with its trigger enabled, because the scheduler learns of changes only through that
      * trigger.
      */
-    static void notifyingScheduler(PgConnection connection, Runnable work) {
+    static void runNotifyingScheduler(PgConnection connection, Runnable work) {
         String role = connection.queryString("SHOW session_replication_role");
-        boolean muted = role.equals("replica");
-        if (muted) {
+        boolean triggerDisabled = role.equals("replica");
+        if (triggerDisabled) {
             connection.execute("SET LOCAL session_replication_role = origin");
         }
         work.run();
-        if (muted) {
+        if (triggerDisabled) {
             connection.execute("SET LOCAL session_replication_role = replica");
         }
     }
 
-    private Optional<Problem> change(String statement, String message, String hint) {
+    private Optional<Problem> tryUpdate(String statement, String message, String hint) {
         try {
-            connection.atomically(() -> notifyingScheduler(connection, () -> connection.execute(statement)));
+            connection.atomically(() -> runNotifyingScheduler(connection, () -> connection.execute(statement)));
             return Optional.empty();
         } catch (DatabaseException failure) {
             if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {

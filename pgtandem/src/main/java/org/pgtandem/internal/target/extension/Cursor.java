@@ -14,14 +14,14 @@ import org.pgtandem.internal.pg.Row;
  */
 final class Cursor<T> {
     private final PgConnection connection;
-    private final long atOnce;
+    private final long fetchSize;
     private final Function<Row, T> reader;
     private final Deque<T> fetched = new ArrayDeque<>();
     private boolean ended;
 
-    Cursor(PgConnection connection, String query, long atOnce, Function<Row, T> reader) {
+    Cursor(PgConnection connection, String query, long fetchSize, Function<Row, T> reader) {
         this.connection = connection;
-        this.atOnce = atOnce;
+        this.fetchSize = fetchSize;
         this.reader = reader;
         connection.execute("DECLARE pgtandem_rows NO SCROLL CURSOR FOR " + query);
     }
@@ -30,9 +30,9 @@ final class Cursor<T> {
     @Nullable
     T next() {
         if (fetched.isEmpty() && !ended) {
-            List<T> rows = connection.queryOnce("FETCH " + atOnce + " FROM pgtandem_rows", reader);
+            List<T> rows = connection.queryUnprepared("FETCH " + fetchSize + " FROM pgtandem_rows", reader);
             fetched.addAll(rows);
-            ended = rows.size() < atOnce;
+            ended = rows.size() < fetchSize;
             if (ended) {
                 connection.execute("CLOSE pgtandem_rows");
             }

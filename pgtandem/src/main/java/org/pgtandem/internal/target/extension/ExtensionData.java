@@ -45,15 +45,15 @@ public final class ExtensionData {
     private static final String LOCK =
             "SELECT pg_advisory_xact_lock(" + OwnSchema.LOCK_CLASS + ", hashtext('extension data') & 2147483647)";
 
-    private static final String[] UNFIT_ROWS = {"21", "22", "23", "27", "2F", "0A", "42", "44", "55", "P0"};
+    private static final String[] REJECTED_ROW_STATES = {"21", "22", "23", "27", "2F", "0A", "42", "44", "55", "P0"};
 
     /**
      * The result of a relation's last comparison.
      *
-     * @param versions the table's fingerprints on both sides at that time. If they are unchanged and nothing differed,
+     * @param fingerprint the table's fingerprints on both sides at that time. If they are unchanged and nothing differed,
      *     it is not compared again
      */
-    private record Outcome(String versions, List<String> differences, boolean foreignRows) {}
+    private record Outcome(String fingerprint, List<String> differences, boolean hasUnownedRows) {}
 
     private final PgConnection source;
     private final PgConnection target;
@@ -78,7 +78,7 @@ public final class ExtensionData {
     public void copyEarly() {
         try {
             copy(
-                    counterparts(),
+                    relationPairs(),
                     each -> isSmall(each)
                             && (each.haveSameVersion()
                                     || !each.original().condition().isEmpty()));
@@ -98,18 +98,18 @@ public final class ExtensionData {
      * @return false if an extension has changed meanwhile, in which case nothing was done
      */
     public boolean synchronize(boolean all, Runnable catchUp) {
-        List<RelationPair> found = counterparts();
+        List<RelationPair> found = relationPairs();
         if (found.stream().anyMatch(each -> each.copy().isPresent() && !each.haveSameVersion())) {
             List<String> versions = extensionVersions();
             catchUp.run();
-            found = counterparts();
+            found = relationPairs();
             if (!versions.equals(extensionVersions())) {
                 return false;
             }
         }
         Predicate<RelationPair> due = each -> all || isSmall(each);
         copy(found, due);
-        record(found, due);
+        recordDifferences(found, due);
         return true;
     }
 
@@ -117,18 +117,18 @@ public final class ExtensionData {
      * Records all of the target's rows in these tables as copies, so that the next comparison may replace them. Returns
      * the names of the tables.
      */
-    public List<TableName> claim(Set<Long> sourceOids) {
-        return claim(each -> sourceOids.contains(each.original().oid()));
+    public List<TableName> markRowsAsCopied(Set<Long> sourceOids) {
+        return markRowsAsCopied(each -> sourceOids.contains(each.original().oid()));
     }
 
     /**
      * Prepares a reverse subscription, while both sides are equal: the old primary's rows count as copies from now on.
      * A table that the forward subscription did not copy in full is not copied back.
      *
-     * @param left whether the application has left the old primary. If that is still used for other work, its
+     * @param movesWholeDatabase whether the application has left the old primary. If that is still used for other work, its
      *     extensions' tables are not changed
      */
-    public void takeOverFrom(String forwardId, boolean left) {
+    public void prepareReverse(String forwardId, boolean movesWholeDatabase) {
         List<String> removed = target.queryStrings(
                 "SELECT oid::regclass::text FROM pg_class WHERE oid = ANY (?::oid[])",
                 new SubscriptionState(source, forwardId).members().removed());
@@ -137,14 +137,14 @@ public final class ExtensionData {
                         .map(DifferenceStore.Entry::name)
                         .toList();
         state.members()
-                .saveRemovedParents(counterparts().stream()
-                        .filter(each -> !left
+                .saveRemovedParents(relationPairs().stream()
+                        .filter(each -> !movesWholeDatabase
                                 || removed.contains(each.name().toString())
                                 || differing.contains(differenceName(each)))
                         .map(each -> each.original().oid())
                         .toList());
         CopiedRows forward = new CopiedRows(source, forwardId);
-        claim(each -> forward.hasAny(each.name()));
+        markRowsAsCopied(each -> forward.hasAny(each.name()));
     }
 
     /**
@@ -164,17 +164,17 @@ public final class ExtensionData {
      * Returns whether a table is selected, belongs to an extension that the target has, and is not empty on the source.
      */
     boolean covers(TableName table) {
-        return counterparts().stream()
+        return relationPairs().stream()
                 .anyMatch(each -> each.name().equals(table) && !each.original().isEmpty(source));
     }
 
-    private List<TableName> claim(Predicate<RelationPair> which) {
-        List<RelationPair> tables = counterparts().stream()
+    private List<TableName> markRowsAsCopied(Predicate<RelationPair> which) {
+        List<RelationPair> tables = relationPairs().stream()
                 .filter(each -> !each.original().isSequence()
                         && each.copy().filter(ExtensionRelation::readable).isPresent())
                 .filter(which)
                 .toList();
-        tables.forEach(each -> new ExtensionTableMirror(source, target, each, copied).claimAll());
+        tables.forEach(each -> new ExtensionTableMirror(source, target, each, copied).markAllAsCopied());
         return tables.stream().map(RelationPair::name).toList();
     }
 
@@ -182,7 +182,7 @@ public final class ExtensionData {
         return each.original().isSequence() ? "value of " + each.name() : DifferenceStore.rowsOf(each.name());
     }
 
-    private List<RelationPair> counterparts() {
+    private List<RelationPair> relationPairs() {
         if (subscription.settings().onlySequences()
                 || ExtensionRelation.all(source).isEmpty()) {
             return List.of();
@@ -209,26 +209,28 @@ public final class ExtensionData {
         if (found.stream().noneMatch(due)) {
             return;
         }
-        Map<TableName, Outcome> now = new HashMap<>();
+        Map<TableName, Outcome> newOutcomes = new HashMap<>();
         source.atomically(() -> target.atomically(() -> {
             // A session with this application_name is ended if DDL waits for its locks.
             String name = source.queryString("SHOW application_name");
-            source.execute("SET LOCAL application_name = " + Sql.literal(CommandContext.readerName(subscription.id())));
+            source.execute("SET LOCAL application_name = "
+                    + Sql.literal(CommandContext.snapshotSessionName(subscription.id())));
             copyTables(
                     found.stream()
                             .filter(due)
                             .filter(each -> !each.original().isSequence())
                             .toList(),
-                    now);
+                    newOutcomes);
             Set<String> shared = found.stream()
-                    .filter(each -> Optional.ofNullable(now.getOrDefault(each.name(), outcomes.get(each.name())))
-                            .filter(Outcome::foreignRows)
+                    .filter(each -> Optional.ofNullable(
+                                    newOutcomes.getOrDefault(each.name(), outcomes.get(each.name())))
+                            .filter(Outcome::hasUnownedRows)
                             .isPresent())
                     .map(each -> each.original().extension())
                     .collect(toSet());
             found.stream()
                     .filter(due.and(each -> each.original().isSequence()))
-                    .forEach(each -> now.put(
+                    .forEach(each -> newOutcomes.put(
                             each.name(),
                             new Outcome(
                                     "",
@@ -240,22 +242,22 @@ public final class ExtensionData {
                                     false)));
             source.execute("SET LOCAL application_name = " + Sql.literal(name));
         }));
-        outcomes.putAll(now);
+        outcomes.putAll(newOutcomes);
     }
 
-    private void copyTables(List<RelationPair> tables, Map<TableName, Outcome> now) {
+    private void copyTables(List<RelationPair> tables, Map<TableName, Outcome> newOutcomes) {
         Map<RelationPair, String> changed = new LinkedHashMap<>();
         for (RelationPair table : tables) {
-            Optional<List<String>> verdict = withoutComparing(table);
+            Optional<List<String>> verdict = differencesIfNotComparable(table);
             if (verdict.isPresent()) {
-                now.put(table.name(), new Outcome("", verdict.get(), false));
+                newOutcomes.put(table.name(), new Outcome("", verdict.get(), false));
                 continue;
             }
-            String versions = table + ExtensionRows.version(source, table.name()) + " "
-                    + ExtensionRows.version(target, table.name());
+            String versions = table + ExtensionRows.fingerprint(source, table.name()) + " "
+                    + ExtensionRows.fingerprint(target, table.name());
             Outcome last = outcomes.get(table.name());
             if (last == null
-                    || !last.versions().equals(versions)
+                    || !last.fingerprint().equals(versions)
                     || !last.differences().isEmpty()) {
                 changed.put(table, versions);
             }
@@ -269,21 +271,21 @@ public final class ExtensionData {
         mirrors.values().forEach(ExtensionTableMirror::compare);
         // Triggers and foreign keys have already acted on these rows on the source, and must not act again.
         OwnSchema.withoutEventTriggers(target, () -> {
-            List<ExtensionTableMirror> lastFirst = new ArrayList<>(mirrors.values());
-            Collections.reverse(lastFirst);
-            lastFirst.forEach(mirror -> attempt(mirror::delete));
+            List<ExtensionTableMirror> reversed = new ArrayList<>(mirrors.values());
+            Collections.reverse(reversed);
+            reversed.forEach(mirror -> tryWrite(mirror::delete));
             mirrors.forEach((table, mirror) -> {
                 List<String> differences = new ArrayList<>();
-                attempt(() -> differences.addAll(mirror.write())).ifPresent(differences::add);
-                now.put(
+                tryWrite(() -> differences.addAll(mirror.write())).ifPresent(differences::add);
+                newOutcomes.put(
                         table.name(),
-                        new Outcome(changed.getOrDefault(table, ""), differences, mirror.foundForeignRows()));
+                        new Outcome(changed.getOrDefault(table, ""), differences, mirror.foundUnownedRows()));
             });
         });
     }
 
     /** Returns how a table differs if its rows cannot be compared, or empty if they can. */
-    private Optional<List<String>> withoutComparing(RelationPair table) {
+    private Optional<List<String>> differencesIfNotComparable(RelationPair table) {
         ExtensionRelation original = table.original();
         if (table.copy().isEmpty()) {
             // A table that is not configuration, and that the target's script did not create, was added with ALTER
@@ -305,7 +307,7 @@ public final class ExtensionData {
     }
 
     /** Runs the work in a savepoint. If the target refuses the rows, rolls back and returns the reason. */
-    private Optional<String> attempt(Runnable work) {
+    private Optional<String> tryWrite(Runnable work) {
         try {
             source.inSavepoint(() -> target.inSavepoint(() -> {
                 work.run();
@@ -313,35 +315,36 @@ public final class ExtensionData {
             }));
             return Optional.empty();
         } catch (DatabaseException failure) {
-            if (failure.isPassing() || !failure.hasState(UNFIT_ROWS)) {
+            if (failure.isTransientOrDiskFull() || !failure.hasState(REJECTED_ROW_STATES)) {
                 throw failure;
             }
             return Optional.of("they could not be copied (" + failure.getMessage() + ")");
         }
     }
 
-    private void record(List<RelationPair> found, Predicate<RelationPair> due) {
+    private void recordDifferences(List<RelationPair> found, Predicate<RelationPair> due) {
         DifferenceStore store = state.differences();
-        Set<String> unseen = new HashSet<>();
+        Set<String> notCompared = new HashSet<>();
         List<DifferenceStore.Entry> entries = new ArrayList<>();
         for (RelationPair each : found) {
             String name = differenceName(each);
             Outcome outcome = outcomes.get(each.name());
             if (!due.test(each) || outcome == null) {
-                unseen.add(name);
+                notCompared.add(name);
             } else if (!outcome.differences().isEmpty()) {
                 entries.add(new DifferenceStore.Entry(
                         DifferenceStore.Kind.EXTENSION_DATA,
                         name,
                         String.join("; ", outcome.differences()),
-                        outcome.foreignRows()
+                        outcome.hasUnownedRows()
                                 ? "`pgtandem resync " + each.name() + "` replaces the target's own rows."
                                 : "Remove the cause, or set the extension up on the target by hand.",
                         ""));
             }
         }
-        Stream.concat(store.open().stream(), store.accepted().stream())
-                .filter(entry -> entry.kind() == DifferenceStore.Kind.EXTENSION_DATA && unseen.contains(entry.name()))
+        Stream.concat(store.unresolved().stream(), store.accepted().stream())
+                .filter(entry ->
+                        entry.kind() == DifferenceStore.Kind.EXTENSION_DATA && notCompared.contains(entry.name()))
                 .forEach(entries::add);
         store.replace(DifferenceStore.Kind.EXTENSION_DATA, entries);
         // {@code verify} may have recorded a difference before a table's first rows were copied. That difference is now

@@ -41,17 +41,17 @@ public final class ExtensionForecast {
 
     public List<String> plan() {
         List<String> plan = new ArrayList<>();
-        List<TableName> carried =
+        List<TableName> copied =
                 names(selected, each -> !each.isSequence() && each.readable() && !each.isServerBound());
-        if (!carried.isEmpty()) {
+        if (!copied.isEmpty()) {
             plan.add("target: copy the rows of these extensions' tables, now and whenever they differ: "
-                    + Lists.some(carried));
+                    + Lists.abbreviate(copied));
         }
-        if (carried.contains(CronJobs.JOBS)) {
+        if (copied.contains(CronJobs.JOBS)) {
             plan.add(
                     "target: keep pg_cron's jobs inactive; a cutover activates them there, and deactivates the source's");
         }
-        if (selected.stream().anyMatch(PartmanMaintenance::isSetIn)) {
+        if (selected.stream().anyMatch(PartmanMaintenance::isConfigTable)) {
             plan.add("target: keep pg_partman's automatic maintenance off, until a cutover or drop");
         }
         return plan;
@@ -92,13 +92,13 @@ public final class ExtensionForecast {
             CronJobs jobs = new CronJobs(source);
             warn(
                     warnings,
-                    jobs.forOtherDatabases(),
+                    jobs.describeJobsForOtherDatabases(),
                     "pg_cron's jobs for other databases are not copied, and continue to run on the source's server",
                     KNOWN_DIFFERENCE,
                     "Schedule them on the target's server when their databases move.");
             warn(
                     warnings,
-                    jobs.forOtherServers(),
+                    jobs.describeJobsForOtherServers(),
                     "these jobs of pg_cron's name a host or port that may not be the source's, and will connect there after a cutover too",
                     null,
                     "If that is the source, set their nodename to localhost and their nodeport to its port.");
@@ -139,9 +139,9 @@ public final class ExtensionForecast {
     }
 
     private static void warn(
-            List<Problem> warnings, List<?> things, String message, @Nullable String detail, String hint) {
-        if (!things.isEmpty()) {
-            warnings.add(Problem.of(message + ": " + Lists.some(things), detail, hint));
+            List<Problem> warnings, List<?> items, String message, @Nullable String detail, String hint) {
+        if (!items.isEmpty()) {
+            warnings.add(Problem.of(message + ": " + Lists.abbreviate(items), detail, hint));
         }
     }
 }

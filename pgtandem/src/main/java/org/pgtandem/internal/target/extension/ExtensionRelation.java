@@ -101,7 +101,7 @@ record ExtensionRelation(
     }
 
     /** Returns an SQL expression for the ID of the transaction that last ran a script of the extension. */
-    String scriptTransaction() {
+    String scriptXidExpression() {
         return "(SELECT xmin FROM pg_catalog.pg_extension WHERE extname = " + Sql.literal(extension) + ")";
     }
 }

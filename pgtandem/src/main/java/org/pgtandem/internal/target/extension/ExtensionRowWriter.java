@@ -39,32 +39,32 @@ final class ExtensionRowWriter {
         String values = "(" + String.join(", ", literals) + ")";
         inserted.add(values);
         characters += values.length();
-        keep(rowKey);
+        markCopied(rowKey);
     }
 
-    void update(String rowKey, String place, List<String> literals) {
+    void update(String rowKey, String ctid, List<String> literals) {
         String statement = IntStream.range(0, columns.size())
                 .filter(index -> !key.contains(columns.get(index)))
                 .mapToObj(index -> Sql.identifier(columns.get(index)) + " = " + literals.get(index))
                 .collect(joining(
                         ", ",
                         "UPDATE ONLY " + table.name().sql() + " SET ",
-                        " WHERE ctid = " + Sql.literal(place) + ";"));
+                        " WHERE ctid = " + Sql.literal(ctid) + ";"));
         updates.append(statement);
         characters += statement.length();
-        keep(rowKey);
+        markCopied(rowKey);
     }
 
-    void delete(String rowKey, String place) {
-        deleted.add(place);
+    void delete(String rowKey, String ctid) {
+        deleted.add(ctid);
         removedKeys.add(rowKey);
-        count(rowKey);
+        flushIfFull(rowKey);
     }
 
     /** Records a row as a copy, without writing to it. */
-    void keep(String rowKey) {
+    void markCopied(String rowKey) {
         addedKeys.add(rowKey);
-        count(rowKey);
+        flushIfFull(rowKey);
     }
 
     void flush() {
@@ -91,13 +91,13 @@ final class ExtensionRowWriter {
         if (!table.untrustedOwner().isEmpty()) {
             new SecurityDefiner(target, table.untrustedOwner()).execute(script, Map.of());
         } else if (table.name().equals(CronJobs.JOBS)) {
-            CronJobs.notifyingScheduler(target, () -> target.execute(script));
+            CronJobs.runNotifyingScheduler(target, () -> target.execute(script));
         } else {
             target.execute(script);
         }
     }
 
-    private void count(String rowKey) {
+    private void flushIfFull(String rowKey) {
         characters += rowKey.length();
         if (characters >= BATCH_CHARACTERS) {
             flush();

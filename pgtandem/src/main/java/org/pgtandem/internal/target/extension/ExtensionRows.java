@@ -23,9 +23,9 @@ record ExtensionRows(PgConnection connection, String query) {
     /**
      * The row count and the sum of the row hashes of one bucket.
      *
-     * @param widest the length of its longest row
+     * @param maxRowBytes the length of its longest row
      */
-    record Bucket(long rows, String sum, long widest) {}
+    record Bucket(long rows, String sum, long maxRowBytes) {}
 
     /**
      * Builds the query for a table's rows.
@@ -45,7 +45,8 @@ record ExtensionRows(PgConnection connection, String query) {
                 .map(column -> values.getOrDefault(column, Sql.identifier(column)))
                 .toList());
         String rows = "SELECT ctid AS place, xmin AS writer, " + condition + " AS wanted, " + literals
-                + " AS literals, " + (key.isEmpty() ? hash(literals) : key(key)) + " AS identity FROM ONLY "
+                + " AS literals, " + (key.isEmpty() ? hash(literals) : keyHashExpression(key))
+                + " AS identity FROM ONLY "
                 + table.sql() + " " + where;
         return new ExtensionRows(
                 connection,
@@ -55,7 +56,7 @@ record ExtensionRows(PgConnection connection, String query) {
     }
 
     /** Returns the expression for the hash of a row's key. */
-    static String key(List<String> columns) {
+    static String keyHashExpression(List<String> columns) {
         return hash(literals(columns.stream().map(Sql::identifier).toList()));
     }
 
@@ -63,9 +64,9 @@ record ExtensionRows(PgConnection connection, String query) {
      * Returns a fingerprint that changes with each write to a table. It reads only system columns, not the rows'
      * values.
      */
-    static String version(PgConnection connection, TableName table) {
+    static String fingerprint(PgConnection connection, TableName table) {
         return connection
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT concat_ws('/', min(tableoid), count(*), sum(hashtextextended(concat(xmin, ctid) COLLATE \"C\", 0))) FROM ONLY "
                                 + table.sql(),
                         row -> row.text(1))
@@ -74,7 +75,7 @@ record ExtensionRows(PgConnection connection, String query) {
 
     Map<String, Bucket> buckets() {
         return connection
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT " + BUCKET
                                 + ", count(*), sum(('x' || left(hash, 15))::bit(60)::int8)::text, max(octet_length(literals::text)) FROM ("
                                 + query + ") rows GROUP BY 1",
@@ -88,7 +89,7 @@ record ExtensionRows(PgConnection connection, String query) {
      * {@code rows}.
      */
     List<String> bucketsWhere(String condition) {
-        return connection.queryOnce(
+        return connection.queryUnprepared(
                 "SELECT DISTINCT " + BUCKET + " FROM (" + query + ") rows WHERE " + condition, row -> row.text(1));
     }
 

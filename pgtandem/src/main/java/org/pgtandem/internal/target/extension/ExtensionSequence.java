@@ -46,7 +46,7 @@ final class ExtensionSequence {
 
     private static Value read(PgConnection connection, ExtensionRelation sequence) {
         return connection
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT last_value, is_called FROM " + sequence.name().sql(),
                         row -> new Value(row.number(1), row.flag(2)))
                 .get(0);

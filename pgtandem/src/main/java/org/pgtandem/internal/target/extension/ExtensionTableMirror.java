@@ -29,14 +29,14 @@ import org.pgtandem.internal.util.Lists;
 final class ExtensionTableMirror {
     private static final long FETCH_BYTES = 1 << 20;
 
-    private record Original(String key, String hash, List<String> literals) {}
+    private record SourceRow(String key, String hash, List<String> literals) {}
 
     /**
      * A row on the target.
      *
      * @param scripted whether the extension's script has written it
      */
-    private record Present(String key, String hash, String place, boolean copied, boolean scripted) {}
+    private record TargetRow(String key, String hash, String ctid, boolean copied, boolean scripted) {}
 
     /** What a pass over the differing rows does with them. */
     private enum Pass {
@@ -53,14 +53,14 @@ final class ExtensionTableMirror {
     private final boolean sameVersion;
     private final List<String> columns;
     private final List<String> key;
-    private final List<String> unlikeColumns;
+    private final List<String> mismatchedColumns;
     private final ExtensionRows sourceRows;
     private final ExtensionRows targetRows;
     private final Set<String> buckets = new TreeSet<>();
-    private long widest = 1;
+    private long maxRowBytes = 1;
     private boolean hasRows;
-    private long outdated;
-    private long foreign;
+    private long outdatedRows;
+    private long unownedRows;
 
     ExtensionTableMirror(PgConnection source, PgConnection target, RelationPair tables, CopiedRows copied) {
         this.source = source;
@@ -79,17 +79,17 @@ final class ExtensionTableMirror {
                         .filter(column -> !column.isGenerated())
                         .isPresent())
                 .toList();
-        this.unlikeColumns = written.stream()
+        this.mismatchedColumns = written.stream()
                 .filter(column -> to.findColumn(column.name())
                         .filter(other -> other.type().equals(column.type()))
                         .isEmpty())
                 .map(Column::name)
                 .toList();
         this.key = columns.containsAll(to.key()) ? to.key() : List.of();
-        RowAdjustment mapping = RowAdjustment.of(original, target);
+        RowAdjustment adjustment = RowAdjustment.of(original, target);
         this.sourceRows = ExtensionRows.of(
-                source, original.name(), columns, key, sourceWhere(), mapping.condition(), mapping.values());
-        this.targetRows = ExtensionRows.of(target, copy.name(), columns, key, "", mapping.condition(), Map.of());
+                source, original.name(), columns, key, sourceWhere(), adjustment.condition(), adjustment.values());
+        this.targetRows = ExtensionRows.of(target, copy.name(), columns, key, "", adjustment.condition(), Map.of());
     }
 
     /** Finds the buckets in which the two tables differ. */
@@ -102,9 +102,9 @@ final class ExtensionTableMirror {
         if (mayWrite()) {
             // Equal rows are read too until they are recorded as this subscription's copies. Another subscription may
             // have written them.
-            buckets.addAll(targetRows.bucketsWhere(copied.isUnnoted(copy.name(), "rows.key")));
+            buckets.addAll(targetRows.bucketsWhere(copied.unrecordedCondition(copy.name(), "rows.key")));
         }
-        from.values().forEach(bucket -> widest = Math.max(widest, bucket.widest()));
+        from.values().forEach(bucket -> maxRowBytes = Math.max(maxRowBytes, bucket.maxRowBytes()));
         hasRows = !from.isEmpty();
     }
 
@@ -114,45 +114,46 @@ final class ExtensionTableMirror {
      */
     void delete() {
         if (mayWrite()) {
-            pass(Pass.DELETE);
+            runPass(Pass.DELETE);
         }
     }
 
     /** Inserts and updates rows, and describes how the tables still differ. */
     List<String> write() {
-        pass(mayWrite() ? Pass.WRITE : Pass.COUNT);
-        if (mayWrite() && PartmanMaintenance.isSetIn(original)) {
-            PartmanMaintenance.noteMaintained(source, original, copied);
+        runPass(mayWrite() ? Pass.WRITE : Pass.COUNT);
+        if (mayWrite() && PartmanMaintenance.isConfigTable(original)) {
+            PartmanMaintenance.recordMaintainedRows(source, original, copied);
         }
-        List<String> left = new ArrayList<>();
-        if (outdated > 0) {
-            left.add(outdated + " rows are not copied, because " + whyUnwritten());
+        List<String> differences = new ArrayList<>();
+        if (outdatedRows > 0) {
+            differences.add(outdatedRows + " rows are not copied, because " + whyUnwritten());
         }
         // pg_cron's log is exempt, because the scheduler of a fenced database logs its last jobs under run IDs that the
         // new primary uses again.
-        if (foreign > 0 && !copy.name().equals(CronObjects.LOG)) {
-            left.add(foreign
+        if (unownedRows > 0 && !copy.name().equals(CronObjects.LOG)) {
+            differences.add(unownedRows
                     + " rows on the target are its own or another source's, and are not on the source or differ there");
         }
-        if (hasRows && !unlikeColumns.isEmpty()) {
-            left.add("version " + copy.version() + " of extension " + copy.extension()
-                    + " lacks these columns, or has them with another type: " + Lists.some(unlikeColumns));
+        if (hasRows && !mismatchedColumns.isEmpty()) {
+            differences.add("version " + copy.version() + " of extension " + copy.extension()
+                    + " lacks these columns, or has them with another type: " + Lists.abbreviate(mismatchedColumns));
         }
         if (copy.name().equals(CronJobs.JOBS)) {
-            List<String> staying = new CronJobs(source).forOtherDatabases();
-            if (!staying.isEmpty()) {
-                left.add("the jobs for other databases of the source's server stay there: " + Lists.some(staying));
+            List<String> otherJobs = new CronJobs(source).describeJobsForOtherDatabases();
+            if (!otherJobs.isEmpty()) {
+                differences.add("the jobs for other databases of the source's server stay there: "
+                        + Lists.abbreviate(otherJobs));
             }
         }
-        return left;
+        return differences;
     }
 
-    boolean foundForeignRows() {
-        return foreign > 0;
+    boolean foundUnownedRows() {
+        return unownedRows > 0;
     }
 
     /** Records all of the target's rows as copies, so that the next comparison replaces those that differ. */
-    void claimAll() {
+    void markAllAsCopied() {
         copied.addAll(copy.name(), targetRows.query());
     }
 
@@ -174,42 +175,43 @@ final class ExtensionTableMirror {
         if (sameVersion) {
             return "";
         }
-        return original.isConfiguration() ? original.condition() : "WHERE NOT xmin = " + original.scriptTransaction();
+        return original.isConfiguration() ? original.condition() : "WHERE NOT xmin = " + original.scriptXidExpression();
     }
 
     /** Merges both sides' rows of the differing buckets in key order, and counts, deletes or writes them. */
-    private void pass(Pass pass) {
-        outdated = 0;
-        foreign = 0;
+    private void runPass(Pass pass) {
+        outdatedRows = 0;
+        unownedRows = 0;
         if (buckets.isEmpty()) {
             return;
         }
-        String some = " WHERE " + ExtensionRows.BUCKET + " IN (SELECT unnest(" + Sql.array(buckets)
+        String bucketClause = " WHERE " + ExtensionRows.BUCKET + " IN (SELECT unnest(" + Sql.array(buckets)
                 + "::text[])) ORDER BY key COLLATE \"C\"";
-        Cursor<Original> from = new Cursor<>(
+        Cursor<SourceRow> from = new Cursor<>(
                 source,
                 "SELECT key, hash, " + (pass == Pass.WRITE ? "literals" : "'{}'::text[]") + " FROM ("
-                        + sourceRows.query() + ") rows" + some,
-                Math.max(1, FETCH_BYTES / (widest + 100)),
-                row -> new Original(row.text(1), row.text(2), row.texts(3)));
-        Cursor<Present> to = new Cursor<>(
+                        + sourceRows.query() + ") rows" + bucketClause,
+                Math.max(1, FETCH_BYTES / (maxRowBytes + 100)),
+                row -> new SourceRow(row.text(1), row.text(2), row.textArray(3)));
+        Cursor<TargetRow> to = new Cursor<>(
                 target,
-                "SELECT key, hash, place::text, copies.key IS NOT NULL, " + isScripted() + " FROM ("
-                        + targetRows.query() + ") rows LEFT JOIN (" + copied.keys(copy.name()) + ") copies USING (key)"
-                        + some,
+                "SELECT key, hash, place::text, copies.key IS NOT NULL, " + scriptedCondition() + " FROM ("
+                        + targetRows.query() + ") rows LEFT JOIN (" + copied.ownedKeysQuery(copy.name())
+                        + ") copies USING (key)"
+                        + bucketClause,
                 FETCH_BYTES / 200,
-                row -> new Present(row.text(1), row.text(2), row.text(3), row.flag(4), row.flag(5)));
+                row -> new TargetRow(row.text(1), row.text(2), row.text(3), row.flag(4), row.flag(5)));
         ExtensionRowWriter writer = new ExtensionRowWriter(target, copy, columns, key, copied);
-        Original wanted = from.next();
-        Present present = to.next();
+        SourceRow wanted = from.next();
+        TargetRow present = to.next();
         while (wanted != null || present != null) {
             int order = wanted == null ? 1 : present == null ? -1 : wanted.key().compareTo(present.key());
             if (order < 0) {
-                missing(pass, writer, requireNonNull(wanted));
+                handleMissing(pass, writer, requireNonNull(wanted));
             } else if (order > 0) {
-                extra(pass, writer, requireNonNull(present));
+                handleExtra(pass, writer, requireNonNull(present));
             } else {
-                matched(pass, writer, requireNonNull(wanted), requireNonNull(present));
+                handleMatched(pass, writer, requireNonNull(wanted), requireNonNull(present));
             }
             wanted = order <= 0 ? from.next() : wanted;
             present = order >= 0 ? to.next() : present;
@@ -217,38 +219,38 @@ final class ExtensionTableMirror {
         writer.flush();
     }
 
-    private void missing(Pass pass, ExtensionRowWriter writer, Original row) {
+    private void handleMissing(Pass pass, ExtensionRowWriter writer, SourceRow row) {
         if (pass == Pass.WRITE) {
             writer.insert(row.key(), row.literals());
         } else {
-            outdated++;
+            outdatedRows++;
         }
     }
 
-    private void extra(Pass pass, ExtensionRowWriter writer, Present row) {
+    private void handleExtra(Pass pass, ExtensionRowWriter writer, TargetRow row) {
         if (!sameVersion && (row.scripted() || !original.isConfiguration())) {
             return;
         }
         if (!row.copied() && !row.scripted()) {
-            foreign++;
+            unownedRows++;
         } else if (pass == Pass.COUNT) {
-            outdated++;
+            outdatedRows++;
         } else {
-            writer.delete(row.key(), row.place());
+            writer.delete(row.key(), row.ctid());
         }
     }
 
-    private void matched(Pass pass, ExtensionRowWriter writer, Original row, Present present) {
+    private void handleMatched(Pass pass, ExtensionRowWriter writer, SourceRow row, TargetRow present) {
         if (row.hash().equals(present.hash())) {
             if (pass == Pass.WRITE) {
-                writer.keep(row.key());
+                writer.markCopied(row.key());
             }
         } else if (!present.copied() && !present.scripted()) {
-            foreign++;
+            unownedRows++;
         } else if (pass == Pass.WRITE) {
-            writer.update(row.key(), present.place(), row.literals());
+            writer.update(row.key(), present.ctid(), row.literals());
         } else {
-            outdated++;
+            outdatedRows++;
         }
     }
 
@@ -256,8 +258,8 @@ final class ExtensionTableMirror {
      * Returns the condition for a target row that the script has written: its xmin is the script's transaction, or the
      * configuration table's condition excludes it.
      */
-    private String isScripted() {
-        return "writer = " + copy.scriptTransaction()
+    private String scriptedCondition() {
+        return "writer = " + copy.scriptXidExpression()
                 + (copy.condition().isEmpty()
                         ? ""
                         : " OR place NOT IN (SELECT ctid FROM ONLY "
@@ -267,7 +269,7 @@ final class ExtensionTableMirror {
     private static Table read(PgConnection connection, ExtensionRelation relation) {
         Table table = Tables.read(connection, relation.oid())
                 .orElseThrow(() -> Failures.transientFailure("table " + relation.name() + " has just been dropped"));
-        PlannerCalls.requireNone(connection, table);
+        PlannerCalls.requireSafeToQuery(connection, table);
         return table;
     }
 }

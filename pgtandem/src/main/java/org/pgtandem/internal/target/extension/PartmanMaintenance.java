@@ -10,7 +10,7 @@ import org.pgtandem.internal.pg.PgConnection;
  * is on at the source.
  */
 final class PartmanMaintenance {
-    static final RowAdjustment MAPPING = new RowAdjustment("true", Map.of("automatic_maintenance", "'off'"));
+    static final RowAdjustment ROW_ADJUSTMENT = new RowAdjustment("true", Map.of("automatic_maintenance", "'off'"));
 
     /**
      * Limits maintenance to tables that exist. A row for a table that was not selected would make
@@ -22,14 +22,14 @@ final class PartmanMaintenance {
 
     private PartmanMaintenance() {}
 
-    static boolean isSetIn(ExtensionRelation table) {
+    static boolean isConfigTable(ExtensionRelation table) {
         return table.is("pg_partman", "part_config");
     }
 
     /**
      * Records the rows whose maintenance is on at the source. Call it in the transaction that copies the table's rows.
      */
-    static void noteMaintained(PgConnection source, ExtensionRelation table, CopiedRows copied) {
+    static void recordMaintainedRows(PgConnection source, ExtensionRelation table, CopiedRows copied) {
         copied.savePaused(
                 table.name(),
                 source.queryStrings(
@@ -38,10 +38,10 @@ final class PartmanMaintenance {
 
     static void resume(PgConnection target, CopiedRows copied) {
         for (ExtensionRelation table : ExtensionRelation.all(target)) {
-            if (isSetIn(table) && table.writable()) {
+            if (isConfigTable(table) && table.writable()) {
                 target.atomically(() -> {
                     target.execute("UPDATE " + table.name().sql() + " SET automatic_maintenance = 'on'" + " WHERE "
-                            + copied.isPaused(table.name(), key()) + " AND " + TABLE_EXISTS);
+                            + copied.pausedCondition(table.name(), key()) + " AND " + TABLE_EXISTS);
                     copied.savePaused(table.name(), false);
                 });
             }
@@ -49,6 +49,6 @@ final class PartmanMaintenance {
     }
 
     private static String key() {
-        return ExtensionRows.key(List.of("parent_table"));
+        return ExtensionRows.keyHashExpression(List.of("parent_table"));
     }
 }

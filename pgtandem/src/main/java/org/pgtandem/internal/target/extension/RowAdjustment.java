@@ -15,8 +15,8 @@ record RowAdjustment(String condition, Map<String, String> values) {
 
     static RowAdjustment of(ExtensionRelation table, PgConnection target) {
         if (table.is("pg_cron", CronJobs.JOBS.name())) {
-            return CronJobs.mapping(target);
+            return CronJobs.rowAdjustment(target);
         }
-        return PartmanMaintenance.isSetIn(table) ? PartmanMaintenance.MAPPING : NONE;
+        return PartmanMaintenance.isConfigTable(table) ? PartmanMaintenance.ROW_ADJUSTMENT : NONE;
     }
 }

@@ -34,7 +34,7 @@ record Correction(String subject, String values, String hint, Consumer<PgConnect
     }
 
     /** Returns a copy that changes nothing, and is reported as failed with the given reason. */
-    Correction withheld(String reason) {
+    Correction reportOnly(String reason) {
         Problem problem = failure(reason);
         return new Correction(subject, values, hint, target -> {
             throw PgtandemException.blocked(problem);
@@ -43,7 +43,7 @@ record Correction(String subject, String values, String hint, Consumer<PgConnect
 
     /** Returns this correction, or, if there is a reason against it, a copy that is only reported. */
     Correction unless(Optional<String> reason) {
-        return reason.map(this::withheld).orElse(this);
+        return reason.map(this::reportOnly).orElse(this);
     }
 
     Problem failure(String reason) {

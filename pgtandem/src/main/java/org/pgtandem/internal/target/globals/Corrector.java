@@ -23,7 +23,7 @@ final class Corrector {
      */
     private static final int ROUNDS = 4;
 
-    private static final String OUR_RIGHTS = """
+    private static final String OUR_PRIVILEGES = """
             SELECT kind || oid FROM pg_roles, unnest('{USAGE,MEMBER}'::text[]) kind WHERE pg_has_role(oid, kind)
             UNION ALL SELECT kind FROM unnest('{CONNECT,CREATE,TEMPORARY}'::text[]) kind WHERE has_database_privilege(current_database(), kind)
             UNION ALL SELECT 'OWNER' FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')
@@ -42,7 +42,7 @@ final class Corrector {
      * Applies the corrections, and returns what still differs. {@code differences} must read the target anew at each
      * call.
      */
-    static List<Problem> settle(PgConnection target, Supplier<List<Correction>> differences) {
+    static List<Problem> apply(PgConnection target, Supplier<List<Correction>> differences) {
         List<Correction> first = differences.get();
         Corrector corrector = new Corrector(target, differences);
         if (!first.isEmpty()) {
@@ -56,32 +56,33 @@ final class Corrector {
     }
 
     private void runRounds(List<Correction> first) {
-        List<String> rights = isSuperuser(target) ? List.of() : target.queryStrings(OUR_RIGHTS);
-        List<Correction> open = first;
-        for (int round = 0; round < ROUNDS && !open.isEmpty(); round++) {
-            open.forEach(correction -> attempt(correction, rights));
-            List<Correction> left = differences.get();
-            failures.keySet().retainAll(left.stream().map(Correction::subject).collect(Collectors.toSet()));
-            open = left.stream()
+        List<String> privileges = isSuperuser(target) ? List.of() : target.queryStrings(OUR_PRIVILEGES);
+        List<Correction> pending = first;
+        for (int round = 0; round < ROUNDS && !pending.isEmpty(); round++) {
+            pending.forEach(correction -> attempt(correction, privileges));
+            List<Correction> remaining = differences.get();
+            failures.keySet()
+                    .retainAll(remaining.stream().map(Correction::subject).collect(Collectors.toSet()));
+            pending = remaining.stream()
                     .filter(correction -> !failures.containsKey(correction.subject()))
                     .toList();
         }
-        open.forEach(
+        pending.forEach(
                 correction -> failures.put(correction.subject(), correction.failure("Our role may not change it.")));
     }
 
-    private void attempt(Correction correction, List<String> rights) {
+    private void attempt(Correction correction, List<String> privileges) {
         try {
             target.inSavepoint(() -> {
                 correction.work().accept(target);
-                if (!rights.isEmpty()
-                        && !Set.copyOf(target.queryStrings(OUR_RIGHTS)).containsAll(rights)) {
+                if (!privileges.isEmpty()
+                        && !Set.copyOf(target.queryStrings(OUR_PRIVILEGES)).containsAll(privileges)) {
                     throw PgtandemException.blocked(
                             correction.failure("It would take privileges from the role that we connect as."));
                 }
             });
         } catch (DatabaseException failure) {
-            if (failure.isPassing() || failure.side() != target.side()) {
+            if (failure.isTransientOrDiskFull() || failure.side() != target.side()) {
                 throw failure;
             }
             failures.put(correction.subject(), correction.failure(failure.explanation()));

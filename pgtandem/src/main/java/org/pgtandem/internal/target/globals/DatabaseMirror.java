@@ -49,7 +49,7 @@ final class DatabaseMirror {
         static Description of(PgConnection connection) {
             Map<String, SessionDefaults> defaults = new TreeMap<>();
             connection
-                    .query(DEFAULTS, row -> Map.entry(row.text(1), SessionDefaults.parse(row.texts(2))))
+                    .query(DEFAULTS, row -> Map.entry(row.text(1), SessionDefaults.parse(row.textArray(2))))
                     .forEach(entry -> defaults.put(entry.getKey(), entry.getValue()));
             defaults.keySet().removeIf(CloudProviders::isRole);
             return connection
@@ -87,11 +87,11 @@ final class DatabaseMirror {
     Set<String> namedRoles() {
         Description wanted = Description.of(source);
         Set<String> named = new TreeSet<>();
-        if (ObjectAcl.carriesPrivileges(settings)) {
-            named.addAll(wanted.acl().givenTo("").roles());
+        if (ObjectAcl.copiesPrivileges(settings)) {
+            named.addAll(wanted.acl().withOwner("").roles());
             named.addAll(wanted.defaults().keySet());
         }
-        if (ObjectAcl.carriesOwners(settings)) {
+        if (ObjectAcl.copiesOwners(settings)) {
             named.add(wanted.acl().owner());
         }
         return named;
@@ -100,15 +100,15 @@ final class DatabaseMirror {
     /** Makes the changes, and returns what could not be copied. */
     List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
         Description wanted = Description.of(source);
-        List<Problem> problems = new ArrayList<>(Corrector.settle(target, () -> {
+        List<Problem> problems = new ArrayList<>(Corrector.apply(target, () -> {
             Description present = Description.of(target);
             List<Correction> corrections = defaults(wanted, present, ignoredSettings, others);
             properties(wanted, present).forEach(change -> corrections.add(change.unless(others.ofDatabase())));
             return corrections;
         }));
         // Privileges come last, because they depend on whether the owner could be changed.
-        if (ObjectAcl.carriesPrivileges(settings)) {
-            problems.addAll(Corrector.settle(target, () -> privileges(wanted.acl(), Description.of(target), others)));
+        if (ObjectAcl.copiesPrivileges(settings)) {
+            problems.addAll(Corrector.apply(target, () -> privileges(wanted.acl(), Description.of(target), others)));
         }
         return problems;
     }
@@ -119,7 +119,7 @@ final class DatabaseMirror {
         listing.add(COMMENT, present.comment().isEmpty() ? "" : Sql.literal(present.comment()));
         listing.add(CONNECTION_LIMIT, String.valueOf(present.connectionLimit()));
         present.acl()
-                .byHolder()
+                .byGrantee()
                 .forEach((holder, privileges) ->
                         listing.add("the privileges of " + holder + " on the database", privileges));
         present.defaults().forEach((role, defaults) -> defaults.list(listing, holderOfSettings(role)));
@@ -143,7 +143,7 @@ final class DatabaseMirror {
                     corrections.add(others.ofDatabase()
                             .map(change.withHint(
                                     "If the application needs the source's value, give it to its roles with ALTER ROLE ... IN "
-                                            + present.sql() + " SET.")::withheld)
+                                            + present.sql() + " SET.")::reportOnly)
                             .orElse(change));
                 }
                 continue;
@@ -179,12 +179,12 @@ final class DatabaseMirror {
                             "ALTER " + present.sql() + " CONNECTION LIMIT " + wanted.connectionLimit())
                     .withValues(String.valueOf(wanted.connectionLimit()), String.valueOf(present.connectionLimit()));
             corrections.add(
-                    wouldShutUsOut(wanted.connectionLimit())
-                            ? limit.withheld("It would leave no room for our own connections.")
+                    wouldBlockOurConnections(wanted.connectionLimit())
+                            ? limit.reportOnly("It would leave no room for our own connections.")
                             : limit);
         }
         String owner = wanted.acl().owner();
-        if (ObjectAcl.carriesOwners(settings)
+        if (ObjectAcl.copiesOwners(settings)
                 && !CloudProviders.isRole(owner)
                 && !owner.equals(present.acl().owner())) {
             corrections.add(Correction.of(OWNER, "ALTER " + present.sql() + " OWNER TO " + Sql.identifier(owner))
@@ -193,7 +193,7 @@ final class DatabaseMirror {
         return corrections;
     }
 
-    private boolean wouldShutUsOut(long limit) {
+    private boolean wouldBlockOurConnections(long limit) {
         return limit >= 0
                 && !Corrector.isSuperuser(target)
                 && limit
@@ -202,16 +202,16 @@ final class DatabaseMirror {
 
     private List<Correction> privileges(ObjectAcl original, Description present, OtherUsers others) {
         ObjectAcl has = present.acl();
-        ObjectAcl wanted = (ObjectAcl.carriesOwners(settings) && !CloudProviders.isRole(original.owner())
-                        ? original.keptBy(has)
-                        : original.givenTo(has.owner()))
-                .withProvidersOf(has);
-        List<String> statements = has.statementsFor(present.sql(), withOurOwn(wanted, present));
+        ObjectAcl wanted = (ObjectAcl.copiesOwners(settings) && !CloudProviders.isRole(original.owner())
+                        ? original.keepingOwnerOf(has)
+                        : original.withOwner(has.owner()))
+                .withProviderGrantsOf(has);
+        List<String> statements = has.statementsFor(present.sql(), withOurPrivileges(wanted, present));
         if (statements.isEmpty()) {
             return List.of();
         }
         Correction correction = Correction.of(PRIVILEGES, String.join("; ", statements))
-                .withValues(original.byHolder().toString(), has.byHolder().toString());
+                .withValues(original.byGrantee().toString(), has.byGrantee().toString());
         if (others.ofDatabase().isEmpty()) {
             return List.of(correction);
         }
@@ -231,7 +231,7 @@ final class DatabaseMirror {
      * Adds explicit grants to our role for the privileges that it would otherwise lose, as when PUBLIC may no longer
      * connect.
      */
-    private ObjectAcl withOurOwn(ObjectAcl wanted, Description present) {
+    private ObjectAcl withOurPrivileges(ObjectAcl wanted, Description present) {
         if (Corrector.isSuperuser(target)) {
             return wanted;
         }

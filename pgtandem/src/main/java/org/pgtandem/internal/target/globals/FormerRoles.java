@@ -24,7 +24,7 @@ final class FormerRoles {
     private final Set<String> newNames = new HashSet<>();
 
     FormerRoles(PgConnection target, DatabaseIdentity source, Map<String, Role> originals, Map<String, Role> copies) {
-        if (!OwnSchema.ON_TARGET.exists(target)) {
+        if (!OwnSchema.TARGET_FORMAT.exists(target)) {
             return;
         }
         Map<Long, Role> byOid = originals.values().stream().collect(Collectors.toMap(Role::oid, role -> role));
@@ -32,7 +32,7 @@ final class FormerRoles {
                 target.query(KNOWN, row -> Map.entry(row.number(1), row.text(2)), source.system())) {
             Role copy = copies.get(known.getValue());
             if (copy != null && !originals.containsKey(copy.name())) {
-                note(copy, byOid.get(known.getKey()), copies);
+                addProblem(copy, byOid.get(known.getKey()), copies);
             }
         }
     }
@@ -49,14 +49,14 @@ final class FormerRoles {
         return newNames;
     }
 
-    private void note(Role copy, @Nullable Role original, Map<String, Role> copies) {
+    private void addProblem(Role copy, @Nullable Role original, Map<String, Role> copies) {
         if (original != null && !copies.containsKey(original.name())) {
             newNames.add(original.name());
             problems.add(Problem.of(
                     copy + " was renamed on the source, and has its old name on the target",
                     null,
                     "On the target, run: ALTER " + copy.sql() + " RENAME TO " + Sql.identifier(original.name()) + ";"));
-        } else if (copy.logsIn()) {
+        } else if (copy.canLogIn()) {
             problems.add(Problem.of(
                     copy + " is gone from the source, and can still log in to the target",
                     null,

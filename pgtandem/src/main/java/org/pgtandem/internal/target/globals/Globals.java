@@ -23,13 +23,13 @@ public final class Globals {
      * @param changes a line for each value on the target that would change, with the old and the new value
      * @param problems what would not be copied, and other warnings
      */
-    public record Rehearsal(List<String> changes, List<Problem> problems) {}
+    public record DryRunResult(List<String> changes, List<Problem> problems) {}
 
     private final PgConnection source;
     private final PgConnection target;
     private final SubscriptionSettings settings;
     private final Set<String> ignoredSettings;
-    private final SharedSource onSource;
+    private final SharedSource sharedOnSource;
     private final Set<String> createdRoles = new HashSet<>();
     private final RoleMirror roles;
     private final DatabaseMirror database;
@@ -46,11 +46,11 @@ public final class Globals {
             PgConnection target,
             SubscriptionSettings settings,
             Set<String> ignoredSettings,
-            SharedSource onSource) {
+            SharedSource sharedOnSource) {
         this.source = source;
         this.target = target;
         this.settings = settings;
-        this.onSource = onSource;
+        this.sharedOnSource = sharedOnSource;
         this.ignoredSettings = ignoredSettings.stream()
                 .map(name -> name.toLowerCase(Locale.ROOT))
                 .collect(Collectors.toSet());
@@ -63,7 +63,7 @@ public final class Globals {
     public List<Problem> synchronize() {
         List<Problem> problems = new ArrayList<>();
         try {
-            target.inTransaction(() -> problems.addAll(carry()));
+            target.inTransaction(() -> problems.addAll(applyChanges()));
         } catch (RuntimeException failure) {
             roles.forgetWrites();
             throw failure;
@@ -72,24 +72,24 @@ public final class Globals {
     }
 
     /** Makes the changes of {@link #synchronize}, reads their effect from the catalogs, and rolls them back. */
-    public Rehearsal rehearse() {
+    public DryRunResult dryRun() {
         List<String> changes = new ArrayList<>();
         List<Problem> problems = new ArrayList<>();
         try {
             target.runAndRollBack(() -> {
                 target.execute("SET LOCAL lock_timeout = '500ms'");
                 GlobalsListing before = listing();
-                carry().stream().map(Globals::foretold).forEach(problems::add);
+                applyChanges().stream().map(Globals::wordedForDryRun).forEach(problems::add);
                 changes.addAll(before.changesTo(listing()));
             });
         } finally {
             roles.forgetWrites();
         }
-        return new Rehearsal(changes, problems);
+        return new DryRunResult(changes, problems);
     }
 
     /** Returns whether anyone other than the replicated application uses the target's database. */
-    public boolean hasTargetOtherUsers() {
+    public boolean targetHasOtherUsers() {
         return otherUsers().isDatabaseShared();
     }
 
@@ -102,10 +102,10 @@ public final class Globals {
     }
 
     private OtherUsers otherUsers() {
-        return new OtherUsers(source, target, settings, createdRoles, onSource);
+        return new OtherUsers(source, target, settings, createdRoles, sharedOnSource);
     }
 
-    private List<Problem> carry() {
+    private List<Problem> applyChanges() {
         OtherUsers others = otherUsers();
         List<Problem> problems = new ArrayList<>(roles.synchronize(database.namedRoles(), others));
         problems.addAll(database.synchronize(ignoredSettings, others));
@@ -121,7 +121,7 @@ public final class Globals {
         return listing;
     }
 
-    private static Problem foretold(Problem problem) {
+    private static Problem wordedForDryRun(Problem problem) {
         return Problem.of(
                 problem.message().replaceFirst("^could not ", "would not "),
                 problem.detail().orElse(null),

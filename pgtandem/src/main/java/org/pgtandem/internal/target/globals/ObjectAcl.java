@@ -23,7 +23,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
      */
     public record Grant(String grantee, String privilege, boolean grantable) {
         /** Names the grantee for a message. */
-        String holder() {
+        String describeGrantee() {
             return grantee.isEmpty() ? "PUBLIC" : "role " + Sql.readable(grantee);
         }
 
@@ -51,17 +51,17 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     public static ObjectAcl read(Row row, int column) {
         return new ObjectAcl(
                 row.text(column),
-                row.texts(column + 1).stream()
+                row.textArray(column + 1).stream()
                         .map(text -> text.split(" ", 3))
                         .map(parts -> new Grant(parts[2], parts[0], parts[1].equals("t")))
                         .collect(Collectors.toUnmodifiableSet()));
     }
 
-    static boolean carriesOwners(SubscriptionSettings settings) {
+    static boolean copiesOwners(SubscriptionSettings settings) {
         return !settings.noOwner() && !settings.noSchema();
     }
 
-    static boolean carriesPrivileges(SubscriptionSettings settings) {
+    static boolean copiesPrivileges(SubscriptionSettings settings) {
         return !settings.noPrivileges() && !settings.noSchema();
     }
 
@@ -69,13 +69,13 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
      * Returns the owner and privileges that the target should have, when this is the source's and the target now has
      * {@code present}.
      */
-    public ObjectAcl carriedTo(ObjectAcl present, SubscriptionSettings settings) {
-        String wantedOwner = carriesOwners(settings) ? owner : present.owner;
-        return (carriesPrivileges(settings) ? this : present).givenTo(wantedOwner);
+    public ObjectAcl expectedOnTarget(ObjectAcl present, SubscriptionSettings settings) {
+        String wantedOwner = copiesOwners(settings) ? owner : present.owner;
+        return (copiesPrivileges(settings) ? this : present).withOwner(wantedOwner);
     }
 
     /** Returns this with another owner. As on the server, the old owner's privileges pass to the new one. */
-    public ObjectAcl givenTo(String newOwner) {
+    public ObjectAcl withOwner(String newOwner) {
         Map<List<String>, Grant> merged = new HashMap<>();
         for (Grant grant : grants) {
             String grantee = grant.grantee().equals(owner) ? newOwner : grant.grantee();
@@ -90,7 +90,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     /**
      * Returns these privileges for an object that stays with the owner in {@code present}, who loses none of its own.
      */
-    ObjectAcl keptBy(ObjectAcl present) {
+    ObjectAcl keepingOwnerOf(ObjectAcl present) {
         return owner.equals(present.owner)
                 ? this
                 : new ObjectAcl(present.owner, grants)
@@ -99,7 +99,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     }
 
     /** Returns these privileges, except that a cloud provider's roles have those that they have in {@code present}. */
-    ObjectAcl withProvidersOf(ObjectAcl present) {
+    ObjectAcl withProviderGrantsOf(ObjectAcl present) {
         return new ObjectAcl(
                         owner,
                         grants.stream()
@@ -109,7 +109,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     }
 
     ObjectAcl with(Stream<Grant> more) {
-        return new ObjectAcl(owner, Stream.concat(grants.stream(), more).collect(Collectors.toSet())).givenTo(owner);
+        return new ObjectAcl(owner, Stream.concat(grants.stream(), more).collect(Collectors.toSet())).withOwner(owner);
     }
 
     Set<String> privilegesOf(Set<String> grantees) {
@@ -120,11 +120,11 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
     }
 
     /** Returns each grantee's privileges, for a message. */
-    Map<String, String> byHolder() {
+    Map<String, String> byGrantee() {
         return grants.stream()
                 .sorted(Comparator.comparing(Grant::privilege))
                 .collect(Collectors.groupingBy(
-                        Grant::holder,
+                        Grant::describeGrantee,
                         TreeMap::new,
                         Collectors.mapping(grant -> grant.privilege() + grant.option(), Collectors.joining(", "))));
     }
@@ -144,7 +144,7 @@ public record ObjectAcl(String owner, Set<Grant> grants) {
         if (!owner.equals(wanted.owner)) {
             statements.add("ALTER " + object + " OWNER TO " + Sql.identifier(wanted.owner));
         }
-        Set<Grant> held = givenTo(wanted.owner).grants;
+        Set<Grant> held = withOwner(wanted.owner).grants;
         boolean onlyAdds = wanted.grants.containsAll(held);
         if (!onlyAdds) {
             held.stream()

@@ -73,7 +73,7 @@ final class OtherUsers {
     private final SubscriptionSettings settings;
     private final Set<String> created;
     private final SharedSource onSource;
-    private final Supplier<TargetOwnedObjects> own;
+    private final Supplier<TargetOwnedObjects> targetOwned;
     private final Supplier<Optional<String>> database = new Lazy<>(this::findInDatabase);
     private final Supplier<Optional<String>> server = new Lazy<>(this::findOnServer);
     private final Supplier<Map<String, String>> roles = new Lazy<>(this::findRoles);
@@ -95,7 +95,7 @@ final class OtherUsers {
         this.settings = settings;
         this.created = created;
         this.onSource = onSource;
-        this.own = new Lazy<>(() -> new TargetOwnedObjects(source, target));
+        this.targetOwned = new Lazy<>(() -> new TargetOwnedObjects(source, target));
     }
 
     Optional<String> ofDatabase() {
@@ -115,7 +115,7 @@ final class OtherUsers {
         if (created.contains(name) || RoleUses.isBuiltIn(name)) {
             return Optional.empty();
         }
-        return ofSourcesRole(name)
+        return ofSourceRole(name)
                 .or(() -> Optional.ofNullable(roles.get().get(name))
                         .map(reason -> "On the target, role " + Sql.readable(name) + " " + reason + "."));
     }
@@ -130,7 +130,7 @@ final class OtherUsers {
                 : Optional.empty();
     }
 
-    Optional<String> ofSourcesRole(String name) {
+    Optional<String> ofSourceRole(String name) {
         return sharedOnSource(onSource.roles().contains(name), "role " + Sql.readable(name));
     }
 
@@ -150,33 +150,35 @@ final class OtherUsers {
 
     private Optional<String> findInDatabase() {
         // Another subscription may have moved another tenant of the same source here, which may already be live.
-        List<String> subscriptions = OwnSchema.ON_TARGET.exists(target)
+        List<String> subscriptions = OwnSchema.TARGET_FORMAT.exists(target)
                 ? target.queryStrings("SELECT name FROM pgtandem.subscription ORDER BY 1")
                 : List.of();
         if (subscriptions.size() > 1) {
-            return Optional.of("The target's database has several subscriptions: " + Lists.some(subscriptions) + ".");
+            return Optional.of(
+                    "The target's database has several subscriptions: " + Lists.abbreviate(subscriptions) + ".");
         }
-        List<String> things = own.get().names();
-        if (things.isEmpty()) {
-            things = strangers();
+        List<String> names = targetOwned.get().names();
+        if (names.isEmpty()) {
+            names = granteesUnknownToSource();
         }
-        return things.isEmpty()
+        return names.isEmpty()
                 ? Optional.empty()
                 : Optional.of(
-                        "The target's database has other users. Not from the source: " + Lists.some(things) + ".");
+                        "The target's database has other users. Not from the source: " + Lists.abbreviate(names) + ".");
     }
 
     /**
      * Returns the roles that have grants in the target's database and that the source has never had. Returns none with
      * {@code --no-privileges} or {@code --no-schema}, where the application is meant to use the target's own roles.
      */
-    private List<String> strangers() {
-        if (!ObjectAcl.carriesPrivileges(settings)) {
+    private List<String> granteesUnknownToSource() {
+        if (!ObjectAcl.copiesPrivileges(settings)) {
             return List.of();
         }
         Set<String> known = Set.copyOf(source.queryStrings("SELECT rolname FROM pg_roles"));
-        List<String> knownOnce =
-                OwnSchema.ON_TARGET.exists(target) ? target.queryStrings("SELECT name FROM pgtandem.roles") : List.of();
+        List<String> knownOnce = OwnSchema.TARGET_FORMAT.exists(target)
+                ? target.queryStrings("SELECT name FROM pgtandem.roles")
+                : List.of();
         return target.queryStrings(GRANTEES).stream()
                 .filter(role -> !known.contains(role) && !knownOnce.contains(role) && !RoleUses.isBuiltIn(role))
                 .map(role -> "role " + Sql.readable(role))
@@ -187,7 +189,7 @@ final class OtherUsers {
         List<String> databases = target.queryStrings(DATABASES, CloudProviders.ROLES);
         return databases.isEmpty()
                 ? database.get()
-                : Optional.of("The target's server has other databases: " + Lists.some(databases) + ".");
+                : Optional.of("The target's server has other databases: " + Lists.abbreviate(databases) + ".");
     }
 
     /**
@@ -195,34 +197,34 @@ final class OtherUsers {
      */
     private Map<String, String> findRoles() {
         Map<String, String> reasons = new HashMap<>();
-        note(reasons, RoleUses.elsewhere(target), "is used by another database");
+        addReason(reasons, RoleUses.inOtherDatabases(target), "is used by another database");
         if (database.get().isPresent()) {
-            note(reasons, RoleUses.of(target, own.get()), "serves the database's other users");
+            addReason(reasons, RoleUses.of(target, targetOwned.get()), "serves the database's other users");
         }
-        note(
+        addReason(
                 reasons,
                 target.queryStrings(
                         "SELECT rolname FROM pg_roles WHERE rolreplication AND NOT rolsuper AND rolname <> session_user"),
                 "may serve a standby or a backup");
         if (server.get().isPresent()) {
             // The catalogs do not show that a role uses a database through PUBLIC, or as a superuser.
-            note(
+            addReason(
                     reasons,
                     target.queryStrings("SELECT rolname FROM pg_roles WHERE rolsuper"),
                     "is a superuser of a server that has other users");
-            note(
+            addReason(
                     reasons,
-                    RoleUses.withNothingHere(target),
+                    RoleUses.unusedInThisDatabase(target),
                     "has no part in what is replicated, and may serve the server's other users");
         }
-        note(
+        addReason(
                 reasons,
                 target.queryStrings(CONNECTED, database.get().isPresent()),
                 "has sessions that may be another application's");
         return reasons;
     }
 
-    private static void note(Map<String, String> reasons, List<String> roles, String reason) {
+    private static void addReason(Map<String, String> reasons, List<String> roles, String reason) {
         roles.forEach(role -> reasons.putIfAbsent(role, reason));
     }
 }

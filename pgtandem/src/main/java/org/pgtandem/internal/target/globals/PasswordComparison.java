@@ -27,7 +27,7 @@ final class PasswordComparison {
 
     /** Returns whether the role can log in, but we cannot read the source's passwords. */
     boolean isUnknown(Role role) {
-        return originals.isEmpty() && role.logsIn();
+        return originals.isEmpty() && role.canLogIn();
     }
 
     /** Whether the target has the source's hash for the role, and that is an MD5 hash. */
@@ -70,10 +70,10 @@ final class PasswordComparison {
         // rules.
         if (wanted.isEmpty()) {
             return Optional.of(
-                    correction.withheld("It has none on the source, and keeps the one that it has on the target."));
+                    correction.reportOnly("It has none on the source, and keeps the one that it has on the target."));
         }
         if (wanted.startsWith("md5") && present.startsWith("SCRAM")) {
-            return Optional.of(correction.withheld(
+            return Optional.of(correction.reportOnly(
                     "It keeps its SCRAM password on the target, where the source's MD5 hash might not be accepted."));
         }
         return Optional.of(correction);

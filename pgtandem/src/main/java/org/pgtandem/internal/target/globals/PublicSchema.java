@@ -24,7 +24,7 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
  */
 public final class PublicSchema {
     private static final String NAME = "public";
-    private static final String EVERYONE = "";
+    private static final String PUBLIC_GRANTEE = "";
 
     private static final String SCHEMA = """
             SELECT pg_get_userbyid(nspowner), coalesce(obj_description(oid, 'pg_namespace'), '')
@@ -53,7 +53,7 @@ public final class PublicSchema {
     private record Grant(String grantee, String privilege, boolean grantable, String grantor) {
         String statement() {
             String grant = "GRANT " + privilege + " ON SCHEMA public TO "
-                    + (grantee.equals(EVERYONE) ? "PUBLIC" : Sql.identifier(grantee))
+                    + (grantee.equals(PUBLIC_GRANTEE) ? "PUBLIC" : Sql.identifier(grantee))
                     + (grantable ? " WITH GRANT OPTION;\n" : ";\n");
             return grantor.isEmpty()
                     ? grant
@@ -62,10 +62,10 @@ public final class PublicSchema {
         }
     }
 
-    private record Found(String owner, String comment, List<Grant> grants) {
-        List<String> ofEveryone() {
+    private record Definition(String owner, String comment, List<Grant> grants) {
+        List<String> publicPrivileges() {
             return grants.stream()
-                    .filter(grant -> grant.grantee().equals(EVERYONE))
+                    .filter(grant -> grant.grantee().equals(PUBLIC_GRANTEE))
                     .map(Grant::privilege)
                     .distinct()
                     .sorted()
@@ -75,8 +75,8 @@ public final class PublicSchema {
 
     private final PgConnection source;
     private final SubscriptionSettings settings;
-    private final Optional<Found> original;
-    private final Optional<Found> copy;
+    private final Optional<Definition> original;
+    private final Optional<Definition> copy;
     private final boolean shared;
 
     /** Reads the schema on both sides. Call before the target has any of the source's objects. */
@@ -100,7 +100,7 @@ public final class PublicSchema {
     }
 
     /** Returns a phrase for each difference that will remain because the target has other users. */
-    public List<String> leftToOthers() {
+    public List<String> remainingDifferences() {
         return shared ? differences() : List.of();
     }
 
@@ -114,10 +114,10 @@ public final class PublicSchema {
             if (copy.isEmpty()) {
                 entries.add(entry(-1, "SCHEMA", "CREATE SCHEMA public;\n", ""));
             }
-            if (!shared && !copy.map(Found::owner).orElse("").equals(wanted.owner())) {
+            if (!shared && !copy.map(Definition::owner).orElse("").equals(wanted.owner())) {
                 entries.add(entry(-2, "SCHEMA", "", wanted.owner()));
             }
-            if (!shared && !copy.map(Found::comment).orElse("").equals(wanted.comment())) {
+            if (!shared && !copy.map(Definition::comment).orElse("").equals(wanted.comment())) {
                 entries.add(entry(-3, "COMMENT", "COMMENT ON SCHEMA public IS " + Sql.literal(wanted.comment()), ""));
             }
             if (!settings.noPrivileges()) {
@@ -131,15 +131,15 @@ public final class PublicSchema {
     private List<String> differences() {
         List<String> differences = new ArrayList<>();
         if (original.isPresent() && copy.isPresent()) {
-            Found wanted = original.get();
-            Found present = copy.get();
+            Definition wanted = original.get();
+            Definition present = copy.get();
             if (!settings.noOwner() && !wanted.owner().equals(present.owner())) {
                 differences.add("its owner is " + Sql.readable(wanted.owner()) + " on the source and "
                         + Sql.readable(present.owner()) + " on the target");
             }
-            if (!settings.noPrivileges() && !wanted.ofEveryone().equals(present.ofEveryone())) {
-                differences.add("PUBLIC has " + wanted.ofEveryone() + " on the source and " + present.ofEveryone()
-                        + " on the target");
+            if (!settings.noPrivileges() && !wanted.publicPrivileges().equals(present.publicPrivileges())) {
+                differences.add("PUBLIC has " + wanted.publicPrivileges() + " on the source and "
+                        + present.publicPrivileges() + " on the target");
             }
         }
         return differences;
@@ -149,16 +149,17 @@ public final class PublicSchema {
      * Returns the script that sets the privileges. It revokes nothing from named roles, because an administrator has
      * granted those privileges, perhaps because {@code check} asked.
      */
-    private String privileges(Found wanted) {
-        List<String> present = copy.map(Found::ofEveryone).orElse(List.of());
+    private String privileges(Definition wanted) {
+        List<String> present = copy.map(Definition::publicPrivileges).orElse(List.of());
         StringBuilder script = new StringBuilder();
         wanted.grants().stream()
                 .filter(grant -> !grant.grantee().equals(wanted.owner()) || needsOwnersPrivileges(wanted))
-                .filter(grant -> !grant.grantee().equals(EVERYONE) || !present.contains(grant.privilege()))
-                .flatMap(grant -> shared && grant.grantee().equals(EVERYONE) ? forOwners(grant) : Stream.of(grant))
+                .filter(grant -> !grant.grantee().equals(PUBLIC_GRANTEE) || !present.contains(grant.privilege()))
+                .flatMap(
+                        grant -> shared && grant.grantee().equals(PUBLIC_GRANTEE) ? forOwners(grant) : Stream.of(grant))
                 .forEach(grant -> script.append(grant.statement()));
         present.stream()
-                .filter(privilege -> !shared && !wanted.ofEveryone().contains(privilege))
+                .filter(privilege -> !shared && !wanted.publicPrivileges().contains(privilege))
                 .forEach(privilege -> script.append("REVOKE " + privilege + " ON SCHEMA public FROM PUBLIC;\n"));
         return script.toString();
     }
@@ -167,7 +168,7 @@ public final class PublicSchema {
      * Returns whether the schema's owner on the source needs explicit grants, since the target's schema may keep
      * another owner. A superuser needs none, and the source's bootstrap superuser may not exist on the target.
      */
-    private boolean needsOwnersPrivileges(Found wanted) {
+    private boolean needsOwnersPrivileges(Definition wanted) {
         return source.queryBoolean(
                 "SELECT NOT rolsuper AND rolname !~ '^pg_' FROM pg_roles WHERE rolname = ?", wanted.owner());
     }
@@ -209,9 +210,9 @@ public final class PublicSchema {
         };
     }
 
-    private static Optional<Found> read(PgConnection connection) {
+    private static Optional<Definition> read(PgConnection connection) {
         List<Grant> grants =
                 connection.query(GRANTS, row -> new Grant(row.text(1), row.text(2), row.flag(3), row.text(4)));
-        return connection.queryFirst(SCHEMA, row -> new Found(row.text(1), row.text(2), grants));
+        return connection.queryFirst(SCHEMA, row -> new Definition(row.text(1), row.text(2), grants));
     }
 }

@@ -54,15 +54,15 @@ record Role(
                         row -> new Role(
                                 row.number(1),
                                 row.text(2),
-                                row.texts(3),
+                                row.textArray(3),
                                 row.text(4),
-                                SessionDefaults.parse(row.texts(5)),
+                                SessionDefaults.parse(row.textArray(5)),
                                 groups.getOrDefault(row.text(2), Map.of())))
                 .forEach(role -> roles.put(role.name(), role));
         return roles;
     }
 
-    boolean logsIn() {
+    boolean canLogIn() {
         return attributes.contains("LOGIN");
     }
 
@@ -71,7 +71,7 @@ record Role(
     }
 
     /** Returns whether this is the superuser that initdb created. */
-    boolean isFirst() {
+    boolean isBootstrapSuperuser() {
         return oid == 10;
     }
 
@@ -105,7 +105,7 @@ record Role(
      *
      * @param objection gives the reason, if any, not to set an attribute
      */
-    List<Correction> attributesFor(Role wanted, Function<String, Optional<String>> objection) {
+    List<Correction> attributeCorrectionsFor(Role wanted, Function<String, Optional<String>> objection) {
         List<Correction> corrections = new ArrayList<>();
         for (int index = 0; index < attributes.size(); index++) {
             String attribute = wanted.attributes.get(index);

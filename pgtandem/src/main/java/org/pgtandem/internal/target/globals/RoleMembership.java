@@ -34,7 +34,7 @@ record RoleMembership(boolean admin, boolean inherit, boolean set, List<String> 
                         row -> new Found(
                                 row.text(1),
                                 row.text(2),
-                                new RoleMembership(row.flag(3), row.flag(4), row.flag(5), row.texts(6))))
+                                new RoleMembership(row.flag(3), row.flag(4), row.flag(5), row.textArray(6))))
                 .stream()
                 .collect(Collectors.groupingBy(Found::member, Collectors.toMap(Found::group, Found::membership)));
     }

@@ -55,7 +55,7 @@ final class RoleMirror {
         if (settings.noSchema() || clusterOf(source).equals(clusterOf(target))) {
             return List.of();
         }
-        return new Comparison(named, others).settle();
+        return new Comparison(named, others).apply();
     }
 
     /** Forgets the passwords that were set and the roles that were created. Call after a rollback. */
@@ -99,26 +99,26 @@ final class RoleMirror {
             this.others = others;
         }
 
-        List<Problem> settle() {
-            if (LargeObjectMirror.isCarried(settings)
-                    && ObjectAcl.carriesOwners(settings)
-                    && RoleUses.oursHasLargeObjects(source)) {
+        List<Problem> apply() {
+            if (LargeObjectMirror.isEnabled(settings)
+                    && ObjectAcl.copiesOwners(settings)
+                    && RoleUses.ourRoleHasLargeObjects(source)) {
                 named.add(ourSourceRole);
             }
-            named.forEach(this::want);
-            RoleUses.here(source, settings).forEach(this::want);
+            named.forEach(this::include);
+            RoleUses.inThisDatabase(source, settings).forEach(this::include);
             // Include the roles in use on the target: one that has lost its login or a group on the source must lose it
             // there too.
-            RoleUses.here(target, settings).forEach(this::want);
+            RoleUses.inThisDatabase(target, settings).forEach(this::include);
             List<Problem> problems = new ArrayList<>(former.problems());
-            problems.addAll(Corrector.settle(target, this::differences));
+            problems.addAll(Corrector.apply(target, this::differences));
             problems.addAll(unknownPasswords());
             problems.addAll(md5Passwords());
             problems.addAll(inexactMemberships());
             return problems;
         }
 
-        private void want(String name) {
+        private void include(String name) {
             Role role = originals.get(name);
             boolean onlyServesUs = name.equals(ourSourceRole) && !before.containsKey(name) && !named.contains(name);
             if (role != null
@@ -126,7 +126,7 @@ final class RoleMirror {
                     && !onlyServesUs
                     && !former.newNames().contains(name)
                     && wanted.put(name, role) == null) {
-                role.groups().keySet().forEach(this::want);
+                role.groups().keySet().forEach(this::include);
             }
         }
 
@@ -135,11 +135,11 @@ final class RoleMirror {
             List<Correction> corrections = new ArrayList<>();
             wanted.values().stream()
                     .filter(role -> !copies.containsKey(role.name()))
-                    .forEach(role -> corrections.add(creation(role).unless(others.ofSourcesRole(role.name()))));
+                    .forEach(role -> corrections.add(creation(role).unless(others.ofSourceRole(role.name()))));
             for (Role role : wanted.values()) {
                 Role copy = copies.get(role.name());
                 if (copy != null) {
-                    differences(role, copy).forEach(change -> corrections.add(unlessOthers(change, copy)));
+                    differences(role, copy).forEach(change -> corrections.add(unlessUsedByOthers(change, copy)));
                 }
             }
             return corrections;
@@ -161,18 +161,18 @@ final class RoleMirror {
                     });
         }
 
-        private Correction unlessOthers(Correction change, Role copy) {
-            return copy.isFirst() && !ourRoles.contains(copy.name())
-                    ? change.withheld("It is the target's first superuser, which we leave as it is.")
+        private Correction unlessUsedByOthers(Correction change, Role copy) {
+            return copy.isBootstrapSuperuser() && !ourRoles.contains(copy.name())
+                    ? change.reportOnly("It is the target's first superuser, which we leave as it is.")
                     : change.unless(others.ofRole(copy.name()));
         }
 
         private List<Correction> differences(Role role, Role copy) {
             boolean ours = ourRoles.contains(role.name());
-            List<Correction> corrections = copy.attributesFor(role, others::exposedBy);
+            List<Correction> corrections = copy.attributeCorrectionsFor(role, others::exposedBy);
             passwords.correctionFor(role).ifPresent(corrections::add);
             if (ours) {
-                corrections.replaceAll(correction -> correction.withheld(OURS));
+                corrections.replaceAll(correction -> correction.reportOnly(OURS));
             }
             corrections.addAll(copy.defaults()
                     .correctionsFor(
@@ -225,7 +225,9 @@ final class RoleMirror {
 
         private List<Problem> unknownPasswords() {
             List<String> names = wanted.values().stream()
-                    .filter(role -> passwords.isUnknown(role) && !role.isFirst() && !ourRoles.contains(role.name()))
+                    .filter(role -> passwords.isUnknown(role)
+                            && !role.isBootstrapSuperuser()
+                            && !ourRoles.contains(role.name()))
                     .map(role -> Sql.readable(role.name()))
                     .toList();
             return names.isEmpty()
@@ -238,7 +240,7 @@ final class RoleMirror {
 
         private List<Problem> md5Passwords() {
             List<String> names = wanted.values().stream()
-                    .filter(role -> role.logsIn() && passwords.isMd5(role))
+                    .filter(role -> role.canLogIn() && passwords.isMd5(role))
                     .map(role -> Sql.readable(role.name()))
                     .toList();
             return names.isEmpty()

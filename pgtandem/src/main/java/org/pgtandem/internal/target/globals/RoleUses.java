@@ -66,7 +66,7 @@ public final class RoleUses {
      * Returns the roles that a policy names, that own something or that have privileges in this database, their
      * members, and the roles that may connect. The settings can exclude ownership and privileges.
      */
-    static List<String> here(PgConnection connection, SubscriptionSettings settings) {
+    static List<String> inThisDatabase(PgConnection connection, SubscriptionSettings settings) {
         List<String> kinds = List.of("r", settings.noOwner() ? "r" : "o", settings.noPrivileges() ? "r" : "a");
         return connection.queryStrings(HERE, kinds, !settings.noPrivileges());
     }
@@ -75,7 +75,7 @@ public final class RoleUses {
      * Returns the roles that own something, have privileges or are named by a policy in this database, and their
      * members.
      */
-    public static List<String> withSomethingHere(PgConnection connection) {
+    public static List<String> withAnyUseInThisDatabase(PgConnection connection) {
         return connection.queryStrings(HERE, List.of("r", "o", "a"), false);
     }
 
@@ -83,7 +83,7 @@ public final class RoleUses {
      * Returns the roles that own something or have privileges in another database, their members, and the roles with
      * settings there.
      */
-    static List<String> elsewhere(PgConnection connection) {
+    static List<String> inOtherDatabases(PgConnection connection) {
         return connection.queryStrings(ELSEWHERE);
     }
 
@@ -93,19 +93,19 @@ public final class RoleUses {
      */
     static List<String> of(PgConnection connection, TargetOwnedObjects objects) {
         return connection.queryStrings(
-                OF_OBJECTS.formatted(objects.largeObjects()), objects.catalogs(), objects.oids());
+                OF_OBJECTS.formatted(objects.largeObjectsQuery()), objects.catalogs(), objects.oids());
     }
 
     /**
      * Returns the roles that neither own nor have privileges on a relation, function or type in this database, even
      * through a group.
      */
-    static List<String> withNothingHere(PgConnection connection) {
+    static List<String> unusedInThisDatabase(PgConnection connection) {
         return connection.queryStrings(NOTHING_HERE);
     }
 
     /** Whether the role that we connect as owns a large object here, or has privileges on one. */
-    static boolean oursHasLargeObjects(PgConnection connection) {
+    static boolean ourRoleHasLargeObjects(PgConnection connection) {
         return connection.queryBoolean(
                 "SELECT EXISTS (SELECT FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid WHERE rolname = session_user AND refclassid = 'pg_authid'::regclass AND classid = 'pg_largeobject'::regclass AND dbid = "
                         + THIS_DATABASE + ")");

@@ -29,7 +29,7 @@ final class ServerMirror {
 
     private record Privilege(String parameter, ObjectAcl.Grant grant) {
         String subject() {
-            return "privilege " + grant.privilege() + " of " + grant.holder() + " on parameter " + parameter;
+            return "privilege " + grant.privilege() + " of " + grant.describeGrantee() + " on parameter " + parameter;
         }
     }
 
@@ -46,8 +46,8 @@ final class ServerMirror {
     /** Makes the changes, and returns what could not be copied. */
     List<Problem> synchronize(Set<String> ignoredSettings, OtherUsers others) {
         SessionDefaults defaults = defaultsOf(source);
-        List<Privilege> privileges = ObjectAcl.carriesPrivileges(settings) ? privilegesOf(source) : List.of();
-        return Corrector.settle(target, () -> {
+        List<Privilege> privileges = ObjectAcl.copiesPrivileges(settings) ? privilegesOf(source) : List.of();
+        return Corrector.apply(target, () -> {
             List<Correction> corrections =
                     defaultsOf(target).correctionsFor(defaults, ALL_ROLES, "ALTER ROLE ALL", ignoredSettings);
             corrections.addAll(grants(privileges));

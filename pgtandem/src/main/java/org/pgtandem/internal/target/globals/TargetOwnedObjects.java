@@ -40,20 +40,20 @@ public final class TargetOwnedObjects {
     private record Found(long catalog, long oid, String name, boolean holdsRows) {}
 
     private final List<Found> objects;
-    private final String largeObjects;
+    private final String largeObjectsQuery;
     private final PgConnection target;
 
     public TargetOwnedObjects(PgConnection source, PgConnection target) {
         this.target = target;
         DatabaseIdentity origin = DatabaseIdentity.of(source);
-        boolean subscribed = OwnSchema.ON_TARGET.exists(target);
+        boolean subscribed = OwnSchema.TARGET_FORMAT.exists(target);
         long relations = target.queryLong("SELECT 'pg_class'::regclass::oid::int8");
         Set<Long> replicated =
                 subscribed ? Set.copyOf(target.queryLongs(REPLICATED, origin.system(), origin.database())) : Set.of();
         List<Found> candidates = objectsOf(target).stream()
                 .filter(found -> found.catalog() != relations || !replicated.contains(found.oid()))
                 .toList();
-        Set<String> namesakes = candidates.isEmpty()
+        Set<String> namesOnSource = candidates.isEmpty()
                 ? Set.of()
                 : objectsOf(source).stream().map(Found::name).collect(Collectors.toSet());
         // A table that is not replicated may have come with the source's schema, but any rows in it were written on the
@@ -61,21 +61,21 @@ public final class TargetOwnedObjects {
         Set<Long> filled = Set.copyOf(target.queryLongs(
                 "SELECT oid::int8 FROM unnest(?::oid[]) oid WHERE pg_relation_size(oid) > 0",
                 candidates.stream()
-                        .filter(found -> found.holdsRows() && namesakes.contains(found.name()))
+                        .filter(found -> found.holdsRows() && namesOnSource.contains(found.name()))
                         .map(Found::oid)
                         .toList()));
         this.objects = candidates.stream()
                 .filter(found ->
-                        !namesakes.contains(found.name()) || (found.holdsRows() && filled.contains(found.oid())))
+                        !namesOnSource.contains(found.name()) || (found.holdsRows() && filled.contains(found.oid())))
                 .toList();
-        this.largeObjects = "SELECT oid FROM pg_largeobject_metadata m"
+        this.largeObjectsQuery = "SELECT oid FROM pg_largeobject_metadata m"
                 + (subscribed ? " WHERE NOT EXISTS (SELECT FROM pgtandem.large_objects WHERE object = m.oid)" : "");
     }
 
     /** Returns the objects' names, for a message. */
     List<String> names() {
         List<String> names = new ArrayList<>(objects.stream().map(Found::name).toList());
-        if (target.queryBoolean("SELECT EXISTS (" + largeObjects + ")")) {
+        if (target.queryBoolean("SELECT EXISTS (" + largeObjectsQuery + ")")) {
             names.add("large objects");
         }
         return names;
@@ -91,12 +91,12 @@ public final class TargetOwnedObjects {
     }
 
     /** Returns a query for the OIDs of the large objects, since there may be millions. */
-    String largeObjects() {
-        return largeObjects;
+    String largeObjectsQuery() {
+        return largeObjectsQuery;
     }
 
     private static List<Found> objectsOf(PgConnection connection) {
         return connection.query(
-                OBJECTS, row -> new Found(row.number(1), row.number(2), Keywords.comparable(row.text(3)), row.flag(4)));
+                OBJECTS, row -> new Found(row.number(1), row.number(2), Keywords.normalize(row.text(3)), row.flag(4)));
     }
 }

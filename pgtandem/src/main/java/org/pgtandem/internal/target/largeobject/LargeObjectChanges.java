@@ -29,7 +29,7 @@ import org.pgtandem.internal.target.store.SubscriptionSettings;
  * around.
  */
 final class LargeObjectChanges {
-    private static final int MOST_SUSPECTS = 100_000;
+    private static final int MAX_CANDIDATES = 100_000;
 
     private static final String WRITTEN = """
             SELECT DISTINCT oid FROM (
@@ -51,7 +51,7 @@ final class LargeObjectChanges {
     /**
      * How many transactions a watch stays valid for. This is well below the 2^31 at which {@code age} turns negative.
      */
-    private static final long MOST_TRANSACTIONS = 1L << 30;
+    private static final long MAX_TRANSACTIONS = 1L << 30;
 
     /**
      * The state of one server when the watch began.
@@ -66,15 +66,15 @@ final class LargeObjectChanges {
                     connection.queryStrings("SELECT oid || ' ' || rolname FROM pg_roles"));
         }
 
-        boolean isVoid() {
+        boolean isInvalid() {
             return connection.queryBoolean("""
                     SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int8 - ? > ? OR EXISTS (
                         SELECT FROM unnest(?::text[]) role JOIN pg_roles ON oid = split_part(role, ' ', 1)::oid WHERE role <> oid || ' ' || rolname)
-                    """, xmin, MOST_TRANSACTIONS, roles);
+                    """, xmin, MAX_TRANSACTIONS, roles);
         }
 
         List<Long> written(Collection<String> exceptBy) {
-            return connection.queryLongs(WRITTEN, String.valueOf(xmin), exceptBy, MOST_SUSPECTS);
+            return connection.queryLongs(WRITTEN, String.valueOf(xmin), exceptBy, MAX_CANDIDATES);
         }
     }
 
@@ -104,9 +104,9 @@ final class LargeObjectChanges {
                 FROM pgtandem.large_object_watches WHERE source = ? AND valid_for = ?
                 """,
                 row -> new LargeObjectChanges(
-                        new Start(source, row.number(1), row.texts(2)),
-                        new Start(target, row.number(3), row.texts(4)),
-                        row.texts(5)),
+                        new Start(source, row.number(1), row.textArray(2)),
+                        new Start(target, row.number(3), row.textArray(4)),
+                        row.textArray(5)),
                 DatabaseIdentity.of(source).key(),
                 validity(source, target, settings));
     }
@@ -141,27 +141,27 @@ final class LargeObjectChanges {
     }
 
     /** Makes the watch ignore the writes of the target's open transaction, which are our own and known to be right. */
-    void excuseOpenTransaction() {
+    void ignoreOpenTransaction() {
         ownTransactions.add(target.connection().queryString("SELECT pg_current_xact_id()::xid::text"));
     }
 
     /** Returns the OIDs of the objects that may differ, or empty if every object must be compared. */
-    Optional<List<Long>> suspects() {
-        if (source.isVoid() || target.isVoid()) {
+    Optional<List<Long>> candidates() {
+        if (source.isInvalid() || target.isInvalid()) {
             return Optional.empty();
         }
-        Set<Long> suspects = new TreeSet<>(source.written(List.of()));
-        suspects.addAll(target.written(ownTransactions));
+        Set<Long> candidates = new TreeSet<>(source.written(List.of()));
+        candidates.addAll(target.written(ownTransactions));
         Set<Long> buckets = new TreeSet<>();
         onOneSideOnly(LargeObjectChanges::buckets).forEach(bucket -> buckets.add(bucket.getKey()));
         for (long bucket : buckets) {
-            if (suspects.size() < MOST_SUSPECTS) {
+            if (candidates.size() < MAX_CANDIDATES) {
                 long low = bucket * OIDS_IN_BUCKET;
                 onOneSideOnly(side -> side.queryLongs(KEYS, low, low + OIDS_IN_BUCKET - 1))
-                        .forEach(key -> suspects.add(key / 2));
+                        .forEach(key -> candidates.add(key / 2));
             }
         }
-        return suspects.size() < MOST_SUSPECTS ? Optional.of(List.copyOf(suspects)) : Optional.empty();
+        return candidates.size() < MAX_CANDIDATES ? Optional.of(List.copyOf(candidates)) : Optional.empty();
     }
 
     private <T> Set<T> onOneSideOnly(Function<PgConnection, List<T>> reader) {

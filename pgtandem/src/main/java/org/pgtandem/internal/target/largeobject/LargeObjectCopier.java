@@ -31,14 +31,15 @@ final class LargeObjectCopier {
     private final PgConnection target;
     private final String partsQuery;
 
-    LargeObjectCopier(PgConnection source, PgConnection target, boolean seesPages) {
+    LargeObjectCopier(PgConnection source, PgConnection target, boolean canReadPages) {
         this.source = source;
         this.target = target;
-        this.partsQuery = PARTS.formatted(PART_BYTES, LargeObjectDigests.SIZE, seesPages ? STORED_STARTS : ALL_STARTS);
+        this.partsQuery =
+                PARTS.formatted(PART_BYTES, LargeObjectDigests.SIZE, canReadPages ? STORED_STARTS : ALL_STARTS);
     }
 
     /** Copies the content of objects that are empty on the target. Call with a snapshot open on the source. */
-    void fill(Collection<Long> oids) {
+    void copyContents(Collection<Long> oids) {
         List<Part> waiting = new ArrayList<>();
         long bytes = 0;
         for (Part part : source.query(
@@ -46,19 +47,19 @@ final class LargeObjectCopier {
             waiting.add(part);
             bytes += part.length();
             if (bytes >= BYTES_AT_ONCE) {
-                move(waiting);
+                copyParts(waiting);
                 waiting.clear();
                 bytes = 0;
             }
         }
-        move(waiting);
+        copyParts(waiting);
     }
 
     /**
      * Copies some parts. A part that is all zeros stays a hole, unless it is the last part, which gives the object its
      * size.
      */
-    private void move(List<Part> parts) {
+    private void copyParts(List<Part> parts) {
         List<Long> oids = parts.stream().map(Part::oid).toList();
         List<Long> starts = parts.stream().map(Part::start).toList();
         List<byte[]> contents = source.query(

@@ -18,7 +18,7 @@ public record LargeObjectDigest(long oid, boolean readable, String content, Obje
      * source's. Content that was not read on either side always counts as different.
      */
     public List<String> differencesIn(LargeObjectDigest target, SubscriptionSettings settings) {
-        ObjectAcl wanted = acl.carriedTo(target.acl, settings);
+        ObjectAcl wanted = acl.expectedOnTarget(target.acl, settings);
         List<String> differences = new ArrayList<>();
         if (!hasContentOf(target)) {
             differences.add("content");
@@ -26,7 +26,7 @@ public record LargeObjectDigest(long oid, boolean readable, String content, Obje
         if (!wanted.owner().equals(target.acl.owner())) {
             differences.add("owner");
         }
-        if (!wanted.equals(target.acl.givenTo(wanted.owner()))) {
+        if (!wanted.equals(target.acl.withOwner(wanted.owner()))) {
             differences.add("privileges");
         }
         if (!comment.equals(target.comment)) {

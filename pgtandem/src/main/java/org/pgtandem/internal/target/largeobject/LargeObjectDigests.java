@@ -22,7 +22,7 @@ public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
     /**
      * How many objects are handled at a time. Changing an object takes a lock, and the server's lock table is small.
      */
-    static final int AT_ONCE = 500;
+    static final int BATCH_SIZE = 500;
 
     /**
      * The size of object {@code m.oid}. The result of lo_close is added to the size, which makes the server close the
@@ -61,15 +61,15 @@ public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
             """;
 
     private final PgConnection connection;
-    private final boolean seesPages;
+    private final boolean canReadPages;
     private final String query;
 
     public LargeObjectDigests(PgConnection connection) {
         this.connection = connection;
-        this.seesPages = connection.queryBoolean(
+        this.canReadPages = connection.queryBoolean(
                 "SELECT has_table_privilege('pg_largeobject', 'SELECT') AND current_setting('block_size') = '8192'");
         this.query = DESCRIPTION.formatted(
-                SIZE, HASH.formatted(seesPages ? STORED_PIECES : READ_PIECES), ObjectAcl.columns("lomowner", "acl"));
+                SIZE, HASH.formatted(canReadPages ? STORED_PIECES : READ_PIECES), ObjectAcl.columns("lomowner", "acl"));
     }
 
     /**
@@ -84,13 +84,13 @@ public final class LargeObjectDigests implements Iterable<LargeObjectDigest> {
     }
 
     /** Whether our role may read pg_largeobject, and its pages have the usual size. */
-    boolean seesPages() {
-        return seesPages;
+    boolean canReadPages() {
+        return canReadPages;
     }
 
     List<Long> oidsAfter(long oid) {
         return connection.queryLongs(
-                "SELECT oid FROM pg_largeobject_metadata WHERE oid > ?::oid ORDER BY oid LIMIT " + AT_ONCE, oid);
+                "SELECT oid FROM pg_largeobject_metadata WHERE oid > ?::oid ORDER BY oid LIMIT " + BATCH_SIZE, oid);
     }
 
     /**

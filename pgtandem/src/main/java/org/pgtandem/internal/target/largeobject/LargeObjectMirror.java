@@ -46,7 +46,7 @@ public final class LargeObjectMirror {
     private final SubscriptionSettings settings;
     private final LargeObjectDigests originals;
     private final LargeObjectDigests copies;
-    private final LargeObjectRegistry ledger;
+    private final LargeObjectRegistry registry;
 
     public LargeObjectMirror(PgConnection source, PgConnection target, SubscriptionSettings settings) {
         this.source = source;
@@ -54,14 +54,14 @@ public final class LargeObjectMirror {
         this.settings = settings;
         this.originals = new LargeObjectDigests(source);
         this.copies = new LargeObjectDigests(target);
-        this.ledger = new LargeObjectRegistry(target, DatabaseIdentity.of(source));
+        this.registry = new LargeObjectRegistry(target, DatabaseIdentity.of(source));
     }
 
     /**
      * Returns whether a subscription copies large objects. Nothing says which table a large object belongs to, so a
      * subscription that includes only certain tables copies none.
      */
-    public static boolean isCarried(SubscriptionSettings settings) {
+    public static boolean isEnabled(SubscriptionSettings settings) {
         return settings.selection().includes().isEmpty() && !settings.onlySequences();
     }
 
@@ -99,16 +99,16 @@ public final class LargeObjectMirror {
     }
 
     private long synchronize(Optional<LargeObjectChanges> watch, Runnable beforeCommit) {
-        if (!isCarried(settings)) {
+        if (!isEnabled(settings)) {
             return 0;
         }
         LargeObjectChanges next = new LargeObjectChanges(source, target);
-        Optional<List<Long>> suspects = watch.flatMap(LargeObjectChanges::suspects);
-        UnrelatedLargeObjects others = new UnrelatedLargeObjects(source, target);
+        Optional<List<Long>> candidates = watch.flatMap(LargeObjectChanges::candidates);
+        UnrelatedLargeObjects unrelated = new UnrelatedLargeObjects(source, target);
         long changed = 0;
-        if (suspects.isPresent()) {
-            for (List<Long> oids : Lists.split(suspects.get(), LargeObjectDigests.AT_ONCE)) {
-                changed += synchronize(oids, others, next, beforeCommit);
+        if (candidates.isPresent()) {
+            for (List<Long> oids : Lists.split(candidates.get(), LargeObjectDigests.BATCH_SIZE)) {
+                changed += synchronize(oids, unrelated, next, beforeCommit);
             }
         } else {
             // Fix the last OID now. Otherwise a source that keeps creating objects could make this loop endless.
@@ -116,7 +116,7 @@ public final class LargeObjectMirror {
             for (List<Long> oids = oidsAfter(0, last);
                     !oids.isEmpty();
                     oids = oidsAfter(oids.get(oids.size() - 1), last)) {
-                changed += synchronize(oids, others, next, beforeCommit);
+                changed += synchronize(oids, unrelated, next, beforeCommit);
             }
         }
         if (canWatch()) {
@@ -126,57 +126,57 @@ public final class LargeObjectMirror {
     }
 
     private boolean canWatch() {
-        return originals.seesPages() && copies.seesPages();
+        return originals.canReadPages() && copies.canReadPages();
     }
 
     /**
      * Registers all of the target's current objects as copies of the source's. That is true when a cutover makes the
      * old source the target.
      */
-    public void adoptAll() {
-        if (isCarried(settings)) {
-            target.inTransaction(ledger::addAll);
+    public void registerAllAsCopies() {
+        if (isEnabled(settings)) {
+            target.inTransaction(registry::addAll);
         }
     }
 
     private List<Long> oidsAfter(long oid, long last) {
-        return Stream.concat(originals.oidsAfter(oid).stream(), ledger.oidsAfter(oid).stream())
+        return Stream.concat(originals.oidsAfter(oid).stream(), registry.oidsAfter(oid).stream())
                 .filter(each -> each <= last)
                 .distinct()
                 .sorted()
-                .limit(LargeObjectDigests.AT_ONCE)
+                .limit(LargeObjectDigests.BATCH_SIZE)
                 .toList();
     }
 
     private int synchronize(
-            List<Long> oids, UnrelatedLargeObjects others, LargeObjectChanges next, Runnable beforeCommit) {
+            List<Long> oids, UnrelatedLargeObjects unrelated, LargeObjectChanges next, Runnable beforeCommit) {
         Set<Long> changed = new HashSet<>();
         source.inTransaction(() -> target.inTransaction(() -> {
             target.execute(LOCK);
             source.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
-            Set<Long> ours = ledger.among(oids);
-            BothSides<Map<Long, LargeObjectDigest>> digests = BothSides.ask(
+            Set<Long> registered = registry.among(oids);
+            BothSides<Map<Long, LargeObjectDigest>> digests = BothSides.queryBoth(
                     new BothSides<>(source, target),
-                    side -> (side.equals(source) ? originals : copies).read(oids, ours));
+                    side -> (side.equals(source) ? originals : copies).read(oids, registered));
             Map<Long, LargeObjectDigest> wanted = digests.source();
             Map<Long, LargeObjectDigest> present = digests.target();
-            wanted.values().removeIf(object -> !present.containsKey(object.oid()) && others.include(object));
+            wanted.values().removeIf(object -> !present.containsKey(object.oid()) && unrelated.contains(object));
             requireReadable(wanted.values());
             List<Long> taken = wanted.keySet().stream()
-                    .filter(oid -> present.containsKey(oid) && !ours.contains(oid))
+                    .filter(oid -> present.containsKey(oid) && !registered.contains(oid))
                     .toList();
-            requireNoClash(withoutEarlierCopies(taken));
+            requireNoOidConflict(withoutEarlierCopies(taken));
             taken.forEach(wanted::remove);
             try {
-                changed.addAll(replaceContents(ours, wanted, present));
-                changed.addAll(alignProperties(wanted, changed.isEmpty() ? present : copies.read(oids, List.of())));
+                changed.addAll(replaceContents(registered, wanted, present));
+                changed.addAll(copyProperties(wanted, changed.isEmpty() ? present : copies.read(oids, List.of())));
             } catch (DatabaseException failure) {
                 throw failure.side() == target.side() && failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)
                         ? notAllowed(failure)
                         : failure;
             }
             if (!changed.isEmpty()) {
-                next.excuseOpenTransaction();
+                next.ignoreOpenTransaction();
             }
             beforeCommit.run();
         }));
@@ -185,12 +185,12 @@ public final class LargeObjectMirror {
 
     /**
      * Removes from the conflicting OIDs those that an earlier cutover copied the other way, and whose content is
-     * still equal. An old primary that other users still use has not {@linkplain #adoptAll registered} its objects as
+     * still equal. An old primary that other users still use has not {@linkplain #registerAllAsCopies registered} its objects as
      * copies, since either side may have written to them.
      */
     private List<Long> withoutEarlierCopies(List<Long> taken) {
         if (taken.isEmpty()
-                || !OwnSchema.ON_TARGET.exists(source)
+                || !OwnSchema.TARGET_FORMAT.exists(source)
                 || !source.queryBoolean(
                         "SELECT true FROM pgtandem.cutovers WHERE source = ?",
                         DatabaseIdentity.of(target).key())) {
@@ -218,38 +218,39 @@ public final class LargeObjectMirror {
      * created, or both.
      */
     private List<Long> replaceContents(
-            Set<Long> ours, Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
-        Set<Long> right = wanted.values().stream()
+            Set<Long> registered, Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
+        Set<Long> matching = wanted.values().stream()
                 .filter(original -> Optional.ofNullable(present.get(original.oid()))
                         .filter(original::hasContentOf)
                         .isPresent())
                 .map(LargeObjectDigest::oid)
                 .collect(Collectors.toSet());
-        List<Long> stale = ours.stream().filter(oid -> !right.contains(oid)).toList();
+        List<Long> stale =
+                registered.stream().filter(oid -> !matching.contains(oid)).toList();
         List<Long> unlinked = stale.stream().filter(present::containsKey).toList();
         List<Long> created =
-                wanted.keySet().stream().filter(oid -> !right.contains(oid)).toList();
+                wanted.keySet().stream().filter(oid -> !matching.contains(oid)).toList();
         if (!stale.isEmpty()) {
             target.queryLong("SELECT count(lo_unlink(oid)) FROM unnest(?::oid[]) oid", unlinked);
-            ledger.remove(stale);
+            registry.remove(stale);
         }
         if (!created.isEmpty()) {
             target.queryLong("SELECT count(lo_create(oid)) FROM unnest(?::oid[]) oid", created);
-            ledger.add(created);
-            new LargeObjectCopier(source, target, originals.seesPages()).fill(created);
+            registry.add(created);
+            new LargeObjectCopier(source, target, originals.canReadPages()).copyContents(created);
         }
         return Stream.concat(unlinked.stream(), created.stream()).toList();
     }
 
     /** Copies owners, privileges and comments. Returns the objects that it changed. */
-    private Set<Long> alignProperties(Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
+    private Set<Long> copyProperties(Map<Long, LargeObjectDigest> wanted, Map<Long, LargeObjectDigest> present) {
         Set<Long> altered = new HashSet<>();
         Set<String> roles = new HashSet<>();
         List<String> script = new ArrayList<>();
         for (LargeObjectDigest original : wanted.values()) {
             LargeObjectDigest copy = Objects.requireNonNull(present.get(original.oid()));
             String object = "LARGE OBJECT " + original.oid();
-            ObjectAcl acl = original.acl().carriedTo(copy.acl(), settings);
+            ObjectAcl acl = original.acl().expectedOnTarget(copy.acl(), settings);
             if (!original.comment().equals(copy.comment())) {
                 script.add("COMMENT ON " + object + " IS " + Sql.literal(original.comment()));
                 altered.add(original.oid());
@@ -261,7 +262,7 @@ public final class LargeObjectMirror {
         }
         if (!script.isEmpty()) {
             new SchemaRoles(source, target, settings).createIfMissing(roles);
-            target.execute(DdlCapture.QUIET + String.join(";", script));
+            target.execute(DdlCapture.SUPPRESS_CAPTURE + String.join(";", script));
             copies.read(altered, List.of())
                     .values()
                     .forEach(copy -> requireAccess(Objects.requireNonNull(wanted.get(copy.oid())), copy));
@@ -274,7 +275,7 @@ public final class LargeObjectMirror {
      * can end with only a warning.
      */
     private void requireAccess(LargeObjectDigest original, LargeObjectDigest copy) {
-        if (!original.acl().carriedTo(copy.acl(), settings).equals(copy.acl())) {
+        if (!original.acl().expectedOnTarget(copy.acl(), settings).equals(copy.acl())) {
             throw PgtandemException.blocked(Problem.of(
                     "could not set the privileges of large object " + copy.oid() + " on the target",
                     "Our role may not act for its owner.",
@@ -288,7 +289,7 @@ public final class LargeObjectMirror {
         if (!hidden.isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
                     "our role on the source may not read large objects "
-                            + Lists.some(
+                            + Lists.abbreviate(
                                     hidden.stream().map(LargeObjectDigest::oid).toList()),
                     null,
                     "On the source, grant it SELECT on them, or run: " + grantToUs(source, hidden.stream())));
@@ -302,12 +303,12 @@ public final class LargeObjectMirror {
                 + Sql.identifier(connection.queryString("SELECT current_user")) + ";";
     }
 
-    private static void requireNoClash(List<Long> taken) {
+    private static void requireNoOidConflict(List<Long> taken) {
         if (!taken.isEmpty()) {
             throw PgtandemException.blocked(
                     Problem.of(
                             "the target has large objects of its own with the OIDs of the source's: "
-                                    + Lists.some(taken),
+                                    + Lists.abbreviate(taken),
                             "Rows refer to a large object by its OID, so a copy cannot have another.",
                             "On the target, give their content to new objects, and remove them with lo_unlink. If the source's are only old copies, unlink those instead."));
         }

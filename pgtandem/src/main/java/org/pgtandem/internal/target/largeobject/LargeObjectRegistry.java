@@ -23,7 +23,7 @@ final class LargeObjectRegistry {
     List<Long> oidsAfter(long oid) {
         return target.queryLongs(
                 "SELECT object FROM pgtandem.large_objects WHERE object > ?::oid AND source = ? ORDER BY object LIMIT "
-                        + LargeObjectDigests.AT_ONCE,
+                        + LargeObjectDigests.BATCH_SIZE,
                 oid,
                 source);
     }

@@ -20,7 +20,8 @@ import org.pgtandem.model.Problem;
  * primary's database, and cannot write to a replicated table.
  */
 public final class UnrelatedLargeObjects {
-    private static final String WAYS_BACK = " WHERE shared_database AND source_system = ? AND source_database = ?::oid";
+    private static final String REVERSE_SUBSCRIPTIONS =
+            " WHERE shared_database AND source_system = ? AND source_database = ?::oid";
 
     private static final String NOT_WRITERS = """
             SELECT rolname FROM pg_roles r WHERE rolname = ANY (?::name[]) AND NOT EXISTS (
@@ -41,7 +42,7 @@ public final class UnrelatedLargeObjects {
      * Returns whether the object belongs to other users. Call only for an object that the target lacks: one that the
      * target has must be kept equal, whoever owns it.
      */
-    public boolean include(LargeObjectDigest object) {
+    public boolean contains(LargeObjectDigest object) {
         return owners.contains(object.acl().owner());
     }
 
@@ -57,26 +58,27 @@ public final class UnrelatedLargeObjects {
         return names.isEmpty()
                 ? Optional.empty()
                 : Optional.of(Problem.of(
-                        "the large objects of these roles stay on the source: " + Lists.some(names),
+                        "the large objects of these roles stay on the source: " + Lists.abbreviate(names),
                         "They serve its other users, and cannot write to a replicated table.",
                         "If the application needs one, give it to the application's role before the failback."));
     }
 
     private static Set<String> findOwners(PgConnection source, PgConnection target) {
-        if (!OwnSchema.ON_TARGET.exists(target)) {
+        if (!OwnSchema.TARGET_FORMAT.exists(target)) {
             return Set.of();
         }
         DatabaseIdentity origin = DatabaseIdentity.of(source);
         Set<String> shared = new HashSet<>(target.queryStrings(
-                "SELECT unnest(shared_roles) FROM pgtandem.subscription" + WAYS_BACK,
+                "SELECT unnest(shared_roles) FROM pgtandem.subscription" + REVERSE_SUBSCRIPTIONS,
                 origin.system(),
                 origin.database()));
         if (shared.isEmpty()) {
             return Set.of();
         }
-        RoleUses.withSomethingHere(target).forEach(shared::remove);
+        RoleUses.withAnyUseInThisDatabase(target).forEach(shared::remove);
         List<Long> tables = target.queryLongs(
-                "SELECT source_oid FROM pgtandem.tables JOIN pgtandem.subscription ON id = subscription" + WAYS_BACK,
+                "SELECT source_oid FROM pgtandem.tables JOIN pgtandem.subscription ON id = subscription"
+                        + REVERSE_SUBSCRIPTIONS,
                 origin.system(),
                 origin.database());
         return Set.copyOf(source.queryStrings(NOT_WRITERS, shared, tables));

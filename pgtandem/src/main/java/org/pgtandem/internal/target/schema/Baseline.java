@@ -10,7 +10,7 @@ import java.util.function.Predicate;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.DdlMode;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
@@ -23,17 +23,17 @@ import org.pgtandem.internal.util.Lists;
 public final class Baseline {
     private final BothSides<PgConnection> sides;
     private final BaselineStore store;
-    private final ExpectedObjects carried;
+    private final ExpectedObjects expected;
 
     /** Lists the source's objects. The subscription's tables must have been stored. */
     public Baseline(BothSides<PgConnection> sides, StoredSubscription subscription) {
         this.sides = sides;
         this.store = subscription.state(sides.target()).baseline();
-        this.carried = new ExpectedObjects(sides, subscription.settings(), subscription.id());
+        this.expected = new ExpectedObjects(sides, subscription.settings(), subscription.id());
     }
 
     /** Returns whether a subscription needs a baseline, which it does if its audits look for schema drift. */
-    public static boolean isKept(SubscriptionSettings settings) {
+    public static boolean isNeeded(SubscriptionSettings settings) {
         return settings.ddl() != DdlMode.OFF && !settings.noSchema();
     }
 
@@ -45,7 +45,7 @@ public final class Baseline {
         Map<String, String> versions = store.versions();
         accept(object -> !object.version().equals(versions.get(object.identity())));
         store.forget(versions.keySet().stream()
-                .filter(identity -> !carried.all().containsKey(identity) && !carried.isLeftOut(identity))
+                .filter(identity -> !expected.all().containsKey(identity) && !expected.isLeftOut(identity))
                 .toList());
     }
 
@@ -63,13 +63,13 @@ public final class Baseline {
      * source is the new primary, and objects that existed only there before the cutover belong to that database's other
      * users.
      */
-    public void leaveToOthers() {
+    public void excludeSourceOnlyObjects() {
         Set<String> common = SchemaObjects.byIdentity(sides.target()).keySet();
-        Map<String, BaselineStore.Accepted> others = new HashMap<>();
-        carried.all().keySet().stream()
+        Map<String, BaselineStore.Entry> others = new HashMap<>();
+        expected.all().keySet().stream()
                 .filter(identity -> !common.contains(identity))
                 .forEach(identity ->
-                        others.put(identity, new BaselineStore.Accepted(BaselineStore.OTHERS_OWN, Map.of())));
+                        others.put(identity, new BaselineStore.Entry(BaselineStore.OF_OTHER_USERS, Map.of())));
         store.save(others);
     }
 
@@ -86,10 +86,10 @@ public final class Baseline {
         return key(part, property + " on the target");
     }
 
-    static Map<String, String> properties(Map<String, ObjectDefinition> parts, ExpectedObjects carried) {
+    static Map<String, String> properties(Map<String, ObjectDefinition> parts, ExpectedObjects expected) {
         Map<String, String> all = new HashMap<>();
         parts.forEach((part, definition) -> {
-            if (!carried.isLeftOut(definition)) {
+            if (!expected.isLeftOut(definition)) {
                 all.put(key(part, ""), "");
                 definition.properties().forEach((name, value) -> all.put(key(part, name), value));
             }
@@ -97,21 +97,22 @@ public final class Baseline {
         return all;
     }
 
-    private void accept(Predicate<Found> which) {
-        List<String> identities = carried.all().values().stream()
-                .filter(which)
-                .map(Found::identity)
+    private void accept(Predicate<ListedObject> filter) {
+        List<String> identities = expected.all().values().stream()
+                .filter(filter)
+                .map(ListedObject::identity)
                 .toList();
         boolean twoVersions = sides.source().major() != sides.target().major();
-        for (List<String> some : Lists.split(identities, DefinitionReader.AT_ONCE)) {
-            Map<String, BaselineStore.Accepted> accepted = new HashMap<>();
-            DefinitionReader.read(sides.source(), carried.all(), some).forEach((identity, parts) -> {
+        for (List<String> batch : Lists.split(identities, DefinitionReader.BATCH_SIZE)) {
+            Map<String, BaselineStore.Entry> accepted = new HashMap<>();
+            DefinitionReader.read(sides.source(), expected.all(), batch).forEach((identity, parts) -> {
                 // An empty version makes the first audit compare the object, and so record the target's text of it.
-                boolean reworded = twoVersions && parts.values().stream().anyMatch(ObjectDefinition::reworded);
-                String version = reworded
+                boolean versionDependent =
+                        twoVersions && parts.values().stream().anyMatch(ObjectDefinition::versionDependent);
+                String version = versionDependent
                         ? ""
-                        : requireNonNull(carried.all().get(identity)).version();
-                accepted.put(identity, new BaselineStore.Accepted(version, properties(parts, carried)));
+                        : requireNonNull(expected.all().get(identity)).version();
+                accepted.put(identity, new BaselineStore.Entry(version, properties(parts, expected)));
             });
             store.save(accepted);
         }

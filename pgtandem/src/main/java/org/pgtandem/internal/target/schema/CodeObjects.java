@@ -25,7 +25,7 @@ public final class CodeObjects {
             (SELECT refobjid FROM pg_depend WHERE o.relkind = 'S' AND classid = o.catalog AND objid = o.oid AND refclassid = o.catalog AND deptype IN ('a', 'i'))
             """;
 
-    private static final String THEIRS = OwnedObject.SELECT + """
+    private static final String OWNED_BY_ROLES = OwnedObject.SELECT + """
              WHERE o.owner = ANY (?::oid[]) AND (o.oid >= 16384 OR kind = 'SCHEMA') AND NOT EXISTS (
                 SELECT FROM pg_depend WHERE classid = o.catalog AND objid = o.oid AND (deptype = 'e' OR deptype = 'i' AND kind = 'ROUTINE'))
             """;
@@ -58,7 +58,7 @@ public final class CodeObjects {
                 FROM pg_class c, LATERAL (SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f'
                     AND (confupdtype NOT IN ('a', 'r') OR confdeltype NOT IN ('a', 'r')))) keys (acts)
                 WHERE c.oid = coalesce(@TABLE_OF_SEQUENCE@, o.oid)) END
-            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER)
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USER_TRIGGER)
             .replace("@OF_TYPE@", UserCode.reachedFrom("SELECT o.catalog, o.oid"))
             .replace("@OF_TABLE@", UserCode.reachedFrom("SELECT c.tableoid, c.oid"))
             .replace("@OF_KEYS@", UserCode.reachedFrom("SELECT " + UserCode.KEY_AND_TYPES + """
@@ -88,7 +88,7 @@ public final class CodeObjects {
             WHERE proowner = ANY (?::oid[]) AND prolang NOT IN (12, 13) AND NOT prosecdef ORDER BY 1
             """;
 
-    private static final String CASTS_IN_KEYS = """
+    private static final String CASTS_IN_FOREIGN_KEYS = """
             SELECT DISTINCT format('%I on %s calls %s of role %s', conname, conrelid::regclass, p.oid::regprocedure, proowner::regrole)
             FROM pg_cast JOIN pg_proc p ON p.oid = castfunc, pg_constraint, unnest(conkey, confkey) pairs (own, other),
                 LATERAL (SELECT array_agg(DISTINCT atttypid) FROM pg_attribute WHERE (attrelid, attnum) IN ((conrelid, own), (confrelid, other))) columns (types)
@@ -137,12 +137,17 @@ public final class CodeObjects {
      * with their owner's privileges.
      */
     List<OwnedObject> needingOwner() {
-        return connection.query(THEIRS + NEEDS_OWNER, OwnedObject::read, roles, roles, roles);
+        return connection.query(OWNED_BY_ROLES + NEEDS_OWNER, OwnedObject::read, roles, roles, roles);
     }
 
     List<OwnedObject> needingOwner(Collection<String> names) {
         return connection.query(
-                THEIRS + " AND name = ANY (?::name[])" + NEEDS_OWNER, OwnedObject::read, roles, names, roles, roles);
+                OWNED_BY_ROLES + " AND name = ANY (?::name[])" + NEEDS_OWNER,
+                OwnedObject::read,
+                roles,
+                names,
+                roles,
+                roles);
     }
 
     /** Returns the names of the objects of {@link #needingOwner()}, except sequences and the given relations. */
@@ -160,8 +165,8 @@ public final class CodeObjects {
      * Returns all objects of the untrusted roles, except the sequences of columns, whose owner changes only with their
      * table's.
      */
-    List<OwnedObject> movable() {
-        return connection.query(THEIRS + " AND " + TABLE_OF_SEQUENCE + " IS NULL", OwnedObject::read, roles);
+    List<OwnedObject> reassignable() {
+        return connection.query(OWNED_BY_ROLES + " AND " + TABLE_OF_SEQUENCE + " IS NULL", OwnedObject::read, roles);
     }
 
     /**
@@ -190,7 +195,7 @@ public final class CodeObjects {
      * Describes, for a message, the foreign keys whose validation may cast a column with a function of an untrusted
      * role.
      */
-    public List<String> calledByKeys(Collection<Long> relations) {
-        return connection.queryStrings(CASTS_IN_KEYS, relations, roles);
+    public List<String> calledByForeignKeys(Collection<Long> relations) {
+        return connection.queryStrings(CASTS_IN_FOREIGN_KEYS, relations, roles);
     }
 }

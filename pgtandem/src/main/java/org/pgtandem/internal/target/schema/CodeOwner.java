@@ -33,7 +33,7 @@ public final class CodeOwner {
      * The condition that an object is replicated. It excludes members of extensions, and tables that no subscription
      * writes.
      */
-    private static final String IS_CARRIED = """
+    private static final String IS_REPLICATED = """
              NOT EXISTS (SELECT FROM pg_depend WHERE classid = o.catalog AND objid = o.oid AND deptype = 'e')
             AND (o.relkind <> 'r' OR (nspname, name) IN (SELECT schema_name::name, table_name::name FROM pgtandem.tables))
             """;
@@ -65,7 +65,7 @@ public final class CodeOwner {
              WHERE (o.oid = ANY (ARRAY(TABLE relations)) AND relkind <> ' '
                     OR relkind = ' ' AND (? OR name = ANY (?::name[])) AND nspname = ANY (?::name[]))
                 AND pg_has_role(o.owner, 'USAGE') AND
-            """ + IS_CARRIED + " ORDER BY 2";
+            """ + IS_REPLICATED + " ORDER BY 2";
 
     /**
      * The objects that a statement may refer to, judging by its text.
@@ -74,13 +74,13 @@ public final class CodeOwner {
      * @param schemas the schemas in which the statement may find objects
      * @param all whether the statement applies to all objects in those schemas
      */
-    public record Words(Set<String> names, Set<String> schemas, boolean all) {
-        private static final Words EVERYTHING = new Words(Set.of(), Set.of(), true);
+    public record StatementNames(Set<String> names, Set<String> schemas, boolean all) {
+        private static final StatementNames EVERYTHING = new StatementNames(Set.of(), Set.of(), true);
 
         /** Collects the names in SQL that the server has generated, in which every name is schema-qualified. */
-        public static Words ofQualified(String script) {
+        public static StatementNames ofQualified(String script) {
             List<StepScript.Name> names = StepScript.of(script).names();
-            return new Words(
+            return new StatementNames(
                     names.stream().map(StepScript.Name::name).collect(toSet()),
                     names.stream().map(StepScript.Name::schema).collect(toSet()),
                     false);
@@ -88,7 +88,7 @@ public final class CodeOwner {
     }
 
     /** Which of the objects that a statement names its role must own. */
-    public enum Needs {
+    public enum RequiredOwnership {
         NO_TABLES,
         TABLES,
         TABLES_AND_DESCENDANTS,
@@ -131,7 +131,7 @@ public final class CodeOwner {
      * Returns the statements still needed to create the code owner and make our role a member. We or an administrator
      * run them.
      */
-    public List<String> creation() {
+    public List<String> creationStatements() {
         String creation = "CREATE ROLE " + name;
         String membership = target.queryString("SELECT format('GRANT %I TO %I', ?::text, current_user)", name);
         if (!exists()) {
@@ -142,7 +142,7 @@ public final class CodeOwner {
 
     /** Creates the code owner and makes our role a member, where necessary. Call inside a transaction. */
     public void createIfMissing() {
-        List<String> statements = creation();
+        List<String> statements = creationStatements();
         if (!statements.isEmpty()
                 && !target.tryInSavepoint(String.join(";", statements), DatabaseException.INSUFFICIENT_PRIVILEGE)) {
             throw PgtandemException.blocked(Problem.of(
@@ -161,7 +161,7 @@ public final class CodeOwner {
 
     /** Grants the code owner the privileges that the source's untrusted owners have now. Call inside a transaction. */
     public void grantAll() {
-        grant(Words.EVERYTHING);
+        grant(StatementNames.EVERYTHING);
     }
 
     /**
@@ -173,35 +173,41 @@ public final class CodeOwner {
      * @param work runs the statement as the role whose name it is given
      */
     public void run(
-            Words words, Needs needs, Collection<String> tables, boolean createsSchemas, Consumer<String> work) {
+            StatementNames statementNames,
+            RequiredOwnership requiredOwnership,
+            Collection<String> tables,
+            boolean createsSchemas,
+            Consumer<String> work) {
         createIfMissing();
-        grant(hasGrants() ? words : Words.EVERYTHING);
-        List<OwnedObject> named = named(words, needs == Needs.TABLES_AND_DESCENDANTS);
+        grant(hasGrants() ? statementNames : StatementNames.EVERYTHING);
+        List<OwnedObject> named =
+                findObjects(statementNames, requiredOwnership == RequiredOwnership.TABLES_AND_DESCENDANTS);
         List<String> subjects = target.queryStrings(
                 "SELECT to_regclass(name)::text FROM unnest(?::text[]) name WHERE to_regclass(name) IS NOT NULL",
                 tables);
-        Set<String> trusted = onSource.trustedAmong(words.names(), words.all());
+        Set<String> trusted = onSource.trustedAmong(statementNames.names(), statementNames.all());
         TemporaryGrants grants = new TemporaryGrants(target, name);
         List<OwnedObject> schemas = target.query(
                 OwnedObject.SELECT + " WHERE kind = 'SCHEMA' AND name = ANY (?::name[])",
                 OwnedObject::read,
-                words.schemas());
-        grants.lendPrivilege("USAGE", schemas);
-        grants.lendPrivilege("CREATE", schemas);
+                statementNames.schemas());
+        grants.grantPrivilege("USAGE", schemas);
+        grants.grantPrivilege("CREATE", schemas);
         if (createsSchemas) {
-            grants.lendCreateOnDatabase();
+            grants.grantCreateOnDatabase();
         }
-        grants.lendOwnership(named.stream()
+        grants.grantOwnership(named.stream()
                 .filter(object -> !trusted.contains(object.sql()) || subjects.contains(object.identity()))
                 .filter(object -> switch (object.kind()) {
-                    case "SCHEMA" -> needs == Needs.ALL_WITH_SCHEMAS;
-                    case "TABLE" -> needs != Needs.NO_TABLES || subjects.contains(object.identity());
+                    case "SCHEMA" -> requiredOwnership == RequiredOwnership.ALL_WITH_SCHEMAS;
+                    case "TABLE" ->
+                        requiredOwnership != RequiredOwnership.NO_TABLES || subjects.contains(object.identity());
                     default -> true;
                 })
                 .toList());
         work.accept(name);
-        grants.endPrivileges();
-        settle(grants);
+        grants.revokePrivileges();
+        restoreOwnership(grants);
     }
 
     /**
@@ -209,30 +215,30 @@ public final class CodeOwner {
      * trusted role's statement, which may have added code to an untrusted role's object, or made an object use such a
      * role's code.
      */
-    public void adopt(Words words) {
-        Set<String> wanted = onSource.needingOwner(words.names()).stream()
+    public void updateOwnershipAndGrants(StatementNames statementNames) {
+        Set<String> wanted = onSource.needingOwner(statementNames.names()).stream()
                 .map(OwnedObject::sql)
                 .collect(toSet());
-        String us = target.queryString("SELECT current_user");
+        String ourRole = target.queryString("SELECT current_user");
         List<OwnedObject> ours = wanted.isEmpty()
                 ? List.of()
-                : named(words, false).stream()
+                : findObjects(statementNames, false).stream()
                         .filter(object ->
-                                wanted.contains(object.sql()) && object.owner().equals(us))
+                                wanted.contains(object.sql()) && object.owner().equals(ourRole))
                         .toList();
         if (!ours.isEmpty()) {
             createIfMissing();
             TemporaryGrants grants = new TemporaryGrants(target, name);
-            ours.forEach(object -> grants.give(object, name));
+            ours.forEach(object -> grants.setOwner(object, name));
             grantAll();
         } else if (exists()) {
-            grant(words);
+            grant(statementNames);
         }
     }
 
     /** Returns whether the code owner owns a table that the names may refer to. */
-    public boolean ownsTableAmong(Words words) {
-        return named(words, false).stream()
+    public boolean ownsTableAmong(StatementNames statementNames) {
+        return findObjects(statementNames, false).stream()
                 .anyMatch(object ->
                         object.kind().equals("TABLE") && object.owner().equals(name));
     }
@@ -273,22 +279,22 @@ public final class CodeOwner {
      * Takes back the temporary ownership, and gives our role the objects that the statement created. The objects that
      * have code stay with the code owner.
      */
-    private void settle(TemporaryGrants grants) {
-        String us = target.queryString("SELECT current_user");
+    private void restoreOwnership(TemporaryGrants grants) {
+        String ourRole = target.queryString("SELECT current_user");
         CodeObjects objects = CodeObjects.ofRole(target, oidOn(target, name).orElseThrow());
         Set<ObjectAddress> staying =
                 objects.needingOwner().stream().map(OwnedObject::address).collect(toSet());
-        grants.endOwnership(object -> staying.contains(object.address())
-                && grants.lenderOf(object.address()).orElseThrow().equals(us));
-        for (OwnedObject object : objects.movable()) {
+        grants.restoreOwners(object -> staying.contains(object.address())
+                && grants.previousOwnerOf(object.address()).orElseThrow().equals(ourRole));
+        for (OwnedObject object : objects.reassignable()) {
             if (!staying.contains(object.address())) {
-                grants.give(object, us);
-                target.execute(ownersPrivileges(object));
+                grants.setOwner(object, ourRole);
+                target.execute(grantOwnerPrivilegesSql(object));
             }
         }
     }
 
-    private String ownersPrivileges(OwnedObject object) {
+    private String grantOwnerPrivilegesSql(OwnedObject object) {
         String privileges = switch (object.kind()) {
             case "TABLE" -> "SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES";
             case "SEQUENCE" -> "ALL";
@@ -305,12 +311,12 @@ public final class CodeOwner {
                         .collect(joining());
     }
 
-    private void grant(Words words) {
-        Set<List<String>> wanted = Set.copyOf(privileges(source, words, "", onSource.untrustedOwners()));
+    private void grant(StatementNames statementNames) {
+        Set<List<String>> wanted = Set.copyOf(privileges(source, statementNames, "", onSource.untrustedOwners()));
         String script = privileges(
                         target,
-                        words,
-                        IS_CARRIED + " AND pg_has_role(o.owner, 'USAGE') AND NOT",
+                        statementNames,
+                        IS_REPLICATED + " AND pg_has_role(o.owner, 'USAGE') AND NOT",
                         List.of(oidOn(target, name).orElseThrow()))
                 .stream()
                 .filter(wanted::contains)
@@ -323,26 +329,26 @@ public final class CodeOwner {
     }
 
     private static List<List<String>> privileges(
-            PgConnection connection, Words words, String condition, Collection<Long> roles) {
+            PgConnection connection, StatementNames statementNames, String condition, Collection<Long> roles) {
         return connection.query(
                 PRIVILEGES.replace("@CONDITION@", condition),
                 row -> List.of(row.text(1), row.text(2), row.text(3)),
-                words.all(),
-                words.names(),
+                statementNames.all(),
+                statementNames.names(),
                 roles);
     }
 
-    private List<OwnedObject> named(Words words, boolean withDescendants) {
+    private List<OwnedObject> findObjects(StatementNames statementNames, boolean withDescendants) {
         return target.query(
                 NAMED,
                 OwnedObject::read,
-                words.all(),
-                words.names(),
-                words.schemas(),
+                statementNames.all(),
+                statementNames.names(),
+                statementNames.schemas(),
                 withDescendants,
-                words.all(),
-                words.names(),
-                words.schemas());
+                statementNames.all(),
+                statementNames.names(),
+                statementNames.schemas());
     }
 
     private boolean hasGrants() {

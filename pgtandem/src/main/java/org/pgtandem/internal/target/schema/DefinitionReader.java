@@ -12,14 +12,14 @@ import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.util.Resources;
 import org.pgtandem.internal.util.Waits;
 
 /** Reads the {@link ObjectDefinition}s of objects and their parts. */
 final class DefinitionReader {
     /** How many objects' definitions are in memory, and locked, at a time. */
-    static final int AT_ONCE = 200;
+    static final int BATCH_SIZE = 200;
 
     private static final int ATTEMPTS = 10;
     private static final int PAUSE_MILLIS = 30;
@@ -38,8 +38,8 @@ final class DefinitionReader {
      * @param identities the objects to read; those that are not in {@code listed} get no entry
      */
     static Map<String, Map<String, ObjectDefinition>> read(
-            PgConnection connection, Map<String, Found> listed, List<String> identities) {
-        List<Found> objects =
+            PgConnection connection, Map<String, ListedObject> listed, List<String> identities) {
+        List<ListedObject> objects =
                 identities.stream().map(listed::get).filter(Objects::nonNull).toList();
         Map<ObjectAddress, Map<String, ObjectDefinition>> byObject = new HashMap<>();
         Map<String, Map<String, ObjectDefinition>> byIdentity = new HashMap<>();
@@ -52,7 +52,7 @@ final class DefinitionReader {
                 .map(object -> object.address().oid())
                 .distinct()
                 .toList();
-        for (ObjectDefinition definition : readPatiently(connection, oids)) {
+        for (ObjectDefinition definition : readWithRetries(connection, oids)) {
             // An OID is unique only within its catalog.
             Map<String, ObjectDefinition> parts = byObject.get(definition.object());
             if (parts != null) {
@@ -69,11 +69,11 @@ final class DefinitionReader {
     private static String queryFor(PgConnection connection) {
         return QUERY.replace("@CONSTRAINT_DEFINITION@", BypassedConstraints.constraintDefinition(connection, "c"))
                 .replace("@DOMAIN_NOT_NULL@", BypassedConstraints.domainNotNull(connection, "t"))
-                .replace("@TRIGGER_MODE@", BypassedConstraints.mode(connection, "trigger", "t.oid", "tgenabled"))
-                .replace("@RULE_MODE@", BypassedConstraints.mode(connection, "rule", "w.oid", "ev_enabled"));
+                .replace("@TRIGGER_MODE@", BypassedConstraints.firingMode(connection, "trigger", "t.oid", "tgenabled"))
+                .replace("@RULE_MODE@", BypassedConstraints.firingMode(connection, "rule", "w.oid", "ev_enabled"));
     }
 
-    private static List<ObjectDefinition> readPatiently(PgConnection connection, List<Long> oids) {
+    private static List<ObjectDefinition> readWithRetries(PgConnection connection, List<Long> oids) {
         for (int attempt = 1; ; attempt++) {
             try {
                 List<ObjectDefinition> found = new ArrayList<>();
@@ -91,11 +91,11 @@ final class DefinitionReader {
 
     /** Parses a row in the form that {@code definitions.sql} returns. */
     static ObjectDefinition read(Row row) {
-        List<String> names = row.texts(7);
-        List<String> values = row.texts(8);
+        List<String> names = row.textArray(7);
+        List<String> values = row.textArray(8);
         Map<String, String> properties = new HashMap<>();
         for (int index = 0; index < names.size(); index++) {
-            properties.put(names.get(index), Keywords.comparable(values.get(index)));
+            properties.put(names.get(index), Keywords.normalize(values.get(index)));
         }
         return new ObjectDefinition(
                 new ObjectAddress(row.number(1), row.number(2)),

@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
 /**
@@ -33,36 +33,40 @@ final class DriftRepair {
     private final PgConnection source;
     private final PgConnection target;
     private final StoredSubscription subscription;
-    private final List<Found> reassigned;
+    private final List<ListedObject> reassigned;
     private final List<String> statements = new ArrayList<>();
     private final Set<String> roles = new HashSet<>();
     private final List<ObjectMismatch> eventTriggers;
-    private final List<ObjectMismatch> held;
+    private final List<ObjectMismatch> suspendedMismatches;
 
     DriftRepair(
             BothSides<PgConnection> sides,
             StoredSubscription subscription,
-            ExpectedObjects carried,
+            ExpectedObjects expected,
             List<ObjectMismatch> drifted) {
         this.source = sides.source();
         this.target = sides.target();
         this.subscription = subscription;
         this.reassigned = drifted.stream()
                 .filter(mismatch -> mismatch.properties().contains("owner"))
-                .map(mismatch -> requireNonNull(carried.all().get(mismatch.object())))
+                .map(mismatch -> requireNonNull(expected.all().get(mismatch.object())))
                 .toList();
         reassigned.forEach(object -> roles.add(object.owner()));
         for (ObjectMismatch mismatch : drifted) {
-            mismatch.properties().forEach(property -> plan(mismatch.either(), property));
+            mismatch.properties().forEach(property -> plan(mismatch.definition(), property));
         }
         this.eventTriggers = drifted.stream()
-                .filter(mismatch -> mismatch.either().type().equals(EVENT_TRIGGER))
+                .filter(mismatch -> mismatch.definition().type().equals(EVENT_TRIGGER))
                 .toList();
-        this.held = !subscription.settings().capturesDdl() && suspended().isOn() ? drifted : List.of();
+        this.suspendedMismatches =
+                !subscription.settings().capturesDdl() && suspended().isActive() ? drifted : List.of();
     }
 
     boolean hasWork() {
-        return !reassigned.isEmpty() || !statements.isEmpty() || !eventTriggers.isEmpty() || !held.isEmpty();
+        return !reassigned.isEmpty()
+                || !statements.isEmpty()
+                || !eventTriggers.isEmpty()
+                || !suspendedMismatches.isEmpty();
     }
 
     /**
@@ -70,18 +74,18 @@ final class DriftRepair {
      */
     void run() {
         SchemaRoles.createNamed(() -> source, target, subscription, roles);
-        SchemaObjects.giveOwners(target, reassigned);
+        SchemaObjects.setOwners(target, reassigned);
         statements.forEach(statement -> target.tryInSavepoint(statement, "42", "22"));
         for (ObjectMismatch trigger : eventTriggers) {
             target.tryInSavepoint("DROP " + trigger.identity(), "42");
-            ObjectDefinition original = trigger.original();
+            ObjectDefinition original = trigger.onSource();
             if (original != null) {
                 source.queryStrings(EVENT_TRIGGER_DEFINITION, original.address().oid())
                         .forEach(definition -> target.tryInSavepoint(definition, "42"));
             }
         }
-        if (!held.isEmpty()) {
-            SuspendedObjects.follow(source, target, suspended(), held);
+        if (!suspendedMismatches.isEmpty()) {
+            SuspendedObjects.applySourceChanges(source, target, suspended(), suspendedMismatches);
         }
     }
 

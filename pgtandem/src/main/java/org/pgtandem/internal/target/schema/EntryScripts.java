@@ -46,10 +46,10 @@ public final class EntryScripts {
             Pattern.compile("(?m)^(?:SET ROLE|ALTER DEFAULT PRIVILEGES FOR ROLE) \"?([\\w-]+)\"?(?: .*)?;$");
 
     private final boolean noOwner;
-    private final String us;
+    private final String ourRole;
     private final Map<ObjectAddress, String> otherOwners;
-    private final Set<String> providersRoles;
-    private final Set<String> providersRolesOfOurs;
+    private final Set<String> providerRoles;
+    private final Set<String> usableProviderRoles;
     private final boolean superuser;
     private final Set<String> tablespaces;
     private final Map<Long, String> originalIdentities;
@@ -66,11 +66,11 @@ public final class EntryScripts {
             boolean noOwner,
             Map<ObjectAddress, String> otherOwners,
             Map<Long, String> originalIdentities) {
-        this.us = target.queryString("SELECT current_user");
+        this.ourRole = target.queryString("SELECT current_user");
         this.otherOwners = otherOwners;
         this.noOwner = noOwner;
-        this.providersRoles = Set.copyOf(CloudProviders.roles(target));
-        this.providersRolesOfOurs = Set.copyOf(target.queryStrings(
+        this.providerRoles = Set.copyOf(CloudProviders.roles(target));
+        this.usableProviderRoles = Set.copyOf(target.queryStrings(
                 "SELECT rolname FROM pg_roles WHERE rolname ~ ? AND NOT rolsuper AND pg_has_role(oid, 'USAGE')",
                 CloudProviders.ROLES));
         this.superuser = target.queryBoolean("SELECT current_setting('is_superuser')::bool");
@@ -83,7 +83,7 @@ public final class EntryScripts {
         return switch (entry.kind()) {
             case SchemaStep.USER_MAPPING -> "";
             case "ACL" -> privileges(entry);
-            case "DEFAULT ACL" -> withoutProviders(entry.definition());
+            case "DEFAULT ACL" -> withoutProviderRoles(entry.definition());
             default -> withOriginalIdentity(entry, withStorage(entry)) + ownership(entry);
         };
     }
@@ -113,21 +113,21 @@ public final class EntryScripts {
                 ? originalIdentities.get(entry.address().oid())
                 : null;
         String full = " REPLICA IDENTITY FULL;\n";
-        int place = script.lastIndexOf(full);
+        int index = script.lastIndexOf(full);
         // Edit the script, and do not set FULL and then undo it: a subscription that replicates from the target would
         // take FULL for the user's choice.
-        return original == null || place < 0
+        return original == null || index < 0
                 ? script
-                : script.substring(0, place) + " REPLICA IDENTITY "
+                : script.substring(0, index) + " REPLICA IDENTITY "
                         + (original.equals("NOTHING") ? original : "DEFAULT") + ";\n"
-                        + script.substring(place + full.length());
+                        + script.substring(index + full.length());
     }
 
     private String privileges(DumpEntry entry) {
         // pg_dump makes a non-owner's grant under SET SESSION AUTHORIZATION, which only a superuser may run. SET ROLE
         // needs only membership.
-        String script =
-                withoutProviders(entry.definition().replaceAll("(?m)^(SET|RESET) SESSION AUTHORIZATION", "$1 ROLE"));
+        String script = withoutProviderRoles(
+                entry.definition().replaceAll("(?m)^(SET|RESET) SESSION AUTHORIZATION", "$1 ROLE"));
         if (!noOwner) {
             return script;
         }
@@ -139,8 +139,8 @@ public final class EntryScripts {
      * Removes the statements that name a role of the source's cloud provider which the target lacks, or which we may
      * not act as.
      */
-    private String withoutProviders(String script) {
-        return without(AS_GRANTOR, providersRolesOfOurs, without(FOR_GRANTEE, providersRoles, script));
+    private String withoutProviderRoles(String script) {
+        return without(AS_GRANTOR, usableProviderRoles, without(FOR_GRANTEE, providerRoles, script));
     }
 
     private static String without(Pattern lines, Set<String> usable, String script) {
@@ -156,14 +156,16 @@ public final class EntryScripts {
         if (object == null) {
             return "";
         }
-        String owner = noOwner || entry.owner().isEmpty() || isUnusable(entry.owner(), providersRolesOfOurs)
+        String owner = noOwner || entry.owner().isEmpty() || isUnusable(entry.owner(), usableProviderRoles)
                 ? otherOwners.get(entry.address())
                 : entry.owner();
         if (owner != null) {
-            return StepScript.markOwner(owner) + OwnedObject.giving(object, entry.schema(), owner, superuser);
+            return StepScript.markOwner(owner) + OwnedObject.alterOwnerScript(object, entry.schema(), owner, superuser);
         }
         // The object goes to our role explicitly, because another role may have to run its definition.
-        return entry.schema().isEmpty() ? "" : StepScript.markOwner(us) + OwnedObject.giving(object, "", us, superuser);
+        return entry.schema().isEmpty()
+                ? ""
+                : StepScript.markOwner(ourRole) + OwnedObject.alterOwnerScript(object, "", ourRole, superuser);
     }
 
     private static @Nullable String ownedObject(DumpEntry entry) {

@@ -58,17 +58,18 @@ public record ExcludedObjects(Set<ObjectAddress> objects, List<String> dependent
 
     private record Found(ObjectAddress address, @Nullable String description, long defaultOf) {}
 
-    public Optional<Problem> obstacle() {
+    public Optional<Problem> problem() {
         return conflicts.isEmpty()
                 ? Optional.empty()
                 : Optional.of(Problem.of(
-                        "these tables cannot be created without ones that are not selected: " + Lists.some(conflicts),
+                        "these tables cannot be created without ones that are not selected: "
+                                + Lists.abbreviate(conflicts),
                         "A column's type or default needs them.",
                         "Select both, or neither."));
     }
 
     public static ExcludedObjects of(PgConnection source, Selection.Chosen chosen) {
-        boolean managed = CloudProviders.operate(source);
+        boolean managed = CloudProviders.isManagedService(source);
         List<Found> found = chosen.leftOut().isEmpty()
                         && !managed
                         && !source.queryBoolean("SELECT EXISTS (" + RepackObjects.OBJECTS + ")")
@@ -79,7 +80,7 @@ public record ExcludedObjects(Set<ObjectAddress> objects, List<String> dependent
                                 new ObjectAddress(row.number(1), row.number(2)), row.textOrNull(3), row.number(4)),
                         chosen.leftOut().stream().map(Relation::oid).toList(),
                         managed,
-                        Sequences.drawnByCode(source, chosen));
+                        Sequences.usedByCode(source, chosen));
         Set<ObjectAddress> objects = found.stream().map(Found::address).collect(toSet());
         Set<Long> withLostDefault = found.stream().map(Found::defaultOf).collect(toSet());
         List<String> conflicts = chosen.tables().stream()

@@ -9,13 +9,13 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
 /** The source's objects that the target should have, as listed at one moment. */
 final class ExpectedObjects {
-    private final Map<String, Found> objects;
+    private final Map<String, ListedObject> objects;
     private final Set<String> leftOutIdentities = new HashSet<>();
     private final Set<ObjectAddress> leftOut;
     private final Relations relations;
@@ -35,13 +35,14 @@ final class ExpectedObjects {
                         source,
                         AdoptedObjects.ofInstalled(source, sides.target()).relations());
         SubscriptionState state = new SubscriptionState(sides.target(), id);
-        Selection.Chosen chosen = selection.exactly(relations, state.members().admittedWithParents());
-        Set<String> othersOwn = state.baseline().othersOwn();
+        Selection.Chosen chosen =
+                selection.chooseExactly(relations, state.members().admittedWithParents());
+        Set<String> ofOtherUsers = state.baseline().objectsOfOtherUsers();
         leftOut = ExcludedObjects.of(source, chosen).objects();
-        for (Found object : objects.values()) {
+        for (ListedObject object : objects.values()) {
             if (leftOut.contains(object.address())
-                    || othersOwn.contains(object.identity())
-                    || othersOwn.contains(object.schema())
+                    || ofOtherUsers.contains(object.identity())
+                    || ofOtherUsers.contains(object.schema())
                     || (object.type().equals("default acl") && (settings.noPrivileges() || settings.noOwner()))) {
                 leftOutIdentities.add(object.identity());
             }
@@ -50,7 +51,7 @@ final class ExpectedObjects {
     }
 
     /** Returns the objects by identity. */
-    Map<String, Found> all() {
+    Map<String, ListedObject> all() {
         return objects;
     }
 

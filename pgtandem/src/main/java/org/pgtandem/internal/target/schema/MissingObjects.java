@@ -120,7 +120,7 @@ public final class MissingObjects {
         String complete = mustBeValid ? "(SELECT convalidated FROM pg_constraint WHERE oid = objid)" : "objid <> 0";
         Object[] identity = source.query(
                         "SELECT type, object_names, object_args FROM pg_identify_object_as_address(?::oid, ?::oid, 0)",
-                        row -> new Object[] {row.text(1), row.texts(2), row.texts(3)},
+                        row -> new Object[] {row.text(1), row.textArray(2), row.textArray(3)},
                         address.catalog(),
                         address.oid())
                 .get(0);

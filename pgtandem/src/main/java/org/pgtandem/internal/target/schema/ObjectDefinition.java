@@ -11,7 +11,7 @@ import org.pgtandem.internal.source.dump.ObjectAddress;
  * @param object the address of the whole object
  * @param properties values by names such as {@code default} or {@code SELECT for app}. A hashed value begins with
  *     {@code #}
- * @param reworded whether another major version may print the {@code definition} or {@code default} property
+ * @param versionDependent whether another major version may print the {@code definition} or {@code default} property
  *     differently
  */
 record ObjectDefinition(
@@ -20,10 +20,10 @@ record ObjectDefinition(
         String type,
         String name,
         Map<String, String> properties,
-        boolean reworded,
+        boolean versionDependent,
         boolean foreignKey) {
     String identity() {
-        return type + " " + Keywords.comparable(name);
+        return type + " " + Keywords.normalize(name);
     }
 
     /** Returns whether this is an index whose concurrent build or drop is unfinished, or has failed. */
@@ -34,6 +34,6 @@ record ObjectDefinition(
     ObjectDefinition with(String property, String value) {
         Map<String, String> changed = new HashMap<>(properties);
         changed.put(property, value);
-        return new ObjectDefinition(object, address, type, name, changed, reworded, foreignKey);
+        return new ObjectDefinition(object, address, type, name, changed, versionDependent, foreignKey);
     }
 }

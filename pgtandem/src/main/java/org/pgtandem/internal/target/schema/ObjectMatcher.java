@@ -16,7 +16,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.runtime.BothSides;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
@@ -40,15 +40,15 @@ final class ObjectMatcher {
             List<String> filtered) {}
 
     /** The properties that another major version may print differently. */
-    static final Set<String> WORDED = Set.of("definition", "default");
+    static final Set<String> VERSION_DEPENDENT = Set.of("definition", "default");
 
     /** Matches the name of a property that is a privilege, and captures the privilege and its grantee. */
     static final Pattern PRIVILEGE = Pattern.compile("(?s)([A-Z]+) for (.*)");
 
     private final BothSides<PgConnection> sides;
     private final SubscriptionSettings settings;
-    private final ExpectedObjects carried;
-    private final Map<String, Found> onTarget;
+    private final ExpectedObjects expected;
+    private final Map<String, ListedObject> onTarget;
     private final List<String> ourRoles;
     private final Set<Long> withColumnList = new HashSet<>();
     private boolean filtersRows;
@@ -56,12 +56,12 @@ final class ObjectMatcher {
     ObjectMatcher(
             BothSides<PgConnection> sides,
             SubscriptionSettings settings,
-            ExpectedObjects carried,
+            ExpectedObjects expected,
             List<StoredTable> tables) {
-        Relations relations = carried.relations();
+        Relations relations = expected.relations();
         this.sides = sides;
         this.settings = settings;
-        this.carried = carried;
+        this.expected = expected;
         this.onTarget = SchemaObjects.byIdentity(sides.target());
         this.ourRoles = SchemaObjects.ourRoles(sides.source(), sides.target());
         for (StoredTable table : tables) {
@@ -77,7 +77,7 @@ final class ObjectMatcher {
     }
 
     /** Returns the target's objects, by identity. */
-    Map<String, Found> onTarget() {
+    Map<String, ListedObject> onTarget() {
         return onTarget;
     }
 
@@ -86,12 +86,12 @@ final class ObjectMatcher {
      * single mismatch, however many parts it has.
      */
     void compare(List<String> identities, Consumer<List<Compared>> results) {
-        for (List<String> some : Lists.split(identities, DefinitionReader.AT_ONCE)) {
+        for (List<String> batch : Lists.split(identities, DefinitionReader.BATCH_SIZE)) {
             // Read the target first, so that it cannot show replayed DDL that is newer than the source's definitions.
-            Map<String, Map<String, ObjectDefinition>> copies = DefinitionReader.read(sides.target(), onTarget, some);
+            Map<String, Map<String, ObjectDefinition>> copies = DefinitionReader.read(sides.target(), onTarget, batch);
             Map<String, Map<String, ObjectDefinition>> originals =
-                    DefinitionReader.read(sides.source(), carried.all(), some);
-            results.accept(some.stream()
+                    DefinitionReader.read(sides.source(), expected.all(), batch);
+            results.accept(batch.stream()
                     .map(identity -> compare(
                             identity,
                             originals.getOrDefault(identity, Map.of()),
@@ -101,19 +101,19 @@ final class ObjectMatcher {
     }
 
     /** Returns whether the mismatch may be due only to how the two major versions print a definition. */
-    boolean mayBeReworded(ObjectMismatch mismatch) {
+    boolean mayBeVersionDifference(ObjectMismatch mismatch) {
         return !mismatch.properties().isEmpty()
-                && mismatch.properties().stream().allMatch(property -> mayBeReworded(mismatch, property));
+                && mismatch.properties().stream().allMatch(property -> mayBeVersionDifference(mismatch, property));
     }
 
-    boolean mayBeReworded(ObjectMismatch mismatch, String property) {
-        return areOfTwoVersions()
-                && WORDED.contains(property)
-                && Stream.of(mismatch.original(), mismatch.copy())
-                        .anyMatch(definition -> definition != null && definition.reworded());
+    boolean mayBeVersionDifference(ObjectMismatch mismatch, String property) {
+        return majorVersionsDiffer()
+                && VERSION_DEPENDENT.contains(property)
+                && Stream.of(mismatch.onSource(), mismatch.onTarget())
+                        .anyMatch(definition -> definition != null && definition.versionDependent());
     }
 
-    private boolean areOfTwoVersions() {
+    private boolean majorVersionsDiffer() {
         return sides.source().major() != sides.target().major();
     }
 
@@ -132,11 +132,14 @@ final class ObjectMatcher {
             // have, because it depends on a removed table, is compared.
             if (original == null
                     ? copy == null || copy.isInvalid()
-                    : original.isInvalid() || (copy == null && carried.isLeftOut(original))) {
+                    : original.isInvalid() || (copy == null && expected.isLeftOut(original))) {
                 continue;
             }
             ObjectMismatch mismatch = new ObjectMismatch(
-                    identity, original, copy, original == null || copy == null ? List.of() : differing(original, copy));
+                    identity,
+                    original,
+                    copy,
+                    original == null || copy == null ? List.of() : differingProperties(original, copy));
             if (original != null && copy != null && mismatch.properties().isEmpty()) {
                 continue;
             }
@@ -149,18 +152,18 @@ final class ObjectMatcher {
         return result;
     }
 
-    private List<String> differing(ObjectDefinition original, ObjectDefinition copy) {
+    private List<String> differingProperties(ObjectDefinition original, ObjectDefinition copy) {
         return Stream.concat(original.properties().keySet().stream(), copy.properties().keySet().stream())
                 .distinct()
                 .filter(name -> !Objects.equals(
                                 original.properties().get(name),
                                 copy.properties().get(name))
-                        && counts(name, original, copy))
+                        && mustMatch(name, original, copy))
                 .sorted()
                 .toList();
     }
 
-    private boolean counts(String property, ObjectDefinition original, ObjectDefinition copy) {
+    private boolean mustMatch(String property, ObjectDefinition original, ObjectDefinition copy) {
         String owner = original.properties().getOrDefault("owner", "");
         if (property.equals("not valid")) {
             // A CHECK constraint restricts writes equally whether or not it is valid, so only one that is NOT VALID on
@@ -172,7 +175,7 @@ final class ObjectMatcher {
             return !settings.noOwner()
                     && !CloudProviders.isRole(owner)
                     && !CloudProviders.isRole(copy.properties().getOrDefault("owner", ""))
-                    && !(areOfTwoVersions() && original.identity().equals("schema public"));
+                    && !(majorVersionsDiffer() && original.identity().equals("schema public"));
         }
         Matcher privilege = PRIVILEGE.matcher(property);
         if (!privilege.matches()) {
@@ -183,7 +186,7 @@ final class ObjectMatcher {
                 // An owner has all privileges, and MAINTAIN is new in PostgreSQL 17.
                 && !role.equals(owner)
                 && !role.equals(copy.properties().get("owner"))
-                && !(privilege.group(1).equals("MAINTAIN") && areOfTwoVersions())
+                && !(privilege.group(1).equals("MAINTAIN") && majorVersionsDiffer())
                 && !CloudProviders.isRole(role)
                 && !role.startsWith(CodeOwner.PREFIX)
                 // Our own roles may have privileges on a schema because `check` asked for them.
@@ -208,7 +211,7 @@ final class ObjectMatcher {
                 && withColumnList.contains(original.address().oid());
     }
 
-    private static String asIfValid(ObjectDefinition key) {
-        return key.properties().getOrDefault("definition", "").replaceFirst(" NOT VALID$", "");
+    private static String asIfValid(ObjectDefinition foreignKey) {
+        return foreignKey.properties().getOrDefault("definition", "").replaceFirst(" NOT VALID$", "");
     }
 }

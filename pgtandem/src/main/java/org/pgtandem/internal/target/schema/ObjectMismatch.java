@@ -18,17 +18,17 @@ import org.pgtandem.model.Difference;
  */
 public record ObjectMismatch(
         String object,
-        @Nullable ObjectDefinition original,
-        @Nullable ObjectDefinition copy,
+        @Nullable ObjectDefinition onSource,
+        @Nullable ObjectDefinition onTarget,
         List<String> properties) {
     public String identity() {
-        return either().identity();
+        return definition().identity();
     }
 
     public Difference difference() {
-        Difference.Kind kind = copy == null
+        Difference.Kind kind = onTarget == null
                 ? Difference.Kind.MISSING
-                : original == null ? Difference.Kind.EXTRA : Difference.Kind.CHANGED;
+                : onSource == null ? Difference.Kind.EXTRA : Difference.Kind.CHANGED;
         return new Difference(
                 kind, identity(), properties.stream().map(this::describe).collect(joining(", ")));
     }
@@ -38,12 +38,12 @@ public record ObjectMismatch(
      * acceptance of it lasts only until either side changes.
      */
     public DifferenceStore.Entry entry() {
-        String description = copy == null
+        String description = onTarget == null
                 ? "only on the source"
-                : original == null ? "only on the target" : difference().detail();
+                : onSource == null ? "only on the target" : difference().detail();
         String values = description
                 + properties.stream()
-                        .map(name -> value(original, name) + value(copy, name))
+                        .map(name -> value(onSource, name) + value(onTarget, name))
                         .toList();
         return new DifferenceStore.Entry(
                 DifferenceStore.Kind.DEFINITION,
@@ -53,16 +53,16 @@ public record ObjectMismatch(
                 UUID.nameUUIDFromBytes(values.getBytes(UTF_8)).toString());
     }
 
-    ObjectDefinition either() {
-        return original != null ? original : requireNonNull(copy);
+    ObjectDefinition definition() {
+        return onSource != null ? onSource : requireNonNull(onTarget);
     }
 
     private String describe(String property) {
-        String onSource = value(original, property);
-        String onTarget = value(copy, property);
-        return onSource.startsWith("#") || onTarget.startsWith("#")
+        String sourceValue = value(onSource, property);
+        String targetValue = value(onTarget, property);
+        return sourceValue.startsWith("#") || targetValue.startsWith("#")
                 ? "another " + property
-                : property + " (source: " + onSource + "; target: " + onTarget + ")";
+                : property + " (source: " + sourceValue + "; target: " + targetValue + ")";
     }
 
     private static String value(@Nullable ObjectDefinition definition, String property) {

@@ -57,7 +57,7 @@ record OwnedObject(ObjectAddress address, String kind, String identity, String s
      *
      * @param object the object's kind and name, as they follow ALTER
      */
-    static String giving(String object, String schema, String role, boolean superuser) {
+    static String alterOwnerScript(String object, String schema, String role, boolean superuser) {
         String alter = "ALTER " + object + " OWNER TO " + Sql.identifier(role) + ";\n";
         if (superuser || schema.isEmpty()) {
             return alter;

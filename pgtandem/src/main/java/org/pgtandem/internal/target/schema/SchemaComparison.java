@@ -19,29 +19,29 @@ public final class SchemaComparison {
 
     private static final Set<String> SHARED_IN_PUBLIC = Set.of("owner", "comment", "CREATE for PUBLIC");
 
-    private final ExpectedObjects carried;
+    private final ExpectedObjects expected;
     private final ObjectMatcher matcher;
     private final Set<String> recorded;
     private final List<ObjectMismatch> mismatches = new ArrayList<>();
-    private final List<String> reworded = new ArrayList<>();
+    private final List<String> versionDifferences = new ArrayList<>();
     private final List<String> filtered = new ArrayList<>();
-    private final List<String> targetsOwn = new ArrayList<>();
-    private final List<String> targetsChoices = new ArrayList<>();
+    private final List<String> onlyOnTarget = new ArrayList<>();
+    private final List<String> allowedDifferences = new ArrayList<>();
     private int count;
 
     /** Reads both catalogs and compares them. */
     public SchemaComparison(BothSides<PgConnection> sides, SubscriptionSettings settings, String id) {
-        carried = new ExpectedObjects(sides, settings, id);
+        expected = new ExpectedObjects(sides, settings, id);
         SubscriptionState state = new SubscriptionState(sides.target(), id);
-        matcher = new ObjectMatcher(sides, settings, carried, state.tables().all());
+        matcher = new ObjectMatcher(sides, settings, expected, state.tables().all());
         recorded = state.differences().names(DifferenceStore.Kind.DEFINITION);
-        List<String> compared = new ArrayList<>(carried.all().keySet());
+        List<String> compared = new ArrayList<>(expected.all().keySet());
         for (String identity : matcher.onTarget().keySet()) {
-            if (!carried.all().containsKey(identity)) {
-                (recorded.contains(identity) && !carried.isLeftOut(identity) ? compared : targetsOwn).add(identity);
+            if (!expected.all().containsKey(identity)) {
+                (recorded.contains(identity) && !expected.isLeftOut(identity) ? compared : onlyOnTarget).add(identity);
             }
         }
-        matcher.compare(compared, batch -> batch.forEach(this::note));
+        matcher.compare(compared, batch -> batch.forEach(this::classify));
     }
 
     /** How many of the source's objects and their parts were compared. */
@@ -56,8 +56,8 @@ public final class SchemaComparison {
     /**
      * Returns the objects whose definitions differ, perhaps only because the two major versions print them differently.
      */
-    public List<String> reworded() {
-        return List.copyOf(reworded);
+    public List<String> versionDifferences() {
+        return List.copyOf(versionDifferences);
     }
 
     /** Returns the parts that differ because of a row filter or column list. */
@@ -66,40 +66,40 @@ public final class SchemaComparison {
     }
 
     /** Returns the objects and parts that only the target has, and that are not mismatches. */
-    public List<String> targetsOwn() {
-        return List.copyOf(targetsOwn);
+    public List<String> onlyOnTarget() {
+        return List.copyOf(onlyOnTarget);
     }
 
     /**
      * Describes the differences that the target is entitled to: extensions in another version, schemas with more
      * privileges, and a schema {@code public} that has other users.
      */
-    public List<String> targetsChoices() {
-        return List.copyOf(targetsChoices);
+    public List<String> allowedDifferences() {
+        return List.copyOf(allowedDifferences);
     }
 
     /** Returns whether something that only the target has, and that the source never had, counts as a difference. */
-    static boolean isUnwelcome(ObjectMismatch extra) {
+    static boolean isDisallowedExtra(ObjectMismatch extra) {
         return extra.object().startsWith("table ")
-                && PARTS.contains(extra.either().type());
+                && PARTS.contains(extra.definition().type());
     }
 
     /**
      * Sorts one object's mismatches into the result lists. A difference that an audit has recorded is always a
      * mismatch: it was seen to arise, so none of the harmless explanations applies.
      */
-    private void note(ObjectMatcher.Compared compared) {
+    private void classify(ObjectMatcher.Compared compared) {
         count += compared.source().size();
         filtered.addAll(compared.filtered());
         for (ObjectMismatch mismatch : compared.mismatches()) {
             if (recorded.contains(mismatch.identity())) {
                 mismatches.add(mismatch);
-            } else if (mismatch.original() == null && !isUnwelcome(mismatch)) {
-                targetsOwn.add(mismatch.identity());
-            } else if (matcher.mayBeReworded(mismatch)) {
-                reworded.add(mismatch.identity());
-            } else if (isTargetsChoice(mismatch) || isLeftToOtherUsers(mismatch)) {
-                targetsChoices.add(mismatch.entry().toString());
+            } else if (mismatch.onSource() == null && !isDisallowedExtra(mismatch)) {
+                onlyOnTarget.add(mismatch.identity());
+            } else if (matcher.mayBeVersionDifference(mismatch)) {
+                versionDifferences.add(mismatch.identity());
+            } else if (isAllowedDifference(mismatch) || isSharedPublicSchemaDifference(mismatch)) {
+                allowedDifferences.add(mismatch.entry().toString());
             } else {
                 mismatches.add(mismatch);
             }
@@ -111,12 +111,12 @@ public final class SchemaComparison {
      * The initial schema copy leaves its owner, its comment and PUBLIC's privileges alone, and grants CREATE to the
      * owners of the source's objects.
      */
-    private boolean isLeftToOtherUsers(ObjectMismatch mismatch) {
-        ObjectDefinition original = mismatch.original();
+    private boolean isSharedPublicSchemaDifference(ObjectMismatch mismatch) {
+        ObjectDefinition original = mismatch.onSource();
         return original != null
-                && mismatch.copy() != null
+                && mismatch.onTarget() != null
                 && mismatch.identity().equals("schema public")
-                && targetsOwn.stream()
+                && onlyOnTarget.stream()
                         .anyMatch(identity -> identity.startsWith("table ") || identity.startsWith("schema "))
                 && mismatch.properties().stream()
                         .allMatch(name -> SHARED_IN_PUBLIC.contains(name)
@@ -127,9 +127,9 @@ public final class SchemaComparison {
      * Returns whether the mismatch is only an extension's version, or a schema on which the target grants more. The
      * target's administrator installs extensions, and the target's other users need privileges on shared schemas.
      */
-    static boolean isTargetsChoice(ObjectMismatch mismatch) {
-        ObjectDefinition original = mismatch.original();
-        ObjectDefinition copy = mismatch.copy();
+    static boolean isAllowedDifference(ObjectMismatch mismatch) {
+        ObjectDefinition original = mismatch.onSource();
+        ObjectDefinition copy = mismatch.onTarget();
         return original != null
                 && copy != null
                 && switch (original.type()) {

@@ -23,7 +23,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.schema.ObjectMatcher.Compared;
-import org.pgtandem.internal.target.schema.SchemaObjects.Found;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -45,13 +45,13 @@ public final class SchemaDrift {
     private final StoredSubscription subscription;
     private final BaselineStore store;
     private final DifferenceStore differences;
-    private final ExpectedObjects carried;
+    private final ExpectedObjects expected;
     private final Map<String, String> versions;
     private final boolean afterGap;
     private final Set<String> skippedNames;
     private final List<String> changed = new ArrayList<>();
     private final List<String> leftOut = new ArrayList<>();
-    private @Nullable Set<ObjectAddress> notOursOnTarget;
+    private @Nullable Set<ObjectAddress> unreplicatedOnTarget;
 
     /** Lists the source's objects, and finds those that have changed since the baseline. */
     public SchemaDrift(BothSides<PgConnection> sides, StoredSubscription subscription) {
@@ -63,16 +63,16 @@ public final class SchemaDrift {
         this.versions = store.versions();
         this.afterGap = versions.remove(BaselineStore.GAP) != null;
         this.skippedNames = versions.remove(BaselineStore.SKIP) == null ? Set.of() : store.skippedNames();
-        this.carried = new ExpectedObjects(sides, subscription.settings(), subscription.id());
-        carried.all().forEach((identity, object) -> {
+        this.expected = new ExpectedObjects(sides, subscription.settings(), subscription.id());
+        expected.all().forEach((identity, object) -> {
             if (afterGap || !object.version().equals(versions.get(identity))) {
                 changed.add(identity);
             }
         });
         versions.forEach((identity, version) -> {
-            boolean isOthers = version.equals(BaselineStore.OTHERS_OWN);
-            if (!carried.all().containsKey(identity) && !(isOthers && carried.isLeftOut(identity))) {
-                (isOthers || carried.isLeftOut(identity) ? leftOut : changed).add(identity);
+            boolean ofOtherUsers = version.equals(BaselineStore.OF_OTHER_USERS);
+            if (!expected.all().containsKey(identity) && !(ofOtherUsers && expected.isLeftOut(identity))) {
+                (ofOtherUsers || expected.isLeftOut(identity) ? leftOut : changed).add(identity);
             }
         });
     }
@@ -91,14 +91,14 @@ public final class SchemaDrift {
      * constructed.
      */
     public List<ObjectMismatch> compare() {
-        ObjectMatcher matcher = new ObjectMatcher(sides, subscription.settings(), carried, tables().all());
+        ObjectMatcher matcher = new ObjectMatcher(sides, subscription.settings(), expected, tables().all());
         Set<DifferenceStore.Entry> accepted = Set.copyOf(differences.accepted());
         List<ObjectMismatch> drifted = new ArrayList<>();
         store.forget(leftOut);
         matcher.compare(changed, batch -> {
             Map<String, Map<String, String>> baseline =
                     store.properties(batch.stream().map(Compared::identity).toList());
-            List<Compared> right = new ArrayList<>();
+            List<Compared> matching = new ArrayList<>();
             for (Compared object : batch) {
                 Map<String, String> before = requireNonNull(baseline.get(object.identity()));
                 List<ObjectMismatch> found = object.mismatches().stream()
@@ -107,17 +107,17 @@ public final class SchemaDrift {
                         .toList();
                 drifted.addAll(found);
                 if (found.isEmpty()) {
-                    right.add(object);
+                    matching.add(object);
                 }
             }
-            sides.target().atomically(() -> accept(right, baseline, matcher));
+            sides.target().atomically(() -> accept(matching, baseline, matcher));
         });
-        return withoutOvertaken(drifted);
+        return withoutChangedSinceListing(drifted);
     }
 
     /** Returns whether the user has caused the mismatch by skipping a statement that names the object or its table. */
     public boolean wasSkipped(ObjectMismatch mismatch) {
-        return Stream.of(mismatch.either().name(), mismatch.object())
+        return Stream.of(mismatch.definition().name(), mismatch.object())
                 .flatMap(name -> LAST_NAME.matcher(name).results().limit(1))
                 .map(name ->
                         name.group(1) == null ? name.group(2) : name.group(1).replace("\"\"", "\""))
@@ -141,8 +141,8 @@ public final class SchemaDrift {
      * Returns the task that applies the changes which {@link DriftRepair} can apply, or empty if there are none. The
      * conditions of {@link DriftRepair#run} hold for running it.
      */
-    public Optional<Runnable> repair(List<ObjectMismatch> drifted) {
-        DriftRepair repair = new DriftRepair(sides, subscription, carried, drifted);
+    public Optional<Runnable> repairTask(List<ObjectMismatch> drifted) {
+        DriftRepair repair = new DriftRepair(sides, subscription, expected, drifted);
         return repair.hasWork() ? Optional.of(repair::run) : Optional.empty();
     }
 
@@ -151,20 +151,22 @@ public final class SchemaDrift {
         boolean existed = part.equals(mismatch.object())
                 ? versions.containsKey(part)
                 : before.containsKey(Baseline.key(part, ""));
-        ObjectDefinition original = mismatch.original();
-        ObjectDefinition copy = mismatch.copy();
+        ObjectDefinition original = mismatch.onSource();
+        ObjectDefinition copy = mismatch.onTarget();
         if (original == null) {
             return afterGap
-                    ? existed || SchemaComparison.isUnwelcome(mismatch)
-                    : existed && !notOursOnTarget().contains(mismatch.either().address());
+                    ? existed || SchemaComparison.isDisallowedExtra(mismatch)
+                    : existed
+                            && !unreplicatedOnTarget()
+                                    .contains(mismatch.definition().address());
         }
-        if (carried.isLeftOut(original)) {
+        if (expected.isLeftOut(original)) {
             return false;
         }
         if (copy == null) {
             return afterGap || !existed;
         }
-        if (afterGap && !matcher.mayBeReworded(mismatch) && !SchemaComparison.isTargetsChoice(mismatch)) {
+        if (afterGap && !matcher.mayBeVersionDifference(mismatch) && !SchemaComparison.isAllowedDifference(mismatch)) {
             return true;
         }
         return mismatch.properties().stream()
@@ -172,18 +174,19 @@ public final class SchemaDrift {
                         !Objects.equals(original.properties().get(property), before.get(Baseline.key(part, property)))
                                 // An object that is newer than the baseline may have gained a property and lost it
                                 // again.
-                                || (!existed && !mayBeTargetsGrant(property, original)))
+                                || (!existed && !mayBeDefaultGrantOnTarget(property, original)))
                 .anyMatch(property -> property.equals("version")
                         // The target installs whichever version of an extension it has, so only a missed update counts.
                         ? Objects.equals(copy.properties().get(property), before.get(Baseline.key(part, property)))
-                        : !matcher.mayBeReworded(mismatch, property) || !hasFollowed(copy, property, before));
+                        : !matcher.mayBeVersionDifference(mismatch, property)
+                                || !hasTargetChangedToo(copy, property, before));
     }
 
     /**
      * Returns whether the property is a privilege that the target's own default privileges may have added to a new
      * object. PUBLIC's privileges on routines and types are built in, so they do not count.
      */
-    private static boolean mayBeTargetsGrant(String property, ObjectDefinition object) {
+    private static boolean mayBeDefaultGrantOnTarget(String property, ObjectDefinition object) {
         return ObjectMatcher.PRIVILEGE.matcher(property).matches()
                 && !property.equals("EXECUTE for PUBLIC")
                 && !(property.equals("USAGE for PUBLIC") && object.type().equals("type"));
@@ -193,74 +196,76 @@ public final class SchemaDrift {
      * Returns whether the target seems to have received the change to a property. Texts from two major versions cannot
      * be compared, so it is enough that the target's text has also changed since the baseline.
      */
-    private boolean hasFollowed(ObjectDefinition copy, String property, Map<String, String> before) {
-        String wording = before.get(Baseline.keyOnTarget(copy.identity(), property));
-        return wording == null
+    private boolean hasTargetChangedToo(ObjectDefinition copy, String property, Map<String, String> before) {
+        String baselineText = before.get(Baseline.keyOnTarget(copy.identity(), property));
+        return baselineText == null
                 ? (subscription.settings().capturesDdl() && !afterGap)
                         || !before.containsKey(Baseline.key(copy.identity(), property))
-                : !wording.equals(copy.properties().get(property));
+                : !baselineText.equals(copy.properties().get(property));
     }
 
     /**
      * Returns the target's objects that the subscription does not cover. DDL on a table that was removed from the
      * subscription is not replicated, so the target keeps that table and everything that depends on it.
      */
-    private Set<ObjectAddress> notOursOnTarget() {
-        if (notOursOnTarget == null) {
+    private Set<ObjectAddress> unreplicatedOnTarget() {
+        if (unreplicatedOnTarget == null) {
             Relations relations = new Relations(sides.target());
             Set<TableName> names = tables().all().stream()
-                    .map(table -> table.targetName().inCatalog())
+                    .map(table -> table.targetName().toTableName())
                     .collect(toSet());
             List<Long> oids = relations.all().stream()
                     .filter(relation -> names.contains(relation.name()))
                     .map(Relation::oid)
                     .toList();
-            List<Long> parents = subscription.state(sides.target()).members().copiesOfAddedParents();
+            List<Long> parents = subscription.state(sides.target()).members().targetOidsOfAddedParents();
             Selection.Chosen chosen = subscription
                     .settings()
                     .selection()
-                    .exactly(
+                    .chooseExactly(
                             relations,
                             Stream.concat(oids.stream(), parents.stream()).toList());
             Set<ObjectAddress> found =
                     new HashSet<>(ExcludedObjects.of(sides.target(), chosen).objects());
-            Sequences.ofUnselected(sides.target(), chosen)
+            Sequences.ofUnselectedTables(sides.target(), chosen)
                     .forEach(sequence -> found.add(ObjectAddress.ofRelation(sequence.oid())));
-            notOursOnTarget = found;
+            unreplicatedOnTarget = found;
         }
-        return notOursOnTarget;
+        return unreplicatedOnTarget;
     }
 
     private void accept(List<Compared> objects, Map<String, Map<String, String>> baseline, ObjectMatcher matcher) {
-        Map<String, BaselineStore.Accepted> present = new HashMap<>();
+        Map<String, BaselineStore.Entry> present = new HashMap<>();
         List<String> dropped = new ArrayList<>();
         for (Compared object : objects) {
-            Found listed = carried.all().get(object.identity());
+            ListedObject listed = expected.all().get(object.identity());
             if (listed == null) {
                 dropped.add(object.identity());
             } else if (object.source().containsKey(object.identity())) {
                 present.put(
                         object.identity(),
-                        new BaselineStore.Accepted(
+                        new BaselineStore.Entry(
                                 listed.version(),
                                 propertiesOf(object, requireNonNull(baseline.get(object.identity())))));
             }
         }
         store.save(present);
         store.forget(dropped);
-        Set<String> open =
-                differences.open().stream().map(DifferenceStore.Entry::name).collect(toSet());
+        Set<String> unresolved = differences.unresolved().stream()
+                .map(DifferenceStore.Entry::name)
+                .collect(toSet());
         differences.clear(
                 DifferenceStore.Kind.DEFINITION,
                 objects.stream()
                         .flatMap(object -> object.mismatches().stream())
-                        .filter(mismatch -> open.contains(mismatch.identity()) && matcher.mayBeReworded(mismatch))
+                        .filter(mismatch ->
+                                unresolved.contains(mismatch.identity()) && matcher.mayBeVersionDifference(mismatch))
                         .map(ObjectMismatch::identity)
                         .toList());
     }
 
     private Map<String, String> propertiesOf(Compared object, Map<String, String> before) {
-        Map<String, String> properties = Baseline.properties(object.source(), carried);
+        Map<String, String> properties = Baseline.properties(object.source(), expected);
         object.source().forEach((part, original) -> {
             // Keep an index in the baseline while it is being dropped concurrently, so that the drop is noticed when it
             // ends.
@@ -270,8 +275,8 @@ public final class SchemaDrift {
             ObjectDefinition copy = object.target().get(part);
             if (copy != null
                     && sides.source().major() != sides.target().major()
-                    && (original.reworded() || copy.reworded())) {
-                ObjectMatcher.WORDED.stream()
+                    && (original.versionDependent() || copy.versionDependent())) {
+                ObjectMatcher.VERSION_DEPENDENT.stream()
                         .filter(copy.properties()::containsKey)
                         .forEach(property -> properties.put(
                                 Baseline.keyOnTarget(part, property),
@@ -285,14 +290,14 @@ public final class SchemaDrift {
      * Removes the mismatches of objects that have changed on the source since they were listed, because their DDL may
      * still be in the stream. The next comparison looks at them again.
      */
-    private List<ObjectMismatch> withoutOvertaken(List<ObjectMismatch> drifted) {
+    private List<ObjectMismatch> withoutChangedSinceListing(List<ObjectMismatch> drifted) {
         if (drifted.isEmpty() || !subscription.settings().capturesDdl()) {
             return drifted;
         }
-        Map<String, Found> now = SchemaObjects.byIdentity(sides.source());
+        Map<String, ListedObject> now = SchemaObjects.byIdentity(sides.source());
         return drifted.stream()
-                .filter(mismatch ->
-                        Objects.equals(now.get(mismatch.object()), carried.all().get(mismatch.object())))
+                .filter(mismatch -> Objects.equals(
+                        now.get(mismatch.object()), expected.all().get(mismatch.object())))
                 .toList();
     }
 

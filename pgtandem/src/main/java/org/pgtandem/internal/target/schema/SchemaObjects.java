@@ -26,36 +26,37 @@ public final class SchemaObjects {
      * @param owner empty for an object that has no owner of its own
      * @param version changes with any change to the object or its parts. It cannot be compared between databases
      */
-    public record Found(ObjectAddress address, String type, String name, String schema, String owner, String version) {
+    public record ListedObject(
+            ObjectAddress address, String type, String name, String schema, String owner, String version) {
         /** Returns the object's type and name, in a form that is the same in every PostgreSQL version. */
         public String identity() {
-            return type + " " + Keywords.comparable(name);
+            return type + " " + Keywords.normalize(name);
         }
     }
 
     private static final String QUERY = Resources.read(SchemaObjects.class, "objects.sql")
-            .replace("@IS_USERS@", Relation.IS_USERS)
+            .replace("@IS_USERS@", Relation.IS_USER_RELATION)
             .replace("@PROVIDERS_ROLES@", Sql.literal(CloudProviders.ROLES))
             .replace("@PROVIDERS_EXTENSIONS@", Sql.literal(CloudProviders.EXTENSIONS));
 
     private SchemaObjects() {}
 
     /** Lists the objects. Columns, indexes and the like are parts of their relations, and are not listed. */
-    public static List<Found> outline(PgConnection connection) {
+    public static List<ListedObject> list(PgConnection connection) {
         return connection.query(
                 QUERY,
-                row -> new Found(
+                row -> new ListedObject(
                         new ObjectAddress(row.number(1), row.number(2)),
                         row.text(3).intern(),
                         row.text(4),
-                        Keywords.comparable(row.text(5)).intern(),
+                        Keywords.normalize(row.text(5)).intern(),
                         row.text(6).intern(),
                         row.text(7)));
     }
 
-    static Map<String, Found> byIdentity(PgConnection connection) {
-        Map<String, Found> objects = new TreeMap<>();
-        outline(connection).forEach(object -> objects.put(object.identity(), object));
+    static Map<String, ListedObject> byIdentity(PgConnection connection) {
+        Map<String, ListedObject> objects = new TreeMap<>();
+        list(connection).forEach(object -> objects.put(object.identity(), object));
         return objects;
     }
 
@@ -68,7 +69,7 @@ public final class SchemaObjects {
      * Gives the target's objects the owners of the given objects of the same name, where possible. Call inside a
      * transaction.
      */
-    public static void giveOwners(PgConnection target, List<Found> objects) {
+    public static void setOwners(PgConnection target, List<ListedObject> objects) {
         // Sequences come last, because a column's sequence can change its owner only with its table.
         objects.stream()
                 .sorted(Comparator.comparing(object -> object.type().equals("sequence")))

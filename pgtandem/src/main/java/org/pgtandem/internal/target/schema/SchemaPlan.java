@@ -35,7 +35,7 @@ public final class SchemaPlan {
      * The selected tables that have a parent. Their keys are not added with USING INDEX, which on PostgreSQL 18 would
      * make an inherited NOT NULL constraint local.
      */
-    private final Set<Long> heirs;
+    private final Set<Long> childTables;
 
     private final Set<Long> partitioned;
     private final Map<Long, List<Long>> leavesByTable = new HashMap<>();
@@ -50,7 +50,7 @@ public final class SchemaPlan {
         this.nextNumber = firstNumber;
         this.populatedViews =
                 Set.copyOf(source.queryLongs("SELECT oid FROM pg_class WHERE relkind = 'm' AND relispopulated"));
-        this.heirs = chosen.tables().stream()
+        this.childTables = chosen.tables().stream()
                 .filter(table -> !table.parents().isEmpty())
                 .map(Relation::oid)
                 .collect(toSet());
@@ -74,7 +74,8 @@ public final class SchemaPlan {
      * Returns the entries to restore: all but pgtandem's own objects, the excluded objects, and whatever depends on
      * either.
      */
-    public static List<DumpEntry> carried(List<DumpEntry> dump, ExcludedObjects excluded, boolean noPrivileges) {
+    public static List<DumpEntry> entriesToRestore(
+            List<DumpEntry> dump, ExcludedObjects excluded, boolean noPrivileges) {
         Set<Integer> dropped = new HashSet<>();
         for (DumpEntry entry : dump) {
             if (NOT_SCHEMA.contains(entry.kind())
@@ -123,15 +124,15 @@ public final class SchemaPlan {
                 .flatMap(each -> leavesOf(each).stream())
                 .distinct()
                 .toList();
-        List<SchemaStep> later = needed.stream()
+        List<SchemaStep> prerequisiteSteps = needed.stream()
                 .map(each -> stepsByEntry.get(each.id()))
                 .filter(step -> step != null && step.stage() != SchemaStep.Stage.DEFINITION)
                 .toList();
-        SchemaStep.Stage stage = stage(entry, needed, later);
+        SchemaStep.Stage stage = stage(entry, needed, prerequisiteSteps);
         boolean validatesLater = canValidateLater(entry, needed);
         String script = scripts.script(entry);
         Matcher key = PLAIN_KEY.matcher(script);
-        if (stage == SchemaStep.Stage.INDEX && Collections.disjoint(tables, heirs) && key.matches()) {
+        if (stage == SchemaStep.Stage.INDEX && Collections.disjoint(tables, childTables) && key.matches()) {
             addKey(entry, key, tables);
             return;
         }
@@ -141,7 +142,7 @@ public final class SchemaPlan {
                 entry.displayName(),
                 validatesLater ? script.strip().replaceFirst(";$", " NOT VALID;") : script,
                 stage == SchemaStep.Stage.DEFINITION ? ownLeaf(entry) : tables,
-                later);
+                prerequisiteSteps);
         stepsByEntry.put(entry.id(), step);
         if (validatesLater) {
             add(stage, SchemaStep.VALIDATE, step.toString(), validation(entry), tables, List.of(step));
@@ -201,15 +202,15 @@ public final class SchemaPlan {
         return step;
     }
 
-    private SchemaStep.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<SchemaStep> later) {
+    private SchemaStep.Stage stage(DumpEntry entry, List<DumpEntry> needed, List<SchemaStep> prerequisiteSteps) {
         // A domain's NOT VALID check depends on no table, but would reject old values in any table that is still being
         // loaded.
         boolean checksDomain = entry.kind().equals("CHECK CONSTRAINT")
-                && entry.afterRows()
+                && entry.postData()
                 && needed.stream().anyMatch(each -> each.kind().equals("DOMAIN"));
         if (checksDomain
                 || entry.kind().equals("EVENT TRIGGER")
-                || later.stream().anyMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
+                || prerequisiteSteps.stream().anyMatch(step -> step.stage() == SchemaStep.Stage.LAST)) {
             return SchemaStep.Stage.LAST;
         }
         // Attach late to a parent that the target already has. That parent has readers, and would create indexes of its
@@ -219,7 +220,7 @@ public final class SchemaPlan {
         }
         // Row security is enabled before the rows are loaded, so that grants never expose rows that a policy would
         // hide.
-        if ((!entry.afterRows() || entry.kind().equals("ROW SECURITY")) && later.isEmpty()) {
+        if ((!entry.postData() || entry.kind().equals("ROW SECURITY")) && prerequisiteSteps.isEmpty()) {
             return SchemaStep.Stage.DEFINITION;
         }
         List<DumpEntry> tables =
@@ -227,7 +228,7 @@ public final class SchemaPlan {
         // An index on a partitioned table without partitions is created at once: it is valid only if it precedes the
         // first partition.
         if (entry.isIndex()
-                && later.isEmpty()
+                && prerequisiteSteps.isEmpty()
                 && tables.size() == 1
                 && isPartitionedTable(tables.get(0))
                 && leavesOf(tables.get(0)).isEmpty()) {
@@ -236,7 +237,7 @@ public final class SchemaPlan {
         // A partition's index lists the parent's index as a dependency, but can be built first and attached later.
         boolean needsOnlyItsTable = tables.size() == 1
                 && !ownLeaf(tables.get(0)).isEmpty()
-                && needed.stream().allMatch(each -> each.isIndex() || !each.afterRows());
+                && needed.stream().allMatch(each -> each.isIndex() || !each.postData());
         return entry.isIndex() && needsOnlyItsTable ? SchemaStep.Stage.INDEX : SchemaStep.Stage.FINISH;
     }
 

@@ -51,7 +51,7 @@ public final class SchemaRoles {
      * Selects the roles in use, with their members and groups. A cloud provider's role is included only if a policy
      * names it, because the policy cannot be created without it.
      */
-    private static final String WITH_RELATIVES = """
+    private static final String WITH_MEMBERS_AND_GROUPS = """
             WITH RECURSIVE named AS (SELECT role, use FROM (%s) uses WHERE use = ANY (?::text[])),
             members AS (SELECT role FROM named WHERE role NOT IN (@OPERATORS@) UNION SELECT member FROM pg_auth_members JOIN members ON roleid = role AND roleid >= 16384),
             groups AS (SELECT role FROM members UNION SELECT roleid FROM pg_auth_members JOIN groups ON member = role)
@@ -59,7 +59,7 @@ public final class SchemaRoles {
                 ELSE role IN (SELECT role FROM named) OR rolname <> current_user END ORDER BY 1
             """.replace("%s", NAMED)
             .replace("@PROVIDERS@", CloudProviders.ROLES)
-            .replace("@OPERATORS@", CloudProviders.OPERATORS);
+            .replace("@OPERATORS@", CloudProviders.SUPERUSERS);
 
     /**
      * Selects the roles that we must act as to restore privileges: those with default privileges, and grantors other
@@ -113,7 +113,7 @@ public final class SchemaRoles {
             uses.add("a");
         }
         Set<String> present = Set.copyOf(target.queryStrings("SELECT rolname FROM pg_roles"));
-        return source.queryStrings(WITH_RELATIVES, uses).stream()
+        return source.queryStrings(WITH_MEMBERS_AND_GROUPS, uses).stream()
                 .filter(role -> !present.contains(role))
                 .toList();
     }
@@ -179,7 +179,7 @@ public final class SchemaRoles {
         for (String name : names) {
             if (!known.contains(name)) {
                 target.execute("CREATE ROLE " + Sql.identifier(name));
-                join(name);
+                grantToOurRole(name);
             }
         }
         if (!known.isEmpty()) {
@@ -189,20 +189,20 @@ public final class SchemaRoles {
 
     private void create(List<String> names, List<String> owners) {
         names.forEach(this::create);
-        names.stream().filter(owners::contains).forEach(this::join);
+        names.stream().filter(owners::contains).forEach(this::grantToOurRole);
         names.forEach(this::copySettings);
         grantMemberships(names);
         LOG.info(
                 "created roles on the target{}: {}",
                 canReadPasswords() ? "" : ", without passwords",
-                Lists.some(names));
+                Lists.abbreviate(names));
     }
 
     /**
      * Makes our role a member of a role. Unless we are a superuser, only a member can give that role objects and still
      * write to them.
      */
-    private void join(String name) {
+    private void grantToOurRole(String name) {
         if (!target.queryBoolean("SELECT current_setting('is_superuser')::bool")) {
             target.execute("GRANT " + Sql.identifier(name) + " TO CURRENT_USER");
         }

@@ -37,7 +37,7 @@ final class StepExecution {
      * The kinds of step that check a foreign key. They only query the tables, and a trusted owner's tables have no
      * untrusted code that such a query could call.
      */
-    private static final Set<String> CHECK_KEYS = Set.of("FK CONSTRAINT", SchemaStep.VALIDATE);
+    private static final Set<String> CHECK_FOREIGN_KEYS = Set.of("FK CONSTRAINT", SchemaStep.VALIDATE);
 
     /**
      * The kinds of step that evaluate partition bounds and partition keys, simplify constraints and index expressions,
@@ -140,15 +140,16 @@ final class StepExecution {
                 : Stream.concat(script.owner().stream(), subjects.stream().map(OwnedObject::owner))
                         .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
                         .findFirst()
-                        .or(() -> author.get(0).filter(unused -> !CHECK_KEYS.contains(kind)));
-        ExpressionSettings computing = settings.apply(role).forConstantsIn(text);
+                        .or(() -> author.get(0).filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)));
+        ExpressionSettings expressionSettings = settings.apply(role).forConstantsIn(text);
         role.ifPresentOrElse(
-                actor -> runAs(actor, subjects, computing), () -> target.execute(AS_DUMPED + computing.around(text)));
+                actor -> runAs(actor, subjects, expressionSettings),
+                () -> target.execute(AS_DUMPED + expressionSettings.wrap(text)));
     }
 
     private boolean evaluatesAll() {
         return EVALUATE.contains(kind)
-                || CHECK_KEYS.contains(kind)
+                || CHECK_FOREIGN_KEYS.contains(kind)
                 || (kind.endsWith("TABLE") && (text.contains("PARTITION ") || text.contains("GENERATED ALWAYS AS (")));
     }
 
@@ -161,18 +162,18 @@ final class StepExecution {
         List<StepScript.Name> names = script.names();
         List<OwnedObject> named = find(names);
         TemporaryGrants grants = new TemporaryGrants(target, role);
-        grants.lendPrivilege("USAGE", ofKinds(named, "SCHEMA", "TYPE"));
+        grants.grantPrivilege("USAGE", ofKinds(named, "SCHEMA", "TYPE"));
         if (kind.equals("FK CONSTRAINT")) {
-            grants.lendPrivilege("REFERENCES", ofKinds(named, "TABLE"));
+            grants.grantPrivilege("REFERENCES", ofKinds(named, "TABLE"));
         } else if (!kind.equals(SchemaStep.VALIDATE)) {
-            grants.lendPrivilege("CREATE", ofKinds(find(names.subList(0, 1)), "SCHEMA"));
+            grants.grantPrivilege("CREATE", ofKinds(find(names.subList(0, 1)), "SCHEMA"));
         }
-        grants.lendOwnership(subjects);
-        new SecurityDefiner(target, role).execute(AS_DUMPED + settings.around(script.definition()), Map.of());
+        grants.grantOwnership(subjects);
+        new SecurityDefiner(target, role).execute(AS_DUMPED + settings.wrap(script.definition()), Map.of());
         // Running another role's code has reset the session's settings.
         target.execute("SET LOCAL lock_timeout = " + Sql.literal(lockTimeout));
-        grants.endPrivileges();
-        grants.endOwnership(object -> false);
+        grants.revokePrivileges();
+        grants.restoreOwners(object -> false);
         if (script.owner().isPresent()) {
             ofKinds(subjects(), "TABLE").stream()
                     .filter(table -> !subjects.contains(table))

@@ -35,13 +35,13 @@ public final class StepRunner {
      */
     private static final int DEFINITIONS_AT_ONCE = 100;
 
-    private static final String[] ALREADY_THERE = {"42P06", "42P07", "42710", "42723"};
+    private static final String[] ALREADY_EXISTS = {"42P06", "42P07", "42710", "42723"};
 
     /**
      * The SQLSTATEs that say a key already exists. They include a second primary key, and an index that a constraint
      * already uses.
      */
-    private static final String[] KEY_ALREADY_THERE = {"42P07", "42710", "42P16", "55000"};
+    private static final String[] KEY_ALREADY_EXISTS = {"42P07", "42710", "42P16", "55000"};
 
     /** Kinds that only a superuser can create, and that hold no data. */
     private static final Set<String> FOR_SUPERUSERS = Set.of(
@@ -68,12 +68,12 @@ public final class StepRunner {
      * The kinds of step that create a foreign key, trigger or rule, or can affect one. Those objects may have to be
      * suspended.
      */
-    private static final Set<String> ABOUT_HELD = Set.of("FK CONSTRAINT", "TRIGGER", "RULE", "TABLE ATTACH");
+    private static final Set<String> SUSPENDABLE_KINDS = Set.of("FK CONSTRAINT", "TRIGGER", "RULE", "TABLE ATTACH");
 
     private final PgConnection target;
     private final String id;
     private final StepStore store;
-    private final SuspendedConstraints held;
+    private final SuspendedConstraints suspended;
     private final ReplicatedConstraints replicatedConstraints;
     private final ViolatedChecks checks;
 
@@ -81,25 +81,25 @@ public final class StepRunner {
         this.target = target;
         this.id = id;
         this.store = new SubscriptionState(target, id).steps();
-        this.held = new SuspendedConstraints(target, id);
+        this.suspended = new SuspendedConstraints(target, id);
         this.replicatedConstraints = new ReplicatedConstraints(target, id);
         this.checks = new ViolatedChecks(target, id);
     }
 
     /** Runs the steps that must precede the loading of rows. */
     public void createDefinitions(Supplier<PgConnection> source) {
-        for (List<SchemaStep> some : Lists.split(store.definitions(), DEFINITIONS_AT_ONCE)) {
-            target.inTransaction(() -> define(some, source));
+        for (List<SchemaStep> batch : Lists.split(store.definitions(), DEFINITIONS_AT_ONCE)) {
+            target.inTransaction(() -> define(batch, source));
         }
     }
 
     /** Runs steps of the definition stage in the open transaction. */
     public void define(List<SchemaStep> steps, Supplier<PgConnection> source) {
-        steps.forEach(step -> take(step, () -> define(step, source)));
+        steps.forEach(step -> runOnce(step, () -> define(step, source)));
     }
 
     public void runInOpenTransaction(SchemaStep step) {
-        take(step, () -> execute(step, step.script()));
+        runOnce(step, () -> execute(step, step.script()));
     }
 
     /** Runs the preamble and then the step's script, in a transaction of their own. */
@@ -111,16 +111,16 @@ public final class StepRunner {
     }
 
     public void run(SchemaStep step, Runnable work) {
-        target.inTransaction(() -> take(step, work));
+        target.inTransaction(() -> runOnce(step, work));
     }
 
-    private void take(SchemaStep step, Runnable work) {
+    private void runOnce(SchemaStep step, Runnable work) {
         try {
-            if (store.take(step)) {
-                UserEventTriggers.withoutCarried(target, work);
+            if (store.tryDelete(step)) {
+                UserEventTriggers.withoutReplicated(target, work);
             }
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             throw new PgtandemException(
@@ -157,9 +157,9 @@ public final class StepRunner {
 
     private void execute(SchemaStep step, String script) {
         if (step.stage() != SchemaStep.Stage.DEFINITION && canActOnRows(step, script)) {
-            executePastChecks(step, script);
+            executeBypassingChecks(step, script);
         } else {
-            executeAmongHeld(step, script);
+            executeAndSuspend(step, script);
         }
     }
 
@@ -167,13 +167,13 @@ public final class StepRunner {
      * Runs a step, and if a CHECK constraint does not match, bypasses it and retries. A new partition has its parent's
      * constraints as the source defines them, but the parent's may be bypassed on the target.
      */
-    private void executePastChecks(SchemaStep step, String script) {
+    private void executeBypassingChecks(SchemaStep step, String script) {
         List<String> words = ReplicatedConstraints.wordsOf(script);
-        Runnable work = () -> replicatedConstraints.around(words, () -> executeAmongHeld(step, script));
+        Runnable work = () -> replicatedConstraints.runDdl(words, () -> executeAndSuspend(step, script));
         try {
             target.inSavepoint(work);
         } catch (DatabaseException failure) {
-            if (!ViolatedChecks.isMismatch(failure) || !checks.setAsideNamesakes(words)) {
+            if (!ViolatedChecks.isInheritanceMismatch(failure) || !checks.bypassSameNamed(words)) {
                 throw failure;
             }
             work.run();
@@ -193,18 +193,18 @@ public final class StepRunner {
         };
     }
 
-    private void executeAmongHeld(SchemaStep step, String script) {
-        boolean aboutHeld = ABOUT_HELD.contains(step.kind())
+    private void executeAndSuspend(SchemaStep step, String script) {
+        boolean suspendable = SUSPENDABLE_KINDS.contains(step.kind())
                 || (step.kind().equals("COMMENT") && step.name().startsWith("CONSTRAINT "));
-        if (!aboutHeld || !held.isOn()) {
+        if (!suspendable || !suspended.isActive()) {
             create(step, script);
         } else if (!step.kind().equals("FK CONSTRAINT")) {
-            held.lendTo(script, () -> create(step, script));
-        } else if (store.takeValidationOf(step)) {
-            held.takeAsValid(() -> create(step, script));
+            suspended.withRestored(script, () -> create(step, script));
+        } else if (store.tryDeleteValidationOf(step)) {
+            suspended.suspendAsValid(() -> create(step, script));
         } else {
             create(step, script);
-            held.take();
+            suspended.suspend();
         }
     }
 
@@ -214,23 +214,24 @@ public final class StepRunner {
         if (createsReplicatedTable) {
             new StepExecution(target, step, script).run();
         } else if (step.kind().equals("EXTENSION") && CloudProviders.isExtension(step.name())) {
-            if (!attempt(step, script, "42", "0A000", "58P01", DatabaseException.UNDEFINED_SCHEMA)) {
+            if (!tryExecute(step, script, "42", "0A000", "58P01", DatabaseException.UNDEFINED_SCHEMA)) {
                 LOG.warn("left out {}, which belongs to the source's provider", step);
             }
         } else if (step.kind().equals("ACL") && step.name().equals("SCHEMA public")) {
-            grantAsFarAsWeMay(step, script);
-        } else if (isAboutWhatTheTargetCameWith(step)) {
-            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704", "2BP01")) {
+            runPermittedGrants(step, script);
+        } else if (concernsPublicSchemaOrExtension(step)) {
+            if (!tryExecute(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42P06", "42704", "2BP01")) {
                 LOG.warn("left {} as it is on the target, where it is in use or our role may not change it", step);
             }
-        } else if (step.kind().equals("SCHEMA") && wasMadeForUs(step.name())) {
+        } else if (step.kind().equals("SCHEMA") && isSchemaOwnedByOurRole(step.name())) {
             new StepExecution(target, step, script.replaceFirst("^CREATE SCHEMA ", "CREATE SCHEMA IF NOT EXISTS "))
                     .run();
-        } else if (mayTakeASuperuser(step)) {
-            if (!attempt(step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704", "42723", "42883")) {
+        } else if (mayNeedSuperuser(step)) {
+            if (!tryExecute(
+                    step, script, DatabaseException.INSUFFICIENT_PRIVILEGE, "42710", "42704", "42723", "42883")) {
                 LOG.warn("left out {}: the target has it already, or our role there may not create it", step);
             }
-        } else if (!attempt(step, script, step.kind().equals("CONSTRAINT") ? KEY_ALREADY_THERE : ALREADY_THERE)) {
+        } else if (!tryExecute(step, script, step.kind().equals("CONSTRAINT") ? KEY_ALREADY_EXISTS : ALREADY_EXISTS)) {
             LOG.warn("the target already has {}; it is kept as it is", step);
         }
     }
@@ -238,7 +239,7 @@ public final class StepRunner {
     /**
      * Runs the script in a savepoint. Returns false, with nothing changed, if it fails with one of the given SQLSTATEs.
      */
-    private boolean attempt(SchemaStep step, String script, String... toleratedStates) {
+    private boolean tryExecute(SchemaStep step, String script, String... toleratedStates) {
         try {
             target.inSavepoint(new StepExecution(target, step, script)::run);
             return true;
@@ -254,9 +255,9 @@ public final class StepRunner {
      * Runs each statement separately, and skips those that are refused. Our role may have the grant option on a schema
      * that it does not own, and cannot grant that option to itself.
      */
-    private void grantAsFarAsWeMay(SchemaStep step, String script) {
+    private void runPermittedGrants(SchemaStep step, String script) {
         for (String statement : script.split("(?<=;)\n", -1)) {
-            if (!attempt(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01", "42704")) {
+            if (!tryExecute(step, statement, DatabaseException.INSUFFICIENT_PRIVILEGE, "0LP01", "42704")) {
                 LOG.warn("left out, because our role on the target may not run it: {}", statement.strip());
             }
         }
@@ -266,7 +267,7 @@ public final class StepRunner {
      * Returns whether the schema already exists and belongs to our role. {@code check} asks an administrator to create
      * it that way in order to install an extension there. The step must still set the schema's owner.
      */
-    private boolean wasMadeForUs(String schema) {
+    private boolean isSchemaOwnedByOurRole(String schema) {
         return target.queryBoolean(
                 "SELECT true FROM pg_namespace n JOIN pg_roles r ON r.oid = nspowner WHERE nspname = ?::name AND rolname = current_user AND NOT rolsuper",
                 schema);
@@ -277,7 +278,7 @@ public final class StepRunner {
      * on a function, which may have been skipped itself or be built in. A step that grants in another role's name is
      * not included, because its refusal must block.
      */
-    private static boolean mayTakeASuperuser(SchemaStep step) {
+    private static boolean mayNeedSuperuser(SchemaStep step) {
         return FOR_SUPERUSERS.contains(step.kind())
                 || step.kind().equals("COMMENT")
                 || DEFINITION_FOR_SUPERUSERS.matcher(step.script()).find()
@@ -286,7 +287,7 @@ public final class StepRunner {
                         && !step.script().contains("\nSET ROLE "));
     }
 
-    private static boolean isAboutWhatTheTargetCameWith(SchemaStep step) {
+    private static boolean concernsPublicSchemaOrExtension(SchemaStep step) {
         return (step.kind().equals("SCHEMA") && step.name().equals("public"))
                 || step.name().equals("SCHEMA public")
                 || step.name().startsWith("EXTENSION ");

@@ -14,7 +14,7 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
  */
 final class SuspendedObjects {
     /** Selects the suspended foreign keys, in the form that {@code definitions.sql} returns. */
-    private static final String KEYS = """
+    private static final String FOREIGN_KEYS = """
             SELECT 'pg_class'::regclass::oid, relation::oid, 'pg_constraint'::regclass::oid, object, 'table constraint', format('%I on %s', name, relation),
                 array_remove(ARRAY['definition', CASE WHEN comment IS NOT NULL THEN 'comment' END], NULL),
                 array_remove(ARRAY[concat(definition, CASE WHEN NOT valid THEN ' NOT VALID' END), '#' || md5(comment)], NULL), false, true
@@ -22,7 +22,7 @@ final class SuspendedObjects {
             """;
 
     /** Selects the identities of the suspended triggers and rules, each with the state that it will be restored to. */
-    private static final String SWITCHES = """
+    private static final String TRIGGERS_AND_RULES = """
             SELECT format('%s %I on %s', kind, present_name, relation), 'enabled' FROM pgtandem.held_switches WHERE relation = ANY (?::oid[])
             """;
 
@@ -30,7 +30,7 @@ final class SuspendedObjects {
      * Selects the interim foreign keys that each partition has while its partitioned table's foreign key is being
      * restored.
      */
-    private static final String STAND_INS = """
+    private static final String INTERIM_FOREIGN_KEYS = """
             SELECT format('table constraint %I on %s', name, relid) FROM pgtandem.held_keys, pg_partition_tree(relation)
             WHERE stage = 'RELEASED' AND checked_at_once AND isleaf
             """;
@@ -39,7 +39,7 @@ final class SuspendedObjects {
      * Generates the script that replaces a foreign key with the source's. It adds NOT VALID only on an ordinary table,
      * since a partitioned table seldom allows that.
      */
-    private static final String KEY = """
+    private static final String REPLACE_FOREIGN_KEY = """
             SELECT format('ALTER TABLE %1$s DROP CONSTRAINT IF EXISTS %2$I, ADD CONSTRAINT %2$I %3$s %4$s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %5$L',
                           conrelid::regclass, conname, pg_get_constraintdef(c.oid), CASE WHEN convalidated AND relkind = 'r' THEN 'NOT VALID' END,
                           obj_description(c.oid, 'pg_constraint')), convalidated
@@ -60,16 +60,18 @@ final class SuspendedObjects {
         }
         Map<String, ObjectDefinition> all = new LinkedHashMap<>();
         definitions.forEach(definition -> all.put(definition.identity(), definition));
-        connection.queryStrings(STAND_INS).forEach(identity -> all.remove(Keywords.comparable(identity)));
-        connection.query(KEYS, DefinitionReader::read, oids).forEach(key -> all.put(key.identity(), key));
+        connection.queryStrings(INTERIM_FOREIGN_KEYS).forEach(identity -> all.remove(Keywords.normalize(identity)));
         connection
-                .query(SWITCHES, row -> Map.entry(Keywords.comparable(row.text(1)), row.text(2)), oids)
-                .forEach(held -> all.computeIfPresent(
-                        held.getKey(),
+                .query(FOREIGN_KEYS, DefinitionReader::read, oids)
+                .forEach(foreignKey -> all.put(foreignKey.identity(), foreignKey));
+        connection
+                .query(TRIGGERS_AND_RULES, row -> Map.entry(Keywords.normalize(row.text(1)), row.text(2)), oids)
+                .forEach(suspended -> all.computeIfPresent(
+                        suspended.getKey(),
                         (unused, present) ->
                                 // One that is also bypassed already reads as it does on the source.
                                 "disabled".equals(present.properties().get("state"))
-                                        ? present.with("state", held.getValue())
+                                        ? present.with("state", suspended.getValue())
                                         : present));
         return List.copyOf(all.values());
     }
@@ -81,25 +83,25 @@ final class SuspendedObjects {
      *
      * @param mismatches what has changed on the source, and differs on the target
      */
-    static void follow(
-            PgConnection source, PgConnection target, SuspendedConstraints held, List<ObjectMismatch> mismatches) {
+    static void applySourceChanges(
+            PgConnection source, PgConnection target, SuspendedConstraints suspended, List<ObjectMismatch> mismatches) {
         mismatches.stream()
                 .filter(mismatch ->
-                        mismatch.original() == null && mismatch.either().foreignKey())
-                .forEach(dropped -> held.forgetKey(dropped.either().name()));
+                        mismatch.onSource() == null && mismatch.definition().foreignKey())
+                .forEach(dropped ->
+                        suspended.forgetForeignKey(dropped.definition().name()));
         mismatches.stream()
-                .map(ObjectMismatch::original)
+                .map(ObjectMismatch::onSource)
                 .filter(original -> original != null && original.foreignKey())
-                .flatMap(key ->
-                        source
-                                .query(
-                                        KEY,
-                                        row -> Map.entry(row.text(1), row.flag(2)),
-                                        key.address().oid())
-                                .stream())
-                .forEach(key -> replace(target, held, key.getKey(), key.getValue()));
+                .flatMap(foreignKey -> source
+                        .query(
+                                REPLACE_FOREIGN_KEY,
+                                row -> Map.entry(row.text(1), row.flag(2)),
+                                foreignKey.address().oid())
+                        .stream())
+                .forEach(foreignKey -> replace(target, suspended, foreignKey.getKey(), foreignKey.getValue()));
         if (!SuspendedConstraints.exists(source)) {
-            held.leaveDisabled(source.queryStrings(DISABLED));
+            suspended.leaveDisabled(source.queryStrings(DISABLED));
         }
     }
 
@@ -107,13 +109,13 @@ final class SuspendedObjects {
      * Creates a foreign key and suspends it. If it cannot be created yet, for example because a column is missing, it
      * remains a difference and is reported.
      */
-    private static void replace(PgConnection target, SuspendedConstraints held, String script, boolean valid) {
+    private static void replace(PgConnection target, SuspendedConstraints suspended, String script, boolean valid) {
         Runnable creation = () -> target.tryInSavepoint(script, "42", "23", DatabaseException.UNDEFINED_SCHEMA);
         if (valid) {
-            held.takeAsValid(creation);
+            suspended.suspendAsValid(creation);
         } else {
             creation.run();
-            held.take();
+            suspended.suspend();
         }
     }
 }

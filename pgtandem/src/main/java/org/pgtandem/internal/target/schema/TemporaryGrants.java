@@ -57,13 +57,13 @@ final class TemporaryGrants {
      *
      * @param objects schemas, types or tables, to all of which the privilege must apply
      */
-    void lendPrivilege(String privilege, Collection<OwnedObject> objects) {
+    void grantPrivilege(String privilege, Collection<OwnedObject> objects) {
         if (objects.isEmpty()) {
             return;
         }
         List<OwnedObject> lacking = target.query(
                 OwnedObject.SELECT + " WHERE " + OwnedObject.AMONG
-                        + Sql.amongParameters(LACKING.replace("@WANTED@", Sql.literal(privilege))
+                        + Sql.escapeQuestionMarks(LACKING.replace("@WANTED@", Sql.literal(privilege))
                                 .replace("@ROLE@", Sql.literal(role) + "::name")),
                 OwnedObject::read,
                 OwnedObject.parametersFor(objects));
@@ -71,12 +71,12 @@ final class TemporaryGrants {
             // Serialize, because the second of two concurrent transactions that change an object's privileges would
             // fail.
             target.execute("SELECT pg_advisory_xact_lock(hashtext('pgtandem'), hashtext('loan'));"
-                    + forEach(lacking, "GRANT " + privilege + " ON ", " TO "));
+                    + statementsFor(lacking, "GRANT " + privilege + " ON ", " TO "));
             privileges.computeIfAbsent(privilege, unused -> new ArrayList<>()).addAll(lacking);
         }
     }
 
-    void lendCreateOnDatabase() {
+    void grantCreateOnDatabase() {
         mayCreateSchemas =
                 !target.queryBoolean("SELECT has_database_privilege(?::name, current_database(), 'CREATE')", role);
         if (mayCreateSchemas) {
@@ -84,7 +84,7 @@ final class TemporaryGrants {
         }
     }
 
-    void lendOwnership(Collection<OwnedObject> objects) {
+    void grantOwnership(Collection<OwnedObject> objects) {
         for (OwnedObject object : objects) {
             if (!object.owner().equals(role)) {
                 ObjectAddress address = object.address();
@@ -97,14 +97,14 @@ final class TemporaryGrants {
                                 address.oid(),
                                 address.isRelation() ? address.oid() : 0,
                                 role));
-                give(object, role);
+                setOwner(object, role);
                 owned.add(object);
             }
         }
     }
 
     /** Returns the owner that an object had before the role got it. */
-    Optional<String> lenderOf(ObjectAddress address) {
+    Optional<String> previousOwnerOf(ObjectAddress address) {
         return owned.stream()
                 .filter(object -> object.address().equals(address))
                 .map(OwnedObject::owner)
@@ -112,12 +112,12 @@ final class TemporaryGrants {
     }
 
     /**
-     * Revokes the temporary privileges. Call before {@link #endOwnership}, since which objects the role keeps may
+     * Revokes the temporary privileges. Call before {@link #restoreOwners}, since which objects the role keeps may
      * depend on its privileges.
      */
-    void endPrivileges() {
-        privileges.forEach(
-                (privilege, objects) -> run(forEach(present(objects), "REVOKE " + privilege + " ON ", " FROM ")));
+    void revokePrivileges() {
+        privileges.forEach((privilege, objects) ->
+                run(statementsFor(stillExisting(objects), "REVOKE " + privilege + " ON ", " FROM ")));
         if (mayCreateSchemas) {
             target.execute("REVOKE CREATE ON DATABASE " + database() + " FROM " + Sql.identifier(role));
         }
@@ -128,10 +128,10 @@ final class TemporaryGrants {
      *
      * @param stays selects the objects that the role is to keep
      */
-    void endOwnership(Predicate<OwnedObject> stays) {
-        for (OwnedObject object : present(owned)) {
+    void restoreOwners(Predicate<OwnedObject> stays) {
+        for (OwnedObject object : stillExisting(owned)) {
             if (!stays.test(object)) {
-                give(object, lenderOf(object.address()).orElseThrow());
+                setOwner(object, previousOwnerOf(object.address()).orElseThrow());
                 run(ownPrivileges.getOrDefault(object.address(), List.of()).stream()
                         .map(privilege -> "GRANT " + privilege.name() + " ON " + object.sql() + " TO "
                                 + Sql.identifier(role) + (privilege.grantable() ? " WITH GRANT OPTION;" : ";"))
@@ -141,12 +141,12 @@ final class TemporaryGrants {
     }
 
     /** Changes an object's owner permanently. */
-    void give(OwnedObject object, String owner) {
+    void setOwner(OwnedObject object, String owner) {
         // ALTER TABLE works for every kind of relation.
-        target.execute(OwnedObject.giving(object.sql(), object.schema(), owner, superuser));
+        target.execute(OwnedObject.alterOwnerScript(object.sql(), object.schema(), owner, superuser));
     }
 
-    private List<OwnedObject> present(List<OwnedObject> objects) {
+    private List<OwnedObject> stillExisting(List<OwnedObject> objects) {
         return objects.isEmpty()
                 ? List.of()
                 : target.query(
@@ -155,7 +155,7 @@ final class TemporaryGrants {
                         OwnedObject.parametersFor(objects));
     }
 
-    private String forEach(List<OwnedObject> objects, String verb, String preposition) {
+    private String statementsFor(List<OwnedObject> objects, String verb, String preposition) {
         return objects.stream()
                 .map(object -> verb + object.sql() + preposition + Sql.identifier(role) + ";")
                 .collect(joining());

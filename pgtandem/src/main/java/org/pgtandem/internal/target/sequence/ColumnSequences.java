@@ -38,7 +38,7 @@ final class ColumnSequences {
             List<List<Long>> found = target.get()
                     .query(
                             QUERY,
-                            row -> row.numbers(1),
+                            row -> row.numberArray(1),
                             unknown.stream().map(TargetName::sql).toList());
             for (int index = 0; index < unknown.size(); index++) {
                 byTable.put(unknown.get(index), found.get(index));
@@ -50,7 +50,7 @@ final class ColumnSequences {
     }
 
     /** Clears the cache. Call after DDL. */
-    void forget() {
+    void clear() {
         byTable.clear();
     }
 }

@@ -29,7 +29,7 @@ final class SequenceAdvancer {
     /** How many sequences the source scans in the time that it takes to SELECT from one. */
     private static final int SINGLE_READ_COST = 10;
 
-    private static final int MOST_READ_SINGLY = 200;
+    private static final int MAX_SINGLE_READS = 200;
 
     private final Supplier<PgConnection> source;
     private final SequenceTransfer transfer;
@@ -45,19 +45,19 @@ final class SequenceAdvancer {
     /**
      * Advances the sequences past the values that the source had handed out by a position.
      *
-     * @param feeders those of the sequences that the rows' columns own or name in their defaults
+     * @param columnSequences those of the sequences that the rows' columns own or name in their defaults
      * @return false if the call must be repeated, because the source may have committed a command on a sequence that is
      *     not visible yet
      */
     boolean run(
             Supplier<PgConnection> target,
             Collection<TrackedSequence> sequences,
-            List<TrackedSequence> feeders,
+            List<TrackedSequence> columnSequences,
             Lsn position) {
         List<TrackedSequence> due = sequences.stream()
                 .filter(each -> each.problem == null
-                        ? position.isAfter(each.scanned)
-                        : each.lockedOnSource || !each.isOutOfReach())
+                        ? position.isAfter(each.scannedUpTo)
+                        : each.lockedOnSource || !each.keepsFailing())
                 .toList();
         List<TrackedSequence> singly = new ArrayList<>();
         costly = false;
@@ -74,10 +74,12 @@ final class SequenceAdvancer {
             sample.ifPresentOrElse(
                     found -> singly.addAll(apply(target, due, found, position)), () -> singly.addAll(due));
         }
-        feeders.stream().filter(each -> position.isAfter(each.covers)).forEach(singly::add);
+        columnSequences.stream()
+                .filter(each -> position.isAfter(each.advancedUpTo))
+                .forEach(singly::add);
         List<TrackedSequence> read =
                 singly.stream().distinct().filter(this::isWorthReading).toList();
-        Lists.split(read, SequenceTransfer.AT_ONCE).forEach(some -> transfer.run(target.get(), some, Lsn.ZERO));
+        Lists.split(read, SequenceTransfer.BATCH_SIZE).forEach(batch -> transfer.run(target.get(), batch, Lsn.ZERO));
         costly = due.size() + SINGLE_READ_COST * read.size() > SequenceScan.IN_ONE_TRANSACTION;
         return true;
     }
@@ -105,26 +107,26 @@ final class SequenceAdvancer {
             if (isUnscannable(sequence)) {
                 // The lock's holder may commit at any moment, so this reading must not be reused for later rows.
                 singly.add(sequence);
-                sequence.scanned = position;
+                sequence.scannedUpTo = position;
                 continue;
             }
-            sequence.scanned = sample.at();
+            sequence.scannedUpTo = sample.lsn();
             sequence.justScanned = true;
             if (value == null) {
-                if (!sequence.isSettled() || sequence.mayDifferFrom(null, false)) {
+                if (!sequence.isInSync() || sequence.mayDifferFrom(null, false)) {
                     singly.add(sequence);
                 } else if (!sequence.owned) {
                     uncalled.add(sequence);
                 }
-            } else if (sequence.isSettled() && value.equals(sequence.onTarget)) {
-                sequence.covers = sample.at();
+            } else if (sequence.isInSync() && value.equals(sequence.onTarget)) {
+                sequence.advancedUpTo = sample.lsn();
             } else {
                 moved.add(sequence);
             }
         }
-        Lists.split(moved, SequenceTransfer.AT_ONCE).forEach(some -> transfer.set(target.get(), some, sample));
+        Lists.split(moved, SequenceTransfer.BATCH_SIZE).forEach(batch -> transfer.set(target.get(), batch, sample));
         // These have handed out no value, but setval may have moved them.
-        if (uncalled.size() <= MOST_READ_SINGLY) {
+        if (uncalled.size() <= MAX_SINGLE_READS) {
             singly.addAll(uncalled);
         }
         return singly;
@@ -165,12 +167,12 @@ final class SequenceAdvancer {
      * source that may be gone: however long that lock lasted, the commit of these very rows may have released it.
      */
     private boolean isWorthReading(TrackedSequence sequence) {
-        return !sequence.isOutOfReach()
+        return !sequence.keepsFailing()
                 || (sequence.lockedOnSource && !obstacles.oids().contains(sequence.sourceOid));
     }
 
     private boolean isUnscannable(TrackedSequence sequence) {
-        return (sequence.problem != null && !sequence.problem.passing())
+        return (sequence.problem != null && !sequence.problem.isTransient())
                 || obstacles.oids().contains(sequence.sourceOid);
     }
 }

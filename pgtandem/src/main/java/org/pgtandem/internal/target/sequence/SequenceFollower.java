@@ -17,12 +17,12 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Brings all sequences up to date about twice a second, and stores the outcome on the target. {@link #run} has a thread
- * of its own. The thread that answers {@code wait} calls {@link #settle} with its own connection.
+ * of its own. The thread that answers {@code wait} calls {@link #synchronize} with its own connection.
  */
 public final class SequenceFollower {
     private static final Logger LOG = LoggerFactory.getLogger(SequenceFollower.class);
     private static final long SHORTEST_PAUSE_MILLIS = 400;
-    private static final int MOST_TROUBLES_STORED = 100;
+    private static final int MAX_PROBLEMS_STORED = 100;
 
     private final SequenceMirror mirror;
     private final String id;
@@ -52,7 +52,7 @@ public final class SequenceFollower {
             hasHadAny |= mirror.count() > 0;
             if (hasHadAny) {
                 mirror.sweep(target.get(), applied);
-                Set<SequenceProblem> found = Set.copyOf(mirror.troubles());
+                Set<SequenceProblem> found = Set.copyOf(mirror.problems());
                 // Report only problems that two sweeps in a row have found. One that ends sooner was caused by DDL
                 // still in the stream.
                 Set<SequenceProblem> lasting =
@@ -70,37 +70,37 @@ public final class SequenceFollower {
      * Sets every sequence to a value that is read from the source during this call, even if someone has changed the
      * target's. Returns the problems of the sequences that could not be set.
      */
-    public List<SequenceProblem> settle(PgConnection target) {
+    public List<SequenceProblem> synchronize(PgConnection target) {
         if (mirror.count() == 0) {
             return List.of();
         }
         long began = System.nanoTime();
-        mirror.distrustTarget();
-        if (mirror.sweep(target, applied) || !mirror.troubles().isEmpty()) {
+        mirror.clearCachedValues();
+        if (mirror.sweep(target, applied) || !mirror.problems().isEmpty()) {
             catchUp.run();
             mirror.sweep(target, applied);
         }
-        List<SequenceProblem> troubles = mirror.troubles();
-        save(target, began, troubles);
-        return troubles;
+        List<SequenceProblem> problems = mirror.problems();
+        save(target, began, problems);
+        return problems;
     }
 
-    private static void logNew(Set<SequenceProblem> troubles, Set<SequenceProblem> reported) {
-        troubles.stream()
+    private static void logNew(Set<SequenceProblem> problems, Set<SequenceProblem> reported) {
+        problems.stream()
                 .filter(problem -> !reported.contains(problem))
                 .forEach(problem -> LOG.warn("{}", problem.description()));
     }
 
-    private void save(PgConnection target, long began, Collection<SequenceProblem> troubles) {
+    private void save(PgConnection target, long began, Collection<SequenceProblem> problems) {
         new SubscriptionState(target, id)
                 .sequenceRounds()
                 .save(new SequenceRoundStore.Round(
                         mirror.count(),
                         Duration.ofNanos(System.nanoTime() - began),
-                        troubles.stream()
+                        problems.stream()
                                 .map(SequenceProblem::description)
                                 .sorted()
-                                .limit(MOST_TROUBLES_STORED)
+                                .limit(MAX_PROBLEMS_STORED)
                                 .toList()));
     }
 }

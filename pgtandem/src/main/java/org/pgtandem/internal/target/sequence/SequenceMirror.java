@@ -20,7 +20,7 @@ import org.pgtandem.internal.util.Waits;
 /**
  * Keeps the target's sequences at the source's values.
  *
- * <p>A thread that is about to commit rows first calls {@link #cover} with its own connection, so that no reader sees a
+ * <p>A thread that is about to commit rows first calls {@link #advance} with its own connection, so that no reader sees a
  * value in a row before the sequence has passed it. Another thread calls {@link #sweep} repeatedly, for sequences that
  * move without rows. The values are cached only in memory, so after a crash they are read again from both servers.
  *
@@ -38,7 +38,7 @@ public final class SequenceMirror {
      */
     private static final long PAUSE_TO_WORK = 3;
 
-    private static final String FOLLOWED = """
+    private static final String TRACKED = """
             SELECT source_oid, seqrelid, EXISTS (
                 SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND deptype IN ('a', 'i'))
             FROM pgtandem.relations, LATERAL (SELECT seqrelid FROM pg_sequence WHERE seqrelid = target OFFSET 0) found WHERE subscription = ?
@@ -74,7 +74,7 @@ public final class SequenceMirror {
 
     /** Reads the stored list of sequences again. */
     public void reload(PgConnection target) {
-        locked(() -> replace(List.copyOf(bySource.keySet()), target.query(FOLLOWED, TrackedSequence::new, id)));
+        locked(() -> replace(List.copyOf(bySource.keySet()), target.query(TRACKED, TrackedSequence::new, id)));
     }
 
     /**
@@ -84,9 +84,9 @@ public final class SequenceMirror {
     public void reload(PgConnection target, Collection<Long> oids) {
         locked(() -> {
             List<TrackedSequence> changed =
-                    target.query(FOLLOWED + " AND source_oid = ANY (?::oid[])", TrackedSequence::new, id, oids);
+                    target.query(TRACKED + " AND source_oid = ANY (?::oid[])", TrackedSequence::new, id, oids);
             replace(oids, changed);
-            Lists.split(changed, SequenceTransfer.AT_ONCE).forEach(some -> transfer.run(target, some, Lsn.ZERO));
+            Lists.split(changed, SequenceTransfer.BATCH_SIZE).forEach(batch -> transfer.run(target, batch, Lsn.ZERO));
         });
     }
 
@@ -94,33 +94,34 @@ public final class SequenceMirror {
      * Advances all sequences past the values that the source had handed out by a position. Call before committing rows
      * of these tables.
      */
-    public void cover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position) {
+    public void advance(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position) {
         if (!tables.isEmpty()) {
             long pauseMillis = (nextScanAt - System.nanoTime()) / 1_000_000;
             if (pauseMillis > 0) {
                 Waits.sleep(pauseMillis);
             }
-            cover(target, tables, position, true);
+            advance(target, tables, position, true);
         }
     }
 
     /**
-     * Like {@link #cover}, for tables that are copied for the first time. With many sequences, a full scan for each
+     * Like {@link #advance}, for tables that are copied for the first time. With many sequences, a full scan for each
      * table would take time quadratic in the size of the schema. So while other tables are queued only a table's own
      * sequences are advanced, and the last copies advance all.
      */
-    public void coverFirstCopy(PgConnection target, Collection<TargetName> tables, Lsn position) {
+    public void advanceForFirstCopy(PgConnection target, Collection<TargetName> tables, Lsn position) {
         boolean leftToLaterCopies = hasMany()
                 && target.queryBoolean(
                         "SELECT true FROM pgtandem.tables WHERE subscription = ? AND state = 'QUEUED' LIMIT 1", id);
-        cover(() -> target, tables, position, !leftToLaterCopies);
+        advance(() -> target, tables, position, !leftToLaterCopies);
     }
 
-    private void cover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
-        Waits.until(() -> locked(() -> bySource.isEmpty() || tryCover(target, tables, position, all)), RETRY_MILLIS);
+    private void advance(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
+        Waits.until(() -> locked(() -> bySource.isEmpty() || tryAdvance(target, tables, position, all)), RETRY_MILLIS);
     }
 
-    private boolean tryCover(Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
+    private boolean tryAdvance(
+            Supplier<PgConnection> target, Collection<TargetName> tables, Lsn position, boolean all) {
         List<TrackedSequence> own = columnSequences.of(target, tables).stream()
                 .map(byTarget::get)
                 .filter(Objects::nonNull)
@@ -143,16 +144,16 @@ public final class SequenceMirror {
      * stream is applied.
      */
     public boolean sweep(PgConnection target, Supplier<Lsn> applied) {
-        List<List<TrackedSequence>> parts = Lists.split(followed(), SequenceTransfer.AT_ONCE);
+        List<List<TrackedSequence>> parts = Lists.split(tracked(), SequenceTransfer.BATCH_SIZE);
         int thorough = Math.floorMod(sweeps.getAndIncrement(), Math.max(1, parts.size()));
         for (int index = 0; index < parts.size(); index++) {
             sweep(target, parts.get(index), index == thorough, applied);
         }
-        return locked(() -> bySource.values().stream().anyMatch(TrackedSequence::isSetBack));
+        return locked(() -> bySource.values().stream().anyMatch(TrackedSequence::hasPendingBackwardMove));
     }
 
     /** Discards the cached values, so that the next sweep reads the target's sequences again. */
-    public void distrustTarget() {
+    public void clearCachedValues() {
         locked(() -> bySource.values().forEach(TrackedSequence::forgetValues));
     }
 
@@ -160,7 +161,7 @@ public final class SequenceMirror {
         return locked(bySource::size);
     }
 
-    public List<SequenceProblem> troubles() {
+    public List<SequenceProblem> problems() {
         return locked(() -> bySource.values().stream()
                 .map(sequence -> sequence.problem)
                 .filter(Objects::nonNull)
@@ -171,17 +172,17 @@ public final class SequenceMirror {
         locked(() -> {
             // With many sequences, skip those that a scan for rows has just read, which spares the source a second
             // reading.
-            boolean sparing = !thorough && hasMany();
+            boolean skipScanned = !thorough && hasMany();
             List<TrackedSequence> current = part.stream()
                     .filter(each -> each.equals(bySource.get(each.sourceOid)))
-                    .filter(each -> !(sparing && each.justScanned && each.isSettled()))
+                    .filter(each -> !(skipScanned && each.justScanned && each.isInSync()))
                     .toList();
             part.forEach(each -> each.justScanned = false);
-            transfer.run(target, transfer.worthReading(current, thorough), applied.get());
+            transfer.run(target, transfer.possiblyChanged(current, thorough), applied.get());
         });
     }
 
-    private List<TrackedSequence> followed() {
+    private List<TrackedSequence> tracked() {
         return locked(() -> List.copyOf(bySource.values()));
     }
 
@@ -196,7 +197,7 @@ public final class SequenceMirror {
             bySource.put(sequence.sourceOid, sequence);
             byTarget.put(sequence.targetOid, sequence);
         }
-        columnSequences.forget();
+        columnSequences.clear();
         advancer.forgetObstacles();
     }
 

@@ -10,27 +10,27 @@ import org.pgtandem.model.Problem;
 /**
  * Why a sequence could not be brought up to date.
  *
- * @param passing whether the problem can end without intervention, as a lock does
+ * @param isTransient whether the problem can end without intervention, as a lock does
  */
-public record SequenceProblem(String description, boolean passing) {
+public record SequenceProblem(String description, boolean isTransient) {
     /**
      * Throws if there is a problem, because {@code wait} must not succeed while a sequence differs. The failure is
      * transient if all the problems are.
      */
-    public static void requireNone(List<SequenceProblem> troubles) {
-        List<String> lasting = troubles.stream()
-                .filter(problem -> !problem.passing())
+    public static void requireNone(List<SequenceProblem> problems) {
+        List<String> lasting = problems.stream()
+                .filter(problem -> !problem.isTransient())
                 .map(SequenceProblem::description)
                 .toList();
         if (!lasting.isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
-                    Lists.some(lasting),
+                    Lists.abbreviate(lasting),
                     "The other sequences and the rows are still replicated.",
                     "Grant SELECT on it on the source, or make the target's like the source's."));
         }
-        if (!troubles.isEmpty()) {
-            throw Failures.transientFailure(Lists.some(
-                    troubles.stream().map(SequenceProblem::description).toList()));
+        if (!problems.isEmpty()) {
+            throw Failures.transientFailure(Lists.abbreviate(
+                    problems.stream().map(SequenceProblem::description).toList()));
         }
     }
 
@@ -41,7 +41,7 @@ public record SequenceProblem(String description, boolean passing) {
                         + (locked
                                 ? " is locked on the " + failure.side()
                                 : " cannot be " + verb + ". " + failure.explanation()),
-                failure.isPassing()
+                failure.isTransientOrDiskFull()
                         || failure.hasState(DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA));
     }
 }

@@ -60,7 +60,7 @@ final class SequenceScan {
         static final Obstacles NONE = new Obstacles(Set.of(), false);
     }
 
-    private List<Long> scripted = List.of();
+    private List<Long> scriptOids = List.of();
     private String script = "";
 
     /**
@@ -68,9 +68,9 @@ final class SequenceScan {
      * missing, or if our role may not read it.
      */
     SequenceReader.Sample read(PgConnection source, List<Long> oids) {
-        if (!oids.equals(scripted)) {
+        if (!oids.equals(scriptOids)) {
             script = script(oids, source.major());
-            scripted = oids;
+            scriptOids = oids;
         }
         List<String> rows = source.queryAll(script, row -> row.text(1));
         String[] fields = String.join(",", rows.subList(1, rows.size())).split(",", -1);

@@ -88,9 +88,10 @@ public final class SequenceSetManager {
         Map<Long, TargetName> listed = store.sequences();
         this.wanted = settings.onlySequences()
                 ? Sequences.selectedBy(source, relations, settings.selection())
-                : Sequences.belongingTo(
+                : Sequences.replicatedWith(
                         source,
-                        settings.selection().exactly(relations, state.members().admittedWithParents()));
+                        settings.selection()
+                                .chooseExactly(relations, state.members().admittedWithParents()));
         this.unlisted = wanted.stream()
                 .filter(sequence -> !listed.containsKey(sequence.oid()))
                 .toList();
@@ -104,7 +105,7 @@ public final class SequenceSetManager {
     }
 
     /** Returns the sequences that should be replicated, but that are not in the list and that the target lacks. */
-    public List<TableName> lacking() {
+    public List<TableName> missingOnTarget() {
         Set<TargetName> present = onTarget();
         return unlisted.stream()
                 .map(Relation::name)
@@ -123,8 +124,8 @@ public final class SequenceSetManager {
      * Returns the sequences that are not replicated because a subscription from another source already sets the
      * target's sequence of that name.
      */
-    public List<OtherSubscriptions.Claim> contested() {
-        return otherSubscriptions.claimsOnSequences(mapping.targetNames(unlisted));
+    public List<OtherSubscriptions.Usage> setByOtherSources() {
+        return otherSubscriptions.usagesOfSequences(mapping.targetNames(unlisted));
     }
 
     public boolean differs() {
@@ -133,11 +134,11 @@ public final class SequenceSetManager {
 
     /** Returns the sequences whose increment or CYCLE option differs on the target. */
     public List<TableName> mismatched() {
-        Map<TableName, String> own = steps(source, TableName::new);
-        Map<TargetName, String> others = steps(target, TargetName::new);
+        Map<TableName, String> sourceOptions = incrementAndCycle(source, TableName::new);
+        Map<TargetName, String> targetOptions = incrementAndCycle(target, TargetName::new);
         return wanted.stream()
-                .filter(sequence -> others.containsKey(targetName(sequence))
-                        && !Objects.equals(others.get(targetName(sequence)), own.get(sequence.name())))
+                .filter(sequence -> targetOptions.containsKey(targetName(sequence))
+                        && !Objects.equals(targetOptions.get(targetName(sequence)), sourceOptions.get(sequence.name())))
                 .map(Relation::name)
                 .toList();
     }
@@ -146,7 +147,7 @@ public final class SequenceSetManager {
     public boolean hasWork() {
         return mayCreate()
                 ? differs()
-                : !unwanted.isEmpty() || !renamed.isEmpty() || lacking().size() < unlisted.size();
+                : !unwanted.isEmpty() || !renamed.isEmpty() || missingOnTarget().size() < unlisted.size();
     }
 
     /** Brings the list up to date. Returns whether it has changed. */
@@ -197,10 +198,10 @@ public final class SequenceSetManager {
     private Set<TargetName> onTarget() {
         return unlisted.isEmpty() && renamed.isEmpty()
                 ? Set.of()
-                : steps(target, TargetName::new).keySet();
+                : incrementAndCycle(target, TargetName::new).keySet();
     }
 
-    private static <N> Map<N, String> steps(PgConnection connection, BiFunction<String, String, N> name) {
+    private static <N> Map<N, String> incrementAndCycle(PgConnection connection, BiFunction<String, String, N> name) {
         return connection
                 .query(
                         "SELECT nspname, relname, concat(seqincrement, seqcycle) FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace",
@@ -216,7 +217,7 @@ public final class SequenceSetManager {
     private void rename(Relation sequence, TargetName before) {
         TargetName after = targetName(sequence);
         TargetName moved = new TargetName(after.schema(), before.name());
-        change(
+        tryChange(
                 "rename sequence " + before,
                 () -> target.execute((moved.equals(before)
                                 ? ""
@@ -227,14 +228,14 @@ public final class SequenceSetManager {
                                 : "ALTER SEQUENCE " + moved.sql() + " RENAME TO " + Sql.identifier(after.name()))));
     }
 
-    /** Creates sequences on the target. One that cannot be created remains in {@link #lacking}. */
+    /** Creates sequences on the target. One that cannot be created remains in {@link #missingOnTarget}. */
     private void create(List<Long> oids) {
         List<Definition> definitions = source.query(
                 DEFINITION,
-                row -> new Definition(row.text(1), row.text(2), row.text(3), row.text(4), row.texts(5)),
+                row -> new Definition(row.text(1), row.text(2), row.text(3), row.text(4), row.textArray(5)),
                 oids,
                 settings.onlySequences());
-        change("create sequences", () -> {
+        tryChange("create sequences", () -> {
             definitions.stream()
                     .map(Definition::schema)
                     .distinct()
@@ -242,14 +243,14 @@ public final class SequenceSetManager {
                     .forEach(schema -> target.tryInSavepoint("CREATE SCHEMA " + schema, "42"));
             for (Definition sequence : definitions) {
                 if (target.tryInSavepoint(sequence.script(), "42", DatabaseException.UNDEFINED_SCHEMA)) {
-                    giveAccess(sequence);
+                    copyPrivilegesAndOwner(sequence);
                 }
             }
         });
     }
 
     /** Gives a new sequence the source's privileges and owner. Roles that the target lacks are skipped. */
-    private void giveAccess(Definition sequence) {
+    private void copyPrivilegesAndOwner(Definition sequence) {
         if (!settings.noPrivileges()) {
             sequence.grants().forEach(grant -> target.tryInSavepoint(grant, "42"));
         }
@@ -267,10 +268,11 @@ public final class SequenceSetManager {
 
     /** Drops the target's sequence, unless a column there still uses it. */
     private void drop(TargetName name) {
-        change("drop sequence " + name, () -> target.tryInSavepoint("DROP SEQUENCE IF EXISTS " + name.sql(), "2BP01"));
+        tryChange(
+                "drop sequence " + name, () -> target.tryInSavepoint("DROP SEQUENCE IF EXISTS " + name.sql(), "2BP01"));
     }
 
-    private void change(String action, Runnable work) {
+    private void tryChange(String action, Runnable work) {
         try {
             target.inTransaction(() -> {
                 target.execute("SET LOCAL lock_timeout = '200ms'");

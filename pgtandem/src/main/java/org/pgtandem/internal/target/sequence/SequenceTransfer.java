@@ -28,7 +28,7 @@ final class SequenceTransfer {
      * How many sequences one statement should read. Each read takes a lock, and a server has room for only some
      * thousands.
      */
-    static final int AT_ONCE = 200;
+    static final int BATCH_SIZE = 200;
 
     private static final String BOUNDS =
             "SELECT seqrelid, seqincrement > 0, seqmin, seqmax FROM pg_sequence WHERE seqrelid = ANY (?::oid[])";
@@ -41,7 +41,7 @@ final class SequenceTransfer {
     private static final String SET = """
             SELECT setval(sequence, last, called) FROM unnest(?::oid[], ?::int8[], ?::bool[], ?::int[]) AS moved (sequence, last, called, forward)
             WHERE CASE WHEN forward = 0 THEN NOT %s ELSE sign(last::numeric - pg_sequence_last_value(sequence)) = forward END IS NOT FALSE
-            """.formatted(RelationStore.servesOnlyOthers("sequence"));
+            """.formatted(RelationStore.usedOnlyByOtherTablesSql("sequence"));
 
     private final String id;
     private final Supplier<PgConnection> source;
@@ -66,11 +66,11 @@ final class SequenceTransfer {
     void run(PgConnection target, List<TrackedSequence> sequences, Lsn applied) {
         // Sequences that have failed before go one at a time, so that they do not make the statement for the others
         // fail again.
-        List<TrackedSequence> troubled =
+        List<TrackedSequence> failedBefore =
                 sequences.stream().filter(each -> each.problem != null).toList();
         Function<List<Long>, SequenceReader.Sample> reading = oids -> sourceReader.read(source.get(), oids);
         attempt(target, sequences.stream().filter(each -> each.problem == null).toList(), reading, applied, true);
-        troubled.forEach(each -> attempt(target, List.of(each), reading, applied, true));
+        failedBefore.forEach(each -> attempt(target, List.of(each), reading, applied, true));
     }
 
     /** Moves sequences forward to values that have just been read. */
@@ -84,15 +84,16 @@ final class SequenceTransfer {
      * @param thorough whether to include those for which that query cannot tell: they have handed out no value, but may
      *     have been set
      */
-    List<TrackedSequence> worthReading(List<TrackedSequence> sequences, boolean thorough) {
-        List<Long> settled = sequences.stream()
-                .filter(TrackedSequence::isSettled)
+    List<TrackedSequence> possiblyChanged(List<TrackedSequence> sequences, boolean thorough) {
+        List<Long> inSync = sequences.stream()
+                .filter(TrackedSequence::isInSync)
                 .map(each -> each.sourceOid)
                 .toList();
         try {
-            Map<Long, Long> drawn = settled.isEmpty() ? Map.of() : SequenceReader.glance(source.get(), settled);
+            Map<Long, Long> lastValues =
+                    inSync.isEmpty() ? Map.of() : SequenceReader.readLastValues(source.get(), inSync);
             return sequences.stream()
-                    .filter(each -> !each.isSettled() || each.mayDifferFrom(drawn.get(each.sourceOid), thorough))
+                    .filter(each -> !each.isInSync() || each.mayDifferFrom(lastValues.get(each.sourceOid), thorough))
                     .toList();
         } catch (DatabaseException failure) {
             // The full reading finds out which sequence caused this, or fails in the same way.
@@ -152,20 +153,20 @@ final class SequenceTransfer {
         // The sample's own LSN was read before its values, and may precede an asynchronous commit, so a marker is
         // needed. A subscription without rows has nothing to wait for, and uses the sample's LSN.
         Supplier<Lsn> afterSample =
-                applied.equals(Lsn.GREATEST) ? sample::at : new Lazy<>(() -> Marker.write(source.get()));
+                applied.equals(Lsn.GREATEST) ? sample::lsn : new Lazy<>(() -> Marker.write(source.get()));
         Map<TrackedSequence, SequenceValue> moved = new LinkedHashMap<>();
         for (TrackedSequence sequence : sequences) {
             SequenceValue value = sample.values().get(sequence.sourceOid);
             sequence.problem = null;
             sequence.lockedOnSource = false;
             if (value != null && sequence.onTarget != null) {
-                sequence.problem = sequence.fits(value) ? null : outOfBounds(sequence);
-                sequence.next(value, afterSample, applied).ifPresent(next -> moved.put(sequence, next));
+                sequence.problem = sequence.isWithinBounds(value) ? null : outOfBounds(sequence);
+                sequence.nextTargetValue(value, afterSample, applied).ifPresent(next -> moved.put(sequence, next));
             }
         }
         write(target, moved);
         for (TrackedSequence sequence : sequences) {
-            sequence.covers = sample.at();
+            sequence.advancedUpTo = sample.lsn();
             sequence.failures = 0;
         }
     }
@@ -180,7 +181,7 @@ final class SequenceTransfer {
                 target.query(
                         BOUNDS,
                         row -> {
-                            requireNonNull(byOid.get(row.number(1))).forEach(sequence -> sequence.define(row));
+                            requireNonNull(byOid.get(row.number(1))).forEach(sequence -> sequence.setBounds(row));
                             return true;
                         },
                         byOid.keySet());

@@ -18,29 +18,29 @@ final class TrackedSequence {
      * A pending backward move: the furthest value that the source has had since it was first seen behind the target,
      * and the LSN of that first sighting.
      */
-    private record SetBack(SequenceValue value, Lsn seenAt) {}
+    private record BackwardMove(SequenceValue value, Lsn seenAt) {}
 
-    private static final int PATIENCE = 2;
+    private static final int TOLERATED_FAILURES = 2;
 
     final long sourceOid;
     final long targetOid;
     final boolean owned;
     private boolean ascending;
-    private long least;
-    private long greatest;
+    private long minValue;
+    private long maxValue;
 
     /** The target's value, or null when it has to be read. */
     @Nullable
     SequenceValue onTarget;
 
     /** The target's value is past the values used by every transaction that committed up to this LSN. */
-    Lsn covers = Lsn.ZERO;
+    Lsn advancedUpTo = Lsn.ZERO;
 
     /**
-     * Like {@link #covers}, except that a {@link SequenceScan} may have missed a value that was set and not yet handed
+     * Like {@link #advancedUpTo}, except that a {@link SequenceScan} may have missed a value that was set and not yet handed
      * out.
      */
-    Lsn scanned = Lsn.ZERO;
+    Lsn scannedUpTo = Lsn.ZERO;
 
     /** Whether a scan has read the sequence since the last sweep. */
     boolean justScanned;
@@ -55,7 +55,7 @@ final class TrackedSequence {
     /** How many attempts in a row have failed. */
     int failures;
 
-    private @Nullable SetBack setBack;
+    private @Nullable BackwardMove backwardMove;
 
     TrackedSequence(Fields row) {
         sourceOid = row.number(1);
@@ -64,10 +64,10 @@ final class TrackedSequence {
     }
 
     /** Stores the direction and bounds of the target's sequence, which are read along with its value. */
-    void define(Fields row) {
+    void setBounds(Fields row) {
         ascending = row.flag(2);
-        least = row.number(3);
-        greatest = row.number(4);
+        minValue = row.number(3);
+        maxValue = row.number(4);
     }
 
     /**
@@ -77,19 +77,20 @@ final class TrackedSequence {
      *
      * @param afterSample gives an LSN past every transaction that had committed when the sample was read
      */
-    Optional<SequenceValue> next(SequenceValue sample, Supplier<Lsn> afterSample, Lsn applied) {
+    Optional<SequenceValue> nextTargetValue(SequenceValue sample, Supplier<Lsn> afterSample, Lsn applied) {
         SequenceValue present = requireNonNull(onTarget);
-        SequenceValue wanted =
-                fits(sample) ? sample : new SequenceValue(sample.last() < least ? least : greatest, true);
+        SequenceValue wanted = isWithinBounds(sample)
+                ? sample
+                : new SequenceValue(sample.last() < minValue ? minValue : maxValue, true);
         if (!wanted.isBehind(present, ascending)) {
-            setBack = null;
+            backwardMove = null;
             return wanted.equals(present) ? Optional.empty() : Optional.of(wanted);
         }
-        SetBack earlier = setBack == null ? new SetBack(wanted, afterSample.get()) : setBack;
-        SetBack furthest =
-                wanted.isBehind(earlier.value(), ascending) ? earlier : new SetBack(wanted, earlier.seenAt());
+        BackwardMove earlier = backwardMove == null ? new BackwardMove(wanted, afterSample.get()) : backwardMove;
+        BackwardMove furthest =
+                wanted.isBehind(earlier.value(), ascending) ? earlier : new BackwardMove(wanted, earlier.seenAt());
         boolean due = !furthest.seenAt().isAfter(applied);
-        setBack = due ? null : furthest;
+        backwardMove = due ? null : furthest;
         return due ? Optional.of(furthest.value()) : Optional.empty();
     }
 
@@ -101,42 +102,42 @@ final class TrackedSequence {
         return ascending ? 1 : -1;
     }
 
-    boolean fits(SequenceValue value) {
-        return value.last() >= least && value.last() <= greatest;
+    boolean isWithinBounds(SequenceValue value) {
+        return value.last() >= minValue && value.last() <= maxValue;
     }
 
     /**
      * Returns whether the sequence has failed so often that another attempt would only delay rows. The first failures
      * do not count, since a lock that we held ourselves, for DDL, is gone by the next rows.
      */
-    boolean isOutOfReach() {
-        return problem != null && failures > PATIENCE;
+    boolean keepsFailing() {
+        return problem != null && failures > TOLERATED_FAILURES;
     }
 
     /** Returns whether the target had the source's value at the last reading. */
-    boolean isSettled() {
-        return onTarget != null && problem == null && setBack == null && !covers.equals(Lsn.ZERO);
+    boolean isInSync() {
+        return onTarget != null && problem == null && backwardMove == null && !advancedUpTo.equals(Lsn.ZERO);
     }
 
     /**
      * Returns whether the source's value may differ from the target's.
      *
-     * @param drawn the source's last value; null if its {@code is_called} is false
+     * @param lastValue the source's last value; null if its {@code is_called} is false
      * @param thorough whether to assume a difference when {@code is_called} is false on both sides
      */
-    boolean mayDifferFrom(@Nullable Long drawn, boolean thorough) {
+    boolean mayDifferFrom(@Nullable Long lastValue, boolean thorough) {
         SequenceValue present = requireNonNull(onTarget);
-        return drawn == null ? thorough || present.called() : !present.equals(new SequenceValue(drawn, true));
+        return lastValue == null ? thorough || present.called() : !present.equals(new SequenceValue(lastValue, true));
     }
 
-    boolean isSetBack() {
-        return setBack != null;
+    boolean hasPendingBackwardMove() {
+        return backwardMove != null;
     }
 
     void forgetValues() {
         onTarget = null;
-        setBack = null;
-        covers = Lsn.ZERO;
-        scanned = Lsn.ZERO;
+        backwardMove = null;
+        advancedUpTo = Lsn.ZERO;
+        scannedUpTo = Lsn.ZERO;
     }
 }

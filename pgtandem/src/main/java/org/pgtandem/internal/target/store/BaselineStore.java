@@ -22,7 +22,7 @@ public final class BaselineStore {
      *
      * @param properties the properties of the object and its parts, under names that the caller chooses
      */
-    public record Accepted(String version, Map<String, String> properties) {}
+    public record Entry(String version, Map<String, String> properties) {}
 
     /**
      * The identity of a special entry which records that a DDL statement was skipped. Its property names are the names
@@ -40,7 +40,7 @@ public final class BaselineStore {
      * The version stored for an object that a reverse subscription ignores, because the object belongs to other users
      * of the new primary.
      */
-    public static final String OTHERS_OWN = "others";
+    public static final String OF_OTHER_USERS = "others";
 
     private final PgConnection target;
     private final String id;
@@ -60,9 +60,9 @@ public final class BaselineStore {
         return all;
     }
 
-    public Set<String> othersOwn() {
+    public Set<String> objectsOfOtherUsers() {
         return Set.copyOf(target.queryStrings(
-                "SELECT identity FROM pgtandem.objects WHERE subscription = ? AND version = ?", id, OTHERS_OWN));
+                "SELECT identity FROM pgtandem.objects WHERE subscription = ? AND version = ?", id, OF_OTHER_USERS));
     }
 
     /** Returns the stored properties of each object, by identity. An unknown object gets an empty map. */
@@ -71,7 +71,7 @@ public final class BaselineStore {
         identities.forEach(identity -> all.put(identity, new HashMap<>()));
         target.query(
                         "SELECT ARRAY[identity, key, value] FROM pgtandem.objects, jsonb_each_text(properties) WHERE subscription = ? AND identity = ANY (?::text[])",
-                        row -> row.texts(1),
+                        row -> row.textArray(1),
                         id,
                         identities)
                 .forEach(row -> requireNonNull(all.get(row.get(0))).put(row.get(1), row.get(2)));
@@ -84,7 +84,7 @@ public final class BaselineStore {
      * @param names the names that occur in the statement, by which the comparison recognizes the differences that the
      *     skip caused
      */
-    public void noteSkip(Set<String> names) {
+    public void recordSkip(Set<String> names) {
         target.update("""
                 INSERT INTO pgtandem.objects AS old (subscription, identity, version, properties) VALUES (?, ?, '', jsonb_object(?::text[], ?::text[]))
                 ON CONFLICT (subscription, identity) DO UPDATE SET properties = old.properties || excluded.properties
@@ -107,19 +107,20 @@ public final class BaselineStore {
                 SKIP);
     }
 
-    public void noteGap() {
-        note(GAP);
+    public void recordGap() {
+        insertIfAbsent(GAP);
     }
 
     /**
      * Records that the source has had this table, so that the next comparison examines it. The baseline may lack the
      * table if it was created after the last comparison.
      */
-    public void noteTable(TableName name) {
-        note(target.queryString("SELECT format('table %I.%I', ?::text, ?::text)", name.schema(), name.name()));
+    public void recordTable(TableName name) {
+        insertIfAbsent(
+                target.queryString("SELECT format('table %I.%I', ?::text, ?::text)", name.schema(), name.name()));
     }
 
-    public void save(Map<String, Accepted> objects) {
+    public void save(Map<String, Entry> objects) {
         List<String> identities = new ArrayList<>();
         List<String> keys = new ArrayList<>();
         List<String> values = new ArrayList<>();
@@ -138,7 +139,7 @@ public final class BaselineStore {
                 """,
                 id,
                 objects.keySet(),
-                objects.values().stream().map(Accepted::version).toList(),
+                objects.values().stream().map(Entry::version).toList(),
                 identities,
                 keys,
                 values);
@@ -149,7 +150,7 @@ public final class BaselineStore {
                 "DELETE FROM pgtandem.objects WHERE subscription = ? AND identity = ANY (?::text[])", id, identities);
     }
 
-    private void note(String identity) {
+    private void insertIfAbsent(String identity) {
         target.update(
                 "INSERT INTO pgtandem.objects (subscription, identity, version) VALUES (?, ?, '') ON CONFLICT DO NOTHING",
                 id,

@@ -29,7 +29,7 @@ public final class BufferStore {
      * Returns the number of the last committed block of any of these tables, or 0. The blocks up to that number contain
      * only whole transactions.
      */
-    public long last(Collection<Long> oids) {
+    public long lastBlockNumber(Collection<Long> oids) {
         return target.queryLong(
                 "SELECT max((SELECT max(number) FROM pgtandem.kept WHERE subscription = ? AND source_oid = wanted)) FROM unnest(?::oid[]) wanted",
                 id,

@@ -21,7 +21,7 @@ public final class CommittedPartStore {
      *
      * @param end the LSN up to which these parts contain all their changes, or zero if there are no parts
      */
-    public record Ahead(List<CommittedPart> shares, Lsn end) {}
+    public record PartsAhead(List<CommittedPart> parts, Lsn end) {}
 
     private final PgConnection target;
     private final String id;
@@ -35,16 +35,16 @@ public final class CommittedPartStore {
      * Adds the statements that record these parts. Call it in the transaction that writes the parts, before the epoch
      * is checked.
      */
-    public static void record(Pipeline pipeline, String id, List<CommittedPart> shares, Lsn end) {
+    public static void record(Pipeline pipeline, String id, List<CommittedPart> parts, Lsn end) {
         pipeline.add("SELECT pg_advisory_xact_lock_shared(" + LOCK_KEY + ")", count -> {}, id);
         pipeline.add(
                 "INSERT INTO pgtandem.shares SELECT ?, ?::pg_lsn, * FROM unnest(?::oid[], ?::int[], ?::int[])",
                 count -> {},
                 id,
                 end.toString(),
-                shares.stream().map(CommittedPart::table).toList(),
-                shares.stream().map(CommittedPart::part).toList(),
-                shares.stream().map(CommittedPart::parts).toList());
+                parts.stream().map(CommittedPart::table).toList(),
+                parts.stream().map(CommittedPart::part).toList(),
+                parts.stream().map(CommittedPart::parts).toList());
     }
 
     /**
@@ -67,7 +67,7 @@ public final class CommittedPartStore {
      * Returns the parts that have committed beyond a position. Call it after beginning an epoch. It first waits for any
      * transaction of an earlier epoch that could still commit a part.
      */
-    public Ahead after(Lsn position) {
+    public PartsAhead after(Lsn position) {
         target.queryStrings("SELECT pg_advisory_xact_lock(" + LOCK_KEY + ")::text", id);
         List<Map.Entry<CommittedPart, Lsn>> found = target.query(
                 "SELECT source_oid, part, parts, lsn FROM pgtandem.shares WHERE subscription = ? AND lsn > ?::pg_lsn",
@@ -76,7 +76,7 @@ public final class CommittedPartStore {
                         Lsn.parse(row.text(4))),
                 id,
                 position.toString());
-        return new Ahead(
+        return new PartsAhead(
                 found.stream().map(Map.Entry::getKey).toList(),
                 found.isEmpty() ? Lsn.ZERO : found.get(0).getValue());
     }

@@ -22,7 +22,7 @@ public final class ComparedStore {
      * altered.
      */
     public static String versionOf(StoredTable table) {
-        return table.attempt() + " " + table.membership() + " "
+        return table.attempt() + " " + table.publicationRelOid() + " "
                 + table.storage().columnVersions() + " " + table.name();
     }
 

@@ -34,15 +34,15 @@ public final class ConflictStore {
      * Adds to a table's count of one kind of conflict. Each table has its own rows, so the applier never waits for a
      * lock of a table that is catching up.
      *
-     * @param first a string that identifies the first of these conflicts, so that it is counted only once. A blocking
+     * @param firstConflictId a string that identifies the first of these conflicts, so that it is counted only once. A blocking
      *     conflict is reported again at each retry, and once more when it is resolved in the source's favour
      */
-    public void add(TableName table, Conflict.Kind kind, long count, @Nullable String first) {
+    public void add(TableName table, Conflict.Kind kind, long count, @Nullable String firstConflictId) {
         target.update("""
                 INSERT INTO pgtandem.conflicts AS old VALUES (?, ?, ?, ?, ?) ON CONFLICT (subscription, table_name, kind) DO UPDATE
                 SET count = old.count + excluded.count - (old.last_counted = excluded.last_counted IS TRUE)::int,
                     last_counted = excluded.last_counted
-                """, id, table.toString(), kind.name(), count, first);
+                """, id, table.toString(), kind.name(), count, firstConflictId);
     }
 
     /**
@@ -50,7 +50,7 @@ public final class ConflictStore {
      *
      * @return false if the table no longer has a copy whose rows are loaded
      */
-    public boolean skipKept(long oid, long xid) {
+    public boolean skipBufferedTransaction(long oid, long xid) {
         return target.update("""
                 INSERT INTO pgtandem.kept_skips SELECT subscription, source_oid, ?, snapshot FROM pgtandem.tables
                 WHERE subscription = ? AND source_oid = ?::oid AND snapshot IS NOT NULL
@@ -59,7 +59,7 @@ public final class ConflictStore {
     }
 
     /** Returns the xids of the transactions that the copy with this snapshot must skip. */
-    public Set<Long> keptSkips(long oid, Snapshot copiedAsOf) {
+    public Set<Long> skippedBufferedXids(long oid, Snapshot copiedAsOf) {
         return Set.copyOf(target.queryLongs(
                 "SELECT xid FROM pgtandem.kept_skips WHERE subscription = ? AND source_oid = ?::oid AND snapshot = ?",
                 id,

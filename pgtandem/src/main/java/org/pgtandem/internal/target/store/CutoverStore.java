@@ -13,12 +13,12 @@ public final class CutoverStore {
      *
      * @param subscription the id of the subscription that was cut over
      * @param source the {@link DatabaseIdentity#key} of the old primary
-     * @param wayBack the id of the reverse subscription, which replicates to the old primary
+     * @param reverseId the id of the reverse subscription, which replicates to the old primary
      */
-    public record Entry(String subscription, String source, Optional<String> wayBack, boolean finished) {
+    public record Entry(String subscription, String source, Optional<String> reverseId, boolean finished) {
         /** Returns whether this cutover was that of the other cutover's reverse subscription. */
         public boolean undoes(Entry other) {
-            return other.wayBack().equals(Optional.of(subscription));
+            return other.reverseId().equals(Optional.of(subscription));
         }
     }
 
@@ -31,7 +31,7 @@ public final class CutoverStore {
     }
 
     public Optional<Entry> find() {
-        if (!OwnSchema.ON_TARGET.exists(connection)) {
+        if (!OwnSchema.TARGET_FORMAT.exists(connection)) {
             return Optional.empty();
         }
         return connection.queryFirst(
@@ -52,7 +52,7 @@ public final class CutoverStore {
                 name,
                 entry.subscription(),
                 entry.source(),
-                entry.wayBack().orElse(null),
+                entry.reverseId().orElse(null),
                 entry.finished());
     }
 

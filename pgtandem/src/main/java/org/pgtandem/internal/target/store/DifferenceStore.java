@@ -72,7 +72,7 @@ public final class DifferenceStore {
     }
 
     /** Returns the differences that the user has not accepted, sorted by name. */
-    public List<Entry> open() {
+    public List<Entry> unresolved() {
         return read(false);
     }
 
@@ -139,10 +139,10 @@ public final class DifferenceStore {
 
     /** Returns the problem with which a command must fail, if any difference has not been accepted. */
     public Optional<Problem> problem() {
-        List<Entry> open = open();
-        return open.isEmpty()
+        List<Entry> unresolved = unresolved();
+        return unresolved.isEmpty()
                 ? Optional.empty()
-                : Optional.of(describe("the target is known to differ from the source", open));
+                : Optional.of(describe("the target is known to differ from the source", unresolved));
     }
 
     /** Returns a problem that lists the differences, with a hint on how to repair or accept them. */
@@ -151,10 +151,10 @@ public final class DifferenceStore {
                 entries.stream().map(Entry::remedy).distinct().limit(3).toList();
         return Problem.of(
                 message,
-                Lists.lines(entries),
+                Lists.abbreviateAsLines(entries),
                 String.join(" ", remedies) + " Or accept " + (entries.size() == 1 ? "it" : "each")
                         + " by name: `pgtandem skip "
-                        + ShellQuoting.word(entries.get(0).name()) + "`.");
+                        + ShellQuoting.quote(entries.get(0).name()) + "`.");
     }
 
     private List<Entry> read(boolean accepted) {

@@ -22,7 +22,7 @@ public final class FilterStore {
         return target
                 .query(
                         "SELECT source_oid, condition, columns FROM pgtandem.filters WHERE subscription = ?",
-                        row -> Map.entry(row.number(1), new Filter(row.text(2), row.texts(3))),
+                        row -> Map.entry(row.number(1), new Filter(row.text(2), row.textArray(3))),
                         id)
                 .stream()
                 .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));

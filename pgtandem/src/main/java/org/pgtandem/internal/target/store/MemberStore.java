@@ -61,9 +61,12 @@ public final class MemberStore {
     }
 
     /** Returns the OIDs that the {@link #addedParents} have on the target. */
-    public List<Long> copiesOfAddedParents() {
-        Map<Long, Long> copies = new RelationStore(target, id).targets();
-        return addedParents().stream().map(copies::get).filter(Objects::nonNull).toList();
+    public List<Long> targetOidsOfAddedParents() {
+        Map<Long, Long> targetOids = new RelationStore(target, id).targetOids();
+        return addedParents().stream()
+                .map(targetOids::get)
+                .filter(Objects::nonNull)
+                .toList();
     }
 
     public void saveAddedParents(Collection<Long> oids) {

@@ -26,10 +26,10 @@ public final class OtherSubscriptions {
                 FROM pgtandem.subscription WHERE id <> ? AND phase NOT IN ('CUT_OVER', 'DROPPING'))
             """;
 
-    private static final String FILLED =
+    private static final String FROM_THEIR_TABLES =
             " FROM others JOIN pgtandem.tables USING (subscription) WHERE standing IN ('MEMBER', 'REPUBLISHING')";
 
-    private static final String STRANGERS_COLUMNS = OTHERS + """
+    private static final String COLUMNS_OF_OTHER_SOURCES = OTHERS + """
             SELECT schema_name, table_name, name, concat_ws(' ', attrelid, attnum, atttypid, e.oid, enumlabel)
             FROM others JOIN pgtandem.tables USING (subscription)
                 JOIN pg_namespace n ON nspname = schema_name::name JOIN pg_class c ON relnamespace = n.oid AND relname = table_name::name
@@ -39,8 +39,8 @@ public final class OtherSubscriptions {
             """;
 
     /** A table or sequence on the target, and the name of the other subscription that writes it. */
-    public record Claim(TargetName relation, String subscription) {
-        public Problem onTable() {
+    public record Usage(TargetName relation, String subscription) {
+        public Problem tableProblem() {
             return Problem.of(
                             "subscription " + Sql.literal(subscription) + " fills table " + relation + " on the target",
                             "A table can have only one subscription.",
@@ -48,7 +48,7 @@ public final class OtherSubscriptions {
                     .at(relation.toString(), null, null);
         }
 
-        public Problem onSequence() {
+        public Problem sequenceProblem() {
             return Problem.of(
                     "subscription " + Sql.literal(subscription) + " sets sequence " + relation
                             + " on the target, from another source",
@@ -56,8 +56,8 @@ public final class OtherSubscriptions {
                     "Rename this source's sequence, or leave it out with --exclude.");
         }
 
-        private static Claim read(Row row) {
-            return new Claim(new TargetName(row.text(1), row.text(2)), row.text(3));
+        private static Usage read(Row row) {
+            return new Usage(new TargetName(row.text(1), row.text(2)), row.text(3));
         }
     }
 
@@ -80,18 +80,18 @@ public final class OtherSubscriptions {
      * tables.
      */
     public static Optional<OtherSubscriptions> ofNew(PgConnection source, PgConnection target) {
-        return OwnSchema.ON_TARGET.exists(target)
+        return OwnSchema.TARGET_FORMAT.exists(target)
                 ? Optional.of(new OtherSubscriptions(target, "", DatabaseIdentity.of(source)))
                 : Optional.empty();
     }
 
-    public List<Claim> claimsOnTables(Collection<TargetName> names) {
-        return among(names, "SELECT schema_name, table_name, name" + FILLED);
+    public List<Usage> usagesOfTables(Collection<TargetName> names) {
+        return findUsages(names, "SELECT schema_name, table_name, name" + FROM_THEIR_TABLES);
     }
 
     /** Returns those of the named sequences that a subscription from another source sets. */
-    public List<Claim> claimsOnSequences(Collection<TargetName> names) {
-        return among(names, """
+    public List<Usage> usagesOfSequences(Collection<TargetName> names) {
+        return findUsages(names, """
                 SELECT nspname, relname, name FROM others JOIN pgtandem.relations USING (subscription)
                     JOIN pg_class c ON c.oid = coalesce(target, to_regclass(first_name)) JOIN pg_namespace n ON n.oid = relnamespace
                 WHERE relkind = 'S' AND NOT sibling
@@ -107,10 +107,10 @@ public final class OtherSubscriptions {
      * Blocks if another subscription writes one of these tables. Call it in the transaction that adds the tables to
      * this subscription.
      */
-    public void requireUnclaimed(Collection<TargetName> names) {
+    public void requireNotWrittenByOthers(Collection<TargetName> names) {
         lock();
-        claimsOnTables(names).stream().findFirst().ifPresent(claim -> {
-            throw PgtandemException.blocked(claim.onTable());
+        usagesOfTables(names).stream().findFirst().ifPresent(usage -> {
+            throw PgtandemException.blocked(usage.tableProblem());
         });
     }
 
@@ -118,9 +118,9 @@ public final class OtherSubscriptions {
      * Returns those of these source tables that another subscription from the same source replicates, under any target
      * name.
      */
-    public List<Long> replicatedBySiblings(Collection<Long> oids) {
+    public List<Long> replicatedFromSameSource(Collection<Long> oids) {
         return target.queryLongs(
-                OTHERS + "SELECT source_oid" + FILLED + " AND sibling AND source_oid = ANY (?::oid[])",
+                OTHERS + "SELECT source_oid" + FROM_THEIR_TABLES + " AND sibling AND source_oid = ANY (?::oid[])",
                 source.key(),
                 id,
                 oids);
@@ -134,28 +134,28 @@ public final class OtherSubscriptions {
      * Runs DDL, and checks its effect on the tables of subscriptions from other sources. Returns one such table that
      * has lost its name, a column or an enum label.
      */
-    public Optional<Claim> harmedBy(Runnable work) {
+    public Optional<Usage> runAndFindDamagedTable(Runnable work) {
         // A table that its own subscription alters at the same time can be reported by mistake. The next retry then
         // succeeds.
-        Set<Map.Entry<Claim, String>> lost = strangersColumns();
+        Set<Map.Entry<Usage, String>> lost = columnsOfOtherSources();
         work.run();
         if (!lost.isEmpty()) {
-            lost.removeAll(strangersColumns());
+            lost.removeAll(columnsOfOtherSources());
         }
         return lost.stream().map(Map.Entry::getKey).findFirst();
     }
 
-    private Set<Map.Entry<Claim, String>> strangersColumns() {
-        return new HashSet<>(
-                target.query(STRANGERS_COLUMNS, row -> Map.entry(Claim.read(row), row.text(4)), source.key(), id));
+    private Set<Map.Entry<Usage, String>> columnsOfOtherSources() {
+        return new HashSet<>(target.query(
+                COLUMNS_OF_OTHER_SOURCES, row -> Map.entry(Usage.read(row), row.text(4)), source.key(), id));
     }
 
-    private List<Claim> among(Collection<TargetName> names, String query) {
+    private List<Usage> findUsages(Collection<TargetName> names, String query) {
         Set<TargetName> wanted = Set.copyOf(names);
         return wanted.isEmpty()
                 ? List.of()
-                : target.query(OTHERS + query, Claim::read, source.key(), id).stream()
-                        .filter(claim -> wanted.contains(claim.relation()))
+                : target.query(OTHERS + query, Usage::read, source.key(), id).stream()
+                        .filter(usage -> wanted.contains(usage.relation()))
                         .toList();
     }
 }

@@ -51,7 +51,7 @@ public final class ParkStore {
             "epoch, lsn, (extract(epoch FROM source_time) * 1000)::int8, first_offset, end_offset";
 
     /** The part of a query that finds the first segment which ends after a given LSN. */
-    private static final String SEGMENT_PAST =
+    private static final String FIRST_SEGMENT_AFTER =
             " FROM pgtandem.parked WHERE subscription = ? AND end_lsn > ?::pg_lsn ORDER BY chunk_offset LIMIT 1";
 
     private final PgConnection target;
@@ -72,14 +72,14 @@ public final class ParkStore {
      * Returns the position up to which the target has the stream, either applied or parked. The slot must never be
      * ahead of this position.
      */
-    public Lsn received() {
+    public Lsn receivedPosition() {
         return Lsn.parse(target.queryString(
                 "SELECT greatest(applied.lsn, parking.lsn)::text FROM pgtandem.position applied LEFT JOIN pgtandem.parking USING (subscription) WHERE subscription = ?",
                 id));
     }
 
-    /** Begins a new parking epoch, which continues from the {@link #received} position. */
-    public State begin() {
+    /** Begins a new parking epoch, which continues from the {@link #receivedPosition} position. */
+    public State beginEpoch() {
         return target.query(
                         "INSERT INTO pgtandem.parking AS old (subscription, lsn, source_time) SELECT subscription, lsn, source_time FROM pgtandem.position WHERE subscription = ?"
                                 + " ON CONFLICT (subscription) DO UPDATE SET epoch = old.epoch + 1, limit_reached = NULL, lsn = greatest(old.lsn, excluded.lsn), source_time = greatest(old.source_time, excluded.source_time) RETURNING "
@@ -101,7 +101,7 @@ public final class ParkStore {
      * Records that parking has stopped at the limit on the queue's size. The record is cleared when parking begins
      * again.
      */
-    public void noteLimitReached(long limitBytes) {
+    public void recordLimitReached(long limitBytes) {
         target.update("UPDATE pgtandem.parking SET limit_reached = ? WHERE subscription = ?", limitBytes, id);
     }
 
@@ -112,7 +112,7 @@ public final class ParkStore {
     public Optional<String> limitWarning() {
         return target.queryFirst(
                 "SELECT limit_reached FROM pgtandem.parking JOIN pgtandem.position applied USING (subscription) WHERE subscription = ? AND limit_reached IS NOT NULL AND applied.lsn <= parking.lsn",
-                row -> "the next changes do not fit into the " + ByteCounts.describe(row.number(1))
+                row -> "the next changes do not fit into the " + ByteCounts.format(row.number(1))
                         + " that --max-parked allows on the target, so the source keeps its WAL",
                 id);
     }
@@ -186,7 +186,7 @@ public final class ParkStore {
     /** Returns whether no segment has transactions on both sides of a position, so that the queue can end there. */
     public boolean isBetweenSegments(Lsn position) {
         return !target.queryBoolean(
-                "SELECT start_lsn < ?::pg_lsn" + SEGMENT_PAST, position.toString(), id, position.toString());
+                "SELECT start_lsn < ?::pg_lsn" + FIRST_SEGMENT_AFTER, position.toString(), id, position.toString());
     }
 
     /**
@@ -195,7 +195,7 @@ public final class ParkStore {
     public void rewindTo(Lsn position) {
         State state = state();
         long end = target.queryFirst(
-                        "SELECT segment_offset" + SEGMENT_PAST, row -> row.number(1), id, position.toString())
+                        "SELECT segment_offset" + FIRST_SEGMENT_AFTER, row -> row.number(1), id, position.toString())
                 .orElse(state.endOffset());
         if (state.lsn().isAfter(position)) {
             target.update("DELETE FROM pgtandem.parked WHERE subscription = ? AND chunk_offset >= ?", id, end);
@@ -215,7 +215,7 @@ public final class ParkStore {
      * Returns a problem if chunks have been deleted by someone else. It compares the total size of all chunks with the
      * queue's offsets.
      */
-    public Optional<Problem> damage(StoredSubscription subscription) {
+    public Optional<Problem> checkForMissingChunks(StoredSubscription subscription) {
         return target.queryBoolean(
                         "SELECT end_offset - first_offset <> (SELECT coalesce(sum(octet_length(bytes)), 0) FROM pgtandem.parked WHERE subscription = p.subscription) FROM pgtandem.parking p WHERE subscription = ?",
                         id)

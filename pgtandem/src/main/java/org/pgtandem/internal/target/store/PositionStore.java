@@ -21,12 +21,12 @@ public final class PositionStore {
      * @param sourceTime the source's clock at the position
      * @param skipped the commit LSN of the last transaction that the user asked to skip, or zero if there has been none
      * @param lastCommit the last transaction that changed a published table
-     * @param incarnation the instance id of the source server whose WAL is known to contain what has been applied
+     * @param serverInstanceId the instance id of the source server whose WAL is known to contain what has been applied
      */
     public record Position(
-            long epoch, Lsn lsn, Instant sourceTime, Lsn skipped, LastCommit lastCommit, long incarnation) {
+            long epoch, Lsn lsn, Instant sourceTime, Lsn skipped, LastCommit lastCommit, long serverInstanceId) {
         /** Returns the first position at which no skip is pending. */
-        public Lsn pastSkip() {
+        public Lsn lsnAfterSkip() {
             return skipped.equals(Lsn.ZERO) ? Lsn.ZERO : skipped.next();
         }
     }
@@ -51,9 +51,9 @@ public final class PositionStore {
     }
 
     /** Returns the position, and fails if the given epoch has ended. */
-    public Position readIn(long epoch) {
+    public Position readInEpoch(long epoch) {
         Position position = read();
-        requireOwn(position.epoch() == epoch ? 1 : 0);
+        requireEpochMatched(position.epoch() == epoch ? 1 : 0);
         return position;
     }
 
@@ -100,10 +100,10 @@ public final class PositionStore {
      * Records that a source server's WAL contains what has been applied up to a position, which may be before the
      * stored position. A pending skip is cancelled, because this server may have a different transaction at that LSN.
      */
-    public void resumeOn(long epoch, long incarnation, Lsn position) {
-        requireOwn(target.update(
+    public void resumeOn(long epoch, long serverInstanceId, Lsn position) {
+        requireEpochMatched(target.update(
                 "UPDATE pgtandem.position SET incarnation = ?, lsn = ?::pg_lsn, skipped = CASE WHEN skipped < lsn THEN skipped ELSE '0/0' END WHERE subscription = ? AND epoch = ?",
-                incarnation,
+                serverInstanceId,
                 position.toString(),
                 id,
                 epoch));
@@ -127,7 +127,7 @@ public final class PositionStore {
         pipeline.addExpecting(
                 1,
                 "UPDATE pgtandem.position SET lsn = ?::pg_lsn, source_time = to_timestamp(?::float8 / 1000), last_commit = ? WHERE subscription = ? AND epoch = ?",
-                PositionStore::requireOwn,
+                PositionStore::requireEpochMatched,
                 lsn.toString(),
                 sourceTime.toEpochMilli(),
                 lastCommit.toString(),
@@ -137,11 +137,11 @@ public final class PositionStore {
 
     /** Fails unless the epoch is still the newest. A row lock prevents a new epoch until the open transaction ends. */
     public void requireEpoch(long epoch) {
-        requireOwn(target.update(
+        requireEpochMatched(target.update(
                 "UPDATE pgtandem.position SET epoch = epoch WHERE subscription = ? AND epoch = ?", id, epoch));
     }
 
-    private static void requireOwn(long updatedRows) {
+    private static void requireEpochMatched(long updatedRows) {
         if (updatedRows != 1) {
             throw Failures.transientFailure("another command has taken the subscription over");
         }

@@ -16,15 +16,15 @@ public final class ProblemReporter {
     private static final Logger LOG = LoggerFactory.getLogger(ProblemReporter.class);
 
     private final ProblemStore store;
-    private final Map<String, String> standing = new HashMap<>();
+    private final Map<String, String> unresolved = new HashMap<>();
     private volatile long lastRequest;
 
     public ProblemReporter(PgConnection target, String id) {
         store = new ProblemStore(target, id);
-        store.all().forEach(entry -> standing.put(entry.subject(), ""));
+        store.all().forEach(entry -> unresolved.put(entry.subject(), ""));
     }
 
-    public void sawRequest(long number) {
+    public void setLastRequest(long number) {
         lastRequest = number;
     }
 
@@ -38,14 +38,14 @@ public final class ProblemReporter {
 
     public synchronized void record(ProblemStore.Entry entry) {
         String text = entry.problem().toString();
-        if (!text.equals(standing.put(entry.subject(), text))) {
+        if (!text.equals(unresolved.put(entry.subject(), text))) {
             LOG.error("{}{}", entry.blocking() ? "blocked: " : "", text);
         }
         store.record(entry);
     }
 
     public synchronized void clear(String subject) {
-        if (standing.remove(subject) != null) {
+        if (unresolved.remove(subject) != null) {
             store.clear(subject);
         }
     }

@@ -63,11 +63,11 @@ public final class ProblemStore {
         this.id = id;
     }
 
-    public static String ofTable(long oid) {
+    public static String tableSubject(long oid) {
         return "table " + oid;
     }
 
-    public static String ofStep(long number) {
+    public static String stepSubject(long number) {
         return "step " + number;
     }
 
@@ -127,7 +127,7 @@ public final class ProblemStore {
      * Inserts and deletes a row to allocate the first pages of the table and its index, so that an error can still be
      * recorded when the disk is full.
      */
-    void reserveRoom() {
+    void reserveDiskSpace() {
         record(new Entry(STREAM, Problem.of("", null, null), false, 0));
         clear(STREAM);
     }
@@ -136,7 +136,7 @@ public final class ProblemStore {
      * Deletes the errors of tables and schema steps that have finished. Such an error remains if the process is killed
      * between finishing the work and clearing the error.
      */
-    public void clearThoseOfFinishedWork() {
+    public void clearForFinishedWork() {
         target.update("""
                 DELETE FROM pgtandem.problems p WHERE subscription = ? AND subject ~ '^(table|step) ' AND subject NOT IN (
                     SELECT 'table ' || source_oid FROM pgtandem.tables WHERE subscription = p.subscription AND state <> 'READY'
@@ -160,7 +160,7 @@ public final class ProblemStore {
             problem = problem.causedBy(new Conflict(
                     Conflict.Kind.valueOf(kind),
                     row.number(11),
-                    row.texts(12),
+                    row.textArray(12),
                     Optional.ofNullable(row.textOrNull(13)),
                     Optional.ofNullable(row.textOrNull(14))));
         }

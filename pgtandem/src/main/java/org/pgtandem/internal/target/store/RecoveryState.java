@@ -6,9 +6,9 @@ import org.pgtandem.internal.pg.Lsn;
  * Describes how the last replication session ended, which decides how the next one starts. It is stored in the same row
  * as the stream's error, so the two are written and cleared together, and both survive a restart.
  *
- * @param suspect the commit LSN of the source transaction at which the replication session failed, or zero
+ * @param failedCommit the commit LSN of the source transaction at which the replication session failed, or zero
  */
-public record RecoveryState(Outcome outcome, Lsn suspect) {
+public record RecoveryState(Outcome outcome, Lsn failedCommit) {
     /** The state when there is no unresolved failure. */
     public static final RecoveryState CLEAN = new RecoveryState(Outcome.CLEAN, Lsn.ZERO);
 
@@ -25,7 +25,7 @@ public record RecoveryState(Outcome outcome, Lsn suspect) {
      * Returns whether a large transaction must commit on the source before any of it is applied. A failure in the
      * transaction then has a known commit LSN.
      */
-    public boolean isCautious() {
+    public boolean mustAwaitSourceCommit() {
         return outcome != Outcome.CLEAN;
     }
 
@@ -51,6 +51,6 @@ public record RecoveryState(Outcome outcome, Lsn suspect) {
      * as resolved.
      */
     public Lsn resolvedAfter(Lsn start) {
-        return suspect.isAfter(start) ? suspect : start;
+        return failedCommit.isAfter(start) ? failedCommit : start;
     }
 }

@@ -14,7 +14,7 @@ import org.pgtandem.internal.pg.catalog.Sequences;
  * partitioned tables and so on. Both are stored by OID, so a rename on either side does not affect the mapping.
  */
 public final class RelationStore {
-    private static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
+    private static final String WHERE_OIDS = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
 
     private static final String EXISTS = "EXISTS (SELECT FROM pg_class WHERE oid = target OFFSET 0)";
 
@@ -22,7 +22,7 @@ public final class RelationStore {
      * Deletes the mappings to sequences that a subscription from another source also sets, because a sequence can take
      * its value from only one source.
      */
-    private static final String FORGET_CONTESTED = """
+    private static final String DELETE_SEQUENCES_OF_OTHER_SOURCES = """
             DELETE FROM pgtandem.relations mine USING pgtandem.subscription own, pgtandem.subscription other
             WHERE own.id = ? AND mine.subscription = own.id AND source_oid = ANY (?::oid[]) AND other.phase NOT IN ('CUT_OVER', 'DROPPING')
                 AND (other.source_system, other.source_database) <> (own.source_system, own.source_database)
@@ -52,10 +52,10 @@ public final class RelationStore {
 
     /** Looks up the target OIDs of the relations given to {@link #expect}, and forgets those that the target lacks. */
     public void resolve() {
-        List<Long> tied = target.queryLongs(
+        List<Long> resolved = target.queryLongs(
                 "UPDATE pgtandem.relations SET target = to_regclass(first_name) WHERE subscription = ? AND target IS NULL RETURNING source_oid",
                 id);
-        target.update(FORGET_CONTESTED, id, tied);
+        target.update(DELETE_SEQUENCES_OF_OTHER_SOURCES, id, resolved);
         target.update("DELETE FROM pgtandem.relations WHERE subscription = ? AND target IS NULL", id);
     }
 
@@ -70,11 +70,11 @@ public final class RelationStore {
                 id,
                 relations.keySet(),
                 relations.values().stream().map(TargetName::sql).toList());
-        target.update(FORGET_CONTESTED, id, relations.keySet());
+        target.update(DELETE_SEQUENCES_OF_OTHER_SOURCES, id, relations.keySet());
     }
 
     /** Copies the mappings for these relations from any other subscription that has the same source. */
-    public void addAsSiblingsHave(Collection<Long> oids) {
+    public void copyFromSameSourceSubscriptions(Collection<Long> oids) {
         target.update("""
                 INSERT INTO pgtandem.relations
                 SELECT own.id, source_oid, first_name, target
@@ -84,13 +84,13 @@ public final class RelationStore {
                 """, id, oids);
     }
 
-    public Set<Long> among(Collection<Long> oids) {
-        return Set.copyOf(
-                target.queryLongs("SELECT source_oid FROM pgtandem.relations" + THESE + " AND " + EXISTS, id, oids));
+    public Set<Long> mappedAmong(Collection<Long> oids) {
+        return Set.copyOf(target.queryLongs(
+                "SELECT source_oid FROM pgtandem.relations" + WHERE_OIDS + " AND " + EXISTS, id, oids));
     }
 
     /** Returns the OIDs of the target's relations, by source OID. */
-    public Map<Long, Long> targets() {
+    public Map<Long, Long> targetOids() {
         return target
                 .query(
                         "SELECT source_oid, target::oid FROM pgtandem.relations WHERE subscription = ? AND " + EXISTS,
@@ -105,19 +105,19 @@ public final class RelationStore {
      * subscription. The condition's one parameter is the subscription's id. An application may be writing to such
      * tables on the target, as after another subscription's cutover.
      */
-    public static String servesOnlyOthers(String sequenceOid) {
+    public static String usedOnlyByOtherTablesSql(String sequenceOid) {
         return """
                 coalesce((SELECT NOT bool_or(only_sequences
                         OR EXISTS (SELECT FROM pgtandem.tables t WHERE t.subscription = id AND schema_name = nspname AND table_name = relname)
                         OR EXISTS (SELECT FROM pgtandem.relations r WHERE r.subscription = id AND r.target = c.oid))
                     FROM pgtandem.subscription, (%s) users (oid) JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace
                     WHERE id = ?), false)
-                """.formatted(Sequences.usersOf(sequenceOid));
+                """.formatted(Sequences.tablesUsing(sequenceOid));
     }
 
-    public boolean isSequenceOfOthers(long sourceOid) {
+    public boolean isSequenceUsedOnlyByOtherTables(long sourceOid) {
         return target.queryBoolean(
-                "SELECT " + servesOnlyOthers("seqrelid")
+                "SELECT " + usedOnlyByOtherTablesSql("seqrelid")
                         + " FROM pgtandem.relations JOIN pg_sequence ON seqrelid = target WHERE subscription = ? AND source_oid = ?::oid",
                 id,
                 id,
@@ -156,6 +156,6 @@ public final class RelationStore {
     }
 
     public void forget(Collection<Long> oids) {
-        target.update("DELETE FROM pgtandem.relations" + THESE, id, oids);
+        target.update("DELETE FROM pgtandem.relations" + WHERE_OIDS, id, oids);
     }
 }

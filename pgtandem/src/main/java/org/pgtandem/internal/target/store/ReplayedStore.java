@@ -5,7 +5,7 @@ import org.pgtandem.internal.pg.PgConnection;
 
 /** Makes sure that a DDL statement is replayed only once when several subscriptions have the same source and target. */
 public final class ReplayedStore {
-    private static final String SIBLINGS = """
+    private static final String FROM_SAME_SOURCE = """
             FROM pgtandem.subscription own JOIN pgtandem.subscription sibling USING (source_system, source_database)
             JOIN pgtandem.position ON subscription = sibling.id WHERE own.id = ? AND sibling.ddl = 'CAPTURED'
             """;
@@ -22,15 +22,15 @@ public final class ReplayedStore {
      * Records that this subscription replays a statement, or returns false if another subscription has replayed it. If
      * another subscription is replaying it now, this waits for that transaction to end.
      */
-    public boolean claim(Lsn commit, String key, String script) {
-        if (!target.queryBoolean("SELECT count(*) > 1 " + SIBLINGS, id)) {
+    public boolean tryRecord(Lsn commit, String key, String script) {
+        if (!target.queryBoolean("SELECT count(*) > 1 " + FROM_SAME_SOURCE, id)) {
             return true;
         }
         String source = target.queryString(
                 "SELECT source_system || '/' || source_database FROM pgtandem.subscription WHERE id = ?", id);
         target.update(
                 "DELETE FROM pgtandem.replayed WHERE ctid IN (SELECT ctid FROM pgtandem.replayed WHERE source = ? AND commit < (SELECT min(lsn) "
-                        + SIBLINGS + ") FOR UPDATE SKIP LOCKED)",
+                        + FROM_SAME_SOURCE + ") FOR UPDATE SKIP LOCKED)",
                 source,
                 id);
         return target.update(

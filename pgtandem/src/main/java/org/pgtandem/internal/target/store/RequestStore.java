@@ -40,7 +40,7 @@ public final class RequestStore {
          * Returns whether the request changes the target, so that the target is not up to date until the request is
          * done.
          */
-        public boolean isWork() {
+        public boolean changesTarget() {
             return this != WAIT && this != SNAPSHOTS;
         }
     }
@@ -93,7 +93,7 @@ public final class RequestStore {
     }
 
     /** Returns the subscription's tables, by source OID, as they will be when all pending requests are done. */
-    public Map<Long, TableName> membersOnceDone() {
+    public Map<Long, TableName> tablesAfterPendingRequests() {
         // The requests are read before the tables. A request that finishes in between is then applied twice, which is
         // harmless, and cannot be missed.
         List<Request> pending = pending();
@@ -121,12 +121,12 @@ public final class RequestStore {
     }
 
     /** If there are requests of this kind, runs the work once and then deletes those requests. */
-    public void serve(Kind kind, Runnable work) {
-        List<Request> asked =
+    public void runIfRequested(Kind kind, Runnable work) {
+        List<Request> requests =
                 pending().stream().filter(request -> request.kind() == kind).toList();
-        if (!asked.isEmpty()) {
+        if (!requests.isEmpty()) {
             work.run();
-            asked.forEach(request -> remove(request.number()));
+            requests.forEach(request -> remove(request.number()));
         }
     }
 
@@ -141,7 +141,7 @@ public final class RequestStore {
     }
 
     /** Stores the answer to a request. The request remains until the command that made it has used the answer. */
-    public void answer(long number, List<String> answer) {
+    public void saveAnswer(long number, List<String> answer) {
         target.update(
                 "UPDATE pgtandem.requests SET answer = ? WHERE subscription = ? AND number = ?", answer, id, number);
     }
@@ -152,13 +152,13 @@ public final class RequestStore {
     public Optional<List<String>> answerTo(long number) {
         return target.queryFirst(
                 "SELECT answer FROM pgtandem.requests WHERE subscription = ? AND number = ?",
-                row -> row.texts(1),
+                row -> row.textArray(1),
                 id,
                 number);
     }
 
     /** Notifies {@code run} that it should read the subscription's state again. */
-    public void announce() {
+    public void notifyRun() {
         target.execute("NOTIFY " + Sql.identifier(channel()));
     }
 
@@ -173,14 +173,14 @@ public final class RequestStore {
     }
 
     /** Waits for a notification. Returns true as soon as there may be a new request, or false when the time is up. */
-    public boolean awaitNews(int millis) {
+    public boolean awaitNotification(int millis) {
         return target.awaitNotification(millis);
     }
 
     private static Request read(Row row) {
-        List<Long> oids = row.numbers(3);
-        List<String> schemas = row.texts(4);
-        List<String> names = row.texts(5);
+        List<Long> oids = row.numberArray(3);
+        List<String> schemas = row.textArray(4);
+        List<String> names = row.textArray(5);
         Map<Long, TableName> tables = new LinkedHashMap<>();
         for (int index = 0; index < oids.size(); index++) {
             tables.put(oids.get(index), new TableName(schemas.get(index), names.get(index)));

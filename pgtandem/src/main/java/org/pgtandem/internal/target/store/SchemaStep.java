@@ -35,7 +35,7 @@ public record SchemaStep(
      * The kind of step that restores the constraints which a copy has bypassed, as far as the rows satisfy them. The
      * script is empty.
      */
-    public static final String RETURN = "RETURN OF";
+    public static final String RESTORE_BYPASSED = "RETURN OF";
 
     public static final String LARGE_OBJECTS = "COPY OF";
 

@@ -10,9 +10,9 @@ public final class SequenceRoundStore {
     /**
      * The result of one round.
      *
-     * @param troubles a line for each sequence whose value could not be copied, with the reason
+     * @param problems a line for each sequence whose value could not be copied, with the reason
      */
-    public record Round(int count, Duration age, List<String> troubles) {}
+    public record Round(int count, Duration age, List<String> problems) {}
 
     private final PgConnection target;
     private final String id;
@@ -30,13 +30,13 @@ public final class SequenceRoundStore {
         target.update("""
                 INSERT INTO pgtandem.sequence_rounds VALUES (?, ?, now() - ?::int8 * interval '1 ms', ?)
                 ON CONFLICT (subscription) DO UPDATE SET (count, began, troubles) = (excluded.count, excluded.began, excluded.troubles)
-                """, id, round.count(), round.age().toMillis(), round.troubles());
+                """, id, round.count(), round.age().toMillis(), round.problems());
     }
 
     public Optional<Round> last() {
         return target.queryFirst(
                 "SELECT count, greatest(0, extract(epoch FROM now() - began) * 1000)::int8, troubles FROM pgtandem.sequence_rounds WHERE subscription = ?",
-                row -> new Round((int) row.number(1), Duration.ofMillis(row.number(2)), row.texts(3)),
+                row -> new Round((int) row.number(1), Duration.ofMillis(row.number(2)), row.textArray(3)),
                 id);
     }
 }

@@ -17,7 +17,7 @@ public record SharedSource(boolean database, boolean server, Set<String> roles) 
     public static SharedSource read(PgConnection target, String subscription) {
         return target.queryFirst(
                         "SELECT shared_database, shared_server, shared_roles FROM pgtandem.subscription WHERE id = ?",
-                        row -> new SharedSource(row.flag(1), row.flag(2), Set.copyOf(row.texts(3))),
+                        row -> new SharedSource(row.flag(1), row.flag(2), Set.copyOf(row.textArray(3))),
                         subscription)
                 .orElse(NOTHING);
     }

@@ -8,8 +8,8 @@ import org.pgtandem.internal.target.store.TableState.CatchingUp;
 import org.pgtandem.internal.target.store.TableState.CopyPlan;
 import org.pgtandem.internal.target.store.TableState.Copying;
 import org.pgtandem.internal.target.store.TableState.HasSnapshot;
-import org.pgtandem.internal.target.store.TableState.InTransit;
 import org.pgtandem.internal.target.store.TableState.Joining;
+import org.pgtandem.internal.target.store.TableState.JoiningOrLeaving;
 import org.pgtandem.internal.target.store.TableState.Leaving;
 import org.pgtandem.internal.target.store.TableState.LoadMode;
 import org.pgtandem.internal.target.store.TableState.Loaded;
@@ -22,24 +22,24 @@ import org.pgtandem.model.TableStatus;
 /**
  * The stored form of a {@link TableState}. Each component corresponds to a column of {@code pgtandem.tables}.
  *
- * @param standing the column {@code standing}
+ * @param publicationState the column {@code standing}
  * @param request null if the state does not use the column, which then keeps its value
  * @param copyGroup null if the state does not use the column, which then keeps its value
- * @param mend the column {@code mend}: whether the copy rewrites only the rows that differ
+ * @param repair the column {@code mend}: whether the copy rewrites only the rows that differ
  */
 record StateColumns(
-        Standing standing,
+        PublicationState publicationState,
         TableStatus.State state,
         @Nullable Long request,
         @Nullable Long copyGroup,
         boolean hasReaders,
-        boolean mend,
+        boolean repair,
         @Nullable Snapshot snapshot) {
     /**
      * The values of the column {@code standing}. With any value but {@code MEMBER}, the column {@code state} is
      * {@code QUEUED}.
      */
-    enum Standing {
+    enum PublicationState {
         MEMBER,
         JOINING,
         REPUBLISHING,
@@ -56,9 +56,11 @@ record StateColumns(
         CopyPlan plan = state instanceof NeedsCopy copy ? copy.plan() : null;
         Long withoutPlan = state instanceof Leaving ? NO_GROUP : null;
         return new StateColumns(
-                standingOf(state),
+                publicationStateOf(state),
                 state.status(),
-                state instanceof InTransit moving ? moving.cause().stored() : null,
+                state instanceof JoiningOrLeaving joiningOrLeaving
+                        ? joiningOrLeaving.cause().stored()
+                        : null,
                 plan == null ? withoutPlan : Long.valueOf(plan.group()),
                 state.hasReaders(),
                 plan != null && plan.mode() == LoadMode.REPAIR,
@@ -66,10 +68,10 @@ record StateColumns(
     }
 
     TableState toState() {
-        return switch (standing) {
-            case JOINING -> new Joining(new TransitCause(requireNonNull(request)), plan());
-            case REPUBLISHING -> new Republishing(new TransitCause(requireNonNull(request)), plan());
-            case LEAVING -> new Leaving(new TransitCause(requireNonNull(request)), hasReaders);
+        return switch (publicationState) {
+            case JOINING -> new Joining(new PublishingCause(requireNonNull(request)), plan());
+            case REPUBLISHING -> new Republishing(new PublishingCause(requireNonNull(request)), plan());
+            case LEAVING -> new Leaving(new PublishingCause(requireNonNull(request)), hasReaders);
             case MEMBER ->
                 switch (state) {
                     case QUEUED -> new Queued(plan());
@@ -82,17 +84,17 @@ record StateColumns(
     }
 
     private CopyPlan plan() {
-        LoadMode withReaders = mend ? LoadMode.REPAIR : LoadMode.REPLACE;
+        LoadMode withReaders = repair ? LoadMode.REPAIR : LoadMode.REPLACE;
         return new CopyPlan(requireNonNull(copyGroup), hasReaders ? withReaders : LoadMode.FILL);
     }
 
-    private static Standing standingOf(TableState state) {
+    private static PublicationState publicationStateOf(TableState state) {
         if (state instanceof Joining) {
-            return Standing.JOINING;
+            return PublicationState.JOINING;
         }
         if (state instanceof Republishing) {
-            return Standing.REPUBLISHING;
+            return PublicationState.REPUBLISHING;
         }
-        return state instanceof Leaving ? Standing.LEAVING : Standing.MEMBER;
+        return state instanceof Leaving ? PublicationState.LEAVING : PublicationState.MEMBER;
     }
 }

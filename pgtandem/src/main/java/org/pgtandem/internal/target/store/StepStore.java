@@ -22,20 +22,20 @@ public final class StepStore {
     }
 
     public void insert(List<SchemaStep> steps) {
-        for (List<SchemaStep> some : Lists.split(steps, 500)) {
+        for (List<SchemaStep> batch : Lists.split(steps, 500)) {
             target.update(
                     """
                     INSERT INTO pgtandem.steps SELECT ?, number, stage, kind, name, script, tables::oid[], prerequisites::int8[]
                     FROM unnest(?::int8[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[], ?::text[]) AS steps (number, stage, kind, name, script, tables, prerequisites)
                     """,
                     id,
-                    each(some, SchemaStep::number),
-                    each(some, SchemaStep::stage),
-                    each(some, SchemaStep::kind),
-                    each(some, SchemaStep::name),
-                    each(some, SchemaStep::script),
-                    each(some, step -> array(step.tables())),
-                    each(some, step -> array(step.prerequisites())));
+                    valuesOf(batch, SchemaStep::number),
+                    valuesOf(batch, SchemaStep::stage),
+                    valuesOf(batch, SchemaStep::kind),
+                    valuesOf(batch, SchemaStep::name),
+                    valuesOf(batch, SchemaStep::script),
+                    valuesOf(batch, step -> array(step.tables())),
+                    valuesOf(batch, step -> array(step.prerequisites())));
         }
     }
 
@@ -62,7 +62,7 @@ public final class StepStore {
     }
 
     /** Returns the first of a range of step numbers that no other transaction has used or will use. */
-    public long unusedNumbers() {
+    public long firstUnusedNumber() {
         return target.queryLong("SELECT pg_current_xact_id()::text::int8 * 10000000");
     }
 
@@ -70,7 +70,7 @@ public final class StepStore {
      * Deletes the steps that create indexes and foreign keys or attach partitions for tables that will not be copied,
      * and all steps that depend on those. Returns the numbers of the deleted steps.
      */
-    public List<Long> forgetThoseThatNeed(List<Long> oids) {
+    public List<Long> deleteDependentOn(List<Long> oids) {
         return target.queryLongs("""
                 WITH RECURSIVE own AS (SELECT * FROM pgtandem.steps WHERE subscription = ?),
                 forgotten AS (
@@ -84,7 +84,7 @@ public final class StepStore {
      * Deletes a step in the open transaction, which must then run it. Returns false if another transaction has run the
      * step, or DDL has changed its script.
      */
-    public boolean take(SchemaStep step) {
+    public boolean tryDelete(SchemaStep step) {
         return target.update(
                         "DELETE FROM pgtandem.steps WHERE subscription = ? AND number = ? AND script = ?",
                         id,
@@ -97,12 +97,12 @@ public final class StepStore {
      * Deletes the step that validates a foreign key, given the step that creates the foreign key. Returns false if
      * there is no such step.
      */
-    public boolean takeValidationOf(SchemaStep key) {
+    public boolean tryDeleteValidationOf(SchemaStep foreignKey) {
         return target.update(
                         "DELETE FROM pgtandem.steps WHERE subscription = ? AND kind = ? AND ? = ANY (prerequisites)",
                         id,
                         SchemaStep.VALIDATE,
-                        key.number())
+                        foreignKey.number())
                 > 0;
     }
 
@@ -110,10 +110,10 @@ public final class StepStore {
     public void append(SchemaStep.Stage stage, String kind, String name, String script, List<Long> tables) {
         long last = target.queryLong("SELECT max(number) FROM pgtandem.steps WHERE subscription = ?", id);
         insert(List.of(
-                new SchemaStep(Math.max(last + 1, unusedNumbers()), stage, kind, name, script, tables, List.of())));
+                new SchemaStep(Math.max(last + 1, firstUnusedNumber()), stage, kind, name, script, tables, List.of())));
     }
 
-    private static List<Object> each(List<SchemaStep> steps, Function<SchemaStep, Object> field) {
+    private static List<Object> valuesOf(List<SchemaStep> steps, Function<SchemaStep, Object> field) {
         return steps.stream().map(field).toList();
     }
 
@@ -128,7 +128,7 @@ public final class StepStore {
                 row.text(3),
                 row.text(4),
                 row.text(5),
-                row.numbers(6),
-                row.numbers(7));
+                row.numberArray(6),
+                row.numberArray(7));
     }
 }

@@ -14,16 +14,16 @@ import org.pgtandem.model.Problem;
  * A table's row in {@code pgtandem.tables}.
  *
  * @param oid the table's OID on the source
- * @param membership the OID of the table's row in {@code pg_publication_rel}, or 0
- * @param streams false for an unlogged table, which is only copied
+ * @param publicationRelOid the OID of the table's row in {@code pg_publication_rel}, or 0
+ * @param logged false for an unlogged table, which is only copied
  * @param attempt the attempt number under which work on the table may commit; see {@link TableLifecycle}
  */
 public record StoredTable(
         long oid,
         TableMapping mapping,
         Table.Storage storage,
-        long membership,
-        boolean streams,
+        long publicationRelOid,
+        boolean logged,
         long sizeBytes,
         long estimatedRows,
         TableState state,
@@ -43,9 +43,9 @@ public record StoredTable(
         return mapping.layout();
     }
 
-    public PgtandemException blocked(String fact, @Nullable String detail, String hint) {
+    public PgtandemException blocked(String description, @Nullable String detail, String hint) {
         return PgtandemException.blocked(
-                Problem.of("table " + name() + " " + fact, detail, hint).at(name().toString(), null, null));
+                Problem.of("table " + name() + " " + description, detail, hint).at(name().toString(), null, null));
     }
 
     public PgtandemException blockedAsDropped() {
@@ -61,7 +61,7 @@ public record StoredTable(
 
     /** Returns whether the table is neither joining nor leaving the publication. Only such a table is copied. */
     public boolean isMember() {
-        return !(state instanceof TableState.InTransit);
+        return !(state instanceof TableState.JoiningOrLeaving);
     }
 
     public boolean isJoining() {
@@ -97,8 +97,8 @@ public record StoredTable(
                 oid,
                 mapping,
                 storage,
-                membership,
-                streams,
+                publicationRelOid,
+                logged,
                 sizeBytes,
                 estimatedRows,
                 next,

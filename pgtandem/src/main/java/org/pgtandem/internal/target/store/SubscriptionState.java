@@ -20,7 +20,7 @@ public final class SubscriptionState {
     }
 
     /** Returns the same subscription's state as another connection sees it. */
-    public SubscriptionState through(PgConnection connection) {
+    public SubscriptionState withConnection(PgConnection connection) {
         return new SubscriptionState(connection, id);
     }
 

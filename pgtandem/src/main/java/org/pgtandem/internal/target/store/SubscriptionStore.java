@@ -21,7 +21,8 @@ import org.pgtandem.model.RunOptions;
 
 /** Reads and writes the rows of {@code pgtandem.subscription}, and finds the holder of a subscription's leader lock. */
 public final class SubscriptionStore {
-    private static final String USERS = "SELECT FROM pgtandem.subscription UNION ALL SELECT FROM pgtandem.cutovers";
+    private static final String SUBSCRIPTIONS_AND_CUTOVERS =
+            "SELECT FROM pgtandem.subscription UNION ALL SELECT FROM pgtandem.cutovers";
 
     private final PgConnection target;
 
@@ -30,7 +31,7 @@ public final class SubscriptionStore {
     }
 
     public Optional<StoredSubscription> find(String name) {
-        if (!OwnSchema.ON_TARGET.exists(target)) {
+        if (!OwnSchema.TARGET_FORMAT.exists(target)) {
             return Optional.empty();
         }
         return target.queryFirst("""
@@ -68,7 +69,7 @@ public final class SubscriptionStore {
             Map<Long, Filter> filters) {
         DatabaseIdentity own = DatabaseIdentity.of(target);
         target.inTransaction(() -> {
-            OwnSchema.ON_TARGET.createIfMissing(target);
+            OwnSchema.TARGET_FORMAT.createIfMissing(target);
             target.update(
                     "INSERT INTO pgtandem.subscription VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     id,
@@ -90,7 +91,7 @@ public final class SubscriptionStore {
             target.update("INSERT INTO pgtandem.position (subscription) VALUES (?)", id);
             saveChangeableSettings(id, settings);
             new FilterStore(target, id).save(filters);
-            new ProblemStore(target, id).reserveRoom();
+            new ProblemStore(target, id).reserveDiskSpace();
         });
     }
 
@@ -113,11 +114,11 @@ public final class SubscriptionStore {
     }
 
     /** Returns whether the subscription is running, with the same slot and publication as when it was read. */
-    public boolean isRunningOn(StoredSubscription read) {
+    public boolean isStillRunning(StoredSubscription subscription) {
         return target.queryBoolean(
                 "SELECT phase = 'RUNNING' AND publication_version = ? FROM pgtandem.subscription WHERE id = ?",
-                read.publicationVersion(),
-                read.id());
+                subscription.publicationVersion(),
+                subscription.id());
     }
 
     /**
@@ -152,7 +153,7 @@ public final class SubscriptionStore {
                     && paused) {
                 new PositionStore(target, id).beginEpoch();
             }
-            new RequestStore(target, id).announce();
+            new RequestStore(target, id).notifyRun();
         });
     }
 
@@ -160,17 +161,17 @@ public final class SubscriptionStore {
      * Records that {@code run} must skip a DDL statement. Earlier skips remain, because their statements may be in the
      * same source transaction.
      */
-    public void skipDdl(String id, String key) {
+    public void skipDdl(String id, String skipId) {
         target.update(
                 "UPDATE pgtandem.subscription SET skipped_ddl = right(skipped_ddl || ' ' || ?, 10000) WHERE id = ?",
-                key,
+                skipId,
                 id);
     }
 
-    public boolean skipsDdl(String id, String key) {
+    public boolean skipsDdl(String id, String skipId) {
         return target.queryBoolean(
                 "SELECT ?::text = ANY (string_to_array(skipped_ddl, ' ')) FROM pgtandem.subscription WHERE id = ?",
-                key,
+                skipId,
                 id);
     }
 
@@ -187,14 +188,14 @@ public final class SubscriptionStore {
                 == 1;
         if (marked) {
             new PositionStore(target, id).beginEpoch();
-            new RequestStore(target, id).announce();
+            new RequestStore(target, id).notifyRun();
         }
         return marked;
     }
 
     /** Returns the names of the subscriptions that write to this database whenever their {@code run} is active. */
-    public List<String> writers() {
-        return OwnSchema.ON_TARGET.exists(target)
+    public List<String> activeNames() {
+        return OwnSchema.TARGET_FORMAT.exists(target)
                 ? target.queryStrings("SELECT name FROM pgtandem.subscription WHERE phase IN ('CREATING', 'RUNNING')")
                 : List.of();
     }
@@ -204,7 +205,7 @@ public final class SubscriptionStore {
      * over.
      */
     public boolean hasOtherThan(String name) {
-        return OwnSchema.ON_TARGET.exists(target)
+        return OwnSchema.TARGET_FORMAT.exists(target)
                 && target.queryBoolean("SELECT true FROM pgtandem.subscription WHERE name <> ? LIMIT 1", name);
     }
 
@@ -238,7 +239,7 @@ public final class SubscriptionStore {
     public static String deletionScript(String name) {
         String named = Sql.literal(name);
         return BypassedConstraints.releaseScript(name) + SuspendedConstraints.releaseScript(name) + "DO "
-                + Sql.block("""
+                + Sql.dollarQuote("""
             DECLARE
                 staging regclass;
             BEGIN
@@ -253,8 +254,8 @@ public final class SubscriptionStore {
                 IF NOT EXISTS (@USERS@) THEN
                     @DROP_TABLES@
                 END IF;
-            END""".replace("@USERS@", USERS)
-                        .replace("@DROP_TABLES@", OwnSchema.ON_TARGET.dropBlock())
+            END""".replace("@USERS@", SUBSCRIPTIONS_AND_CUTOVERS)
+                        .replace("@DROP_TABLES@", OwnSchema.TARGET_FORMAT.dropBlock())
                         .replace("@NAME@", named))
                 + ";\n";
     }
@@ -264,20 +265,20 @@ public final class SubscriptionStore {
      * {@link OwnSchema#lock}.
      */
     void dropIfUnused() {
-        if (!target.queryBoolean("SELECT EXISTS (" + USERS + ")")) {
-            OwnSchema.ON_TARGET.drop(target);
+        if (!target.queryBoolean("SELECT EXISTS (" + SUBSCRIPTIONS_AND_CUTOVERS + ")")) {
+            OwnSchema.TARGET_FORMAT.drop(target);
         }
     }
 
     /** Returns the process id of the target session that holds the subscription's leader lock. */
-    public Optional<Long> leader(String name) {
-        return new LeaderLock(target, name).holder();
+    public Optional<Long> leaderPid(String name) {
+        return new LeaderLock(target, name).holderPid();
     }
 
     private static StoredSubscription read(String name, Row row) {
         SubscriptionSettings settings = new SubscriptionSettings(
                 new SourceOptions(
-                        new Selection(row.texts(5), row.texts(6)),
+                        new Selection(row.textArray(5), row.textArray(6)),
                         RunOptions.Keyless.valueOf(row.text(7)),
                         row.number(11),
                         DdlMode.valueOf(row.text(17))),
@@ -293,9 +294,9 @@ public final class SubscriptionStore {
                 new DatabaseIdentity(row.text(3), row.number(4)),
                 settings,
                 row.text(12),
-                row.texts(13),
-                row.texts(14),
-                row.texts(15),
+                row.textArray(13),
+                row.textArray(14),
+                row.textArray(15),
                 row.flag(16));
     }
 }

@@ -6,8 +6,8 @@ import org.pgtandem.internal.target.store.TableState.CatchingUp;
 import org.pgtandem.internal.target.store.TableState.CopyPlan;
 import org.pgtandem.internal.target.store.TableState.Copying;
 import org.pgtandem.internal.target.store.TableState.HasSnapshot;
-import org.pgtandem.internal.target.store.TableState.InTransit;
 import org.pgtandem.internal.target.store.TableState.Joining;
+import org.pgtandem.internal.target.store.TableState.JoiningOrLeaving;
 import org.pgtandem.internal.target.store.TableState.Leaving;
 import org.pgtandem.internal.target.store.TableState.LoadMode;
 import org.pgtandem.internal.target.store.TableState.Loaded;
@@ -56,13 +56,13 @@ sealed interface TableEvent {
      * The table is missing from the publication. The stream has then missed changes, so the table must be requeued
      * before this event.
      */
-    record Unpublished(TransitCause cause) implements TableEvent {
+    record Unpublished(PublishingCause cause) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
             if (state instanceof Queued queued) {
                 return Optional.of(new Republishing(cause, queued.plan()));
             }
-            return state instanceof InTransit ? Optional.of(state) : Optional.empty();
+            return state instanceof JoiningOrLeaving ? Optional.of(state) : Optional.empty();
         }
     }
 
@@ -133,7 +133,7 @@ sealed interface TableEvent {
         }
     }
 
-    record Removed(TransitCause cause) implements TableEvent {
+    record Removed(PublishingCause cause) implements TableEvent {
         @Override
         public Optional<TableState> applyTo(TableState state) {
             return Optional.of(new Leaving(cause, state.hasReaders()));

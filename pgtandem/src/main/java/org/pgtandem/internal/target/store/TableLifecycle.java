@@ -147,13 +147,13 @@ public final class TableLifecycle {
     // Events on the applier's thread, in a pause, or while no applier runs.
 
     /** Adds a table that is published and needs its first copy. */
-    public void selected(NewTable table, long membership) {
-        updates.insert(table, membership, new TableState.Queued(new CopyPlan(table.oid(), LoadMode.FILL)));
+    public void selected(NewTable table, long publicationRelOid) {
+        updates.insert(table, publicationRelOid, new TableState.Queued(new CopyPlan(table.oid(), LoadMode.FILL)));
     }
 
     /** Adds a table that is published, and has the same rows on both sides at this position of the stream. */
-    public void selectedAsEqual(NewTable table, long membership) {
-        updates.insert(table, membership, new TableState.Ready());
+    public void selectedAsEqual(NewTable table, long publicationRelOid) {
+        updates.insert(table, publicationRelOid, new TableState.Ready());
     }
 
     /**
@@ -162,12 +162,12 @@ public final class TableLifecycle {
      * @param replace whether the target's table may have rows and readers
      * @return false if the subscription already has the table, in which case nothing changes
      */
-    public boolean added(NewTable table, TransitCause cause, boolean replace) {
+    public boolean added(NewTable table, PublishingCause cause, boolean replace) {
         updates.deleteIfLeaving(table.oid());
-        if (!tables.some(List.of(table.oid())).isEmpty()) {
+        if (!tables.withOids(List.of(table.oid())).isEmpty()) {
             return false;
         }
-        noteChanged(List.of(table.oid()));
+        markChanged(List.of(table.oid()));
         CopyPlan plan = new CopyPlan(table.oid(), replace ? LoadMode.REPLACE : LoadMode.FILL);
         updates.insert(table, 0, new TableState.Joining(cause, plan));
         members.forgetRemoved(table.oid());
@@ -175,7 +175,7 @@ public final class TableLifecycle {
     }
 
     /** Adds the tables of one request. Those whose rows are replaced become ready together, as in a resync. */
-    public void addRequested(List<NewTable> wanted, TransitCause cause, boolean replace) {
+    public void addRequested(List<NewTable> wanted, PublishingCause cause, boolean replace) {
         List<Long> joined = new ArrayList<>();
         for (NewTable table : wanted) {
             if (added(table, cause, replace)) {
@@ -213,28 +213,28 @@ public final class TableLifecycle {
     public void targetMayHaveCrashed() {
         target.inTransaction(() -> {
             if (updates.restoreCrashMarker()) {
-                tables.all().stream().filter(table -> !table.streams()).forEach(table -> rowsOutdated(table.oid()));
+                tables.all().stream().filter(table -> !table.logged()).forEach(table -> rowsOutdated(table.oid()));
             }
         });
     }
 
     /** Marks queued tables to be published again. A table that is already joining or leaving keeps its state. */
-    public void unpublished(Collection<Long> oids, TransitCause cause) {
+    public void unpublished(Collection<Long> oids, PublishingCause cause) {
         apply(updates.lock(oids), table -> new TableEvent.Unpublished(cause));
     }
 
     /**
      * Starts to remove the tables from the subscription, and records that they must not be added again automatically.
      */
-    public void removed(Collection<Long> oids, TransitCause cause) {
-        noteChanged(oids);
+    public void removed(Collection<Long> oids, PublishingCause cause) {
+        markChanged(oids);
         apply(updates.lock(oids), table -> new TableEvent.Removed(cause));
         members.saveRemoved(oids);
     }
 
     /** Forgets tables that the source no longer has. */
     public void dropped(Collection<Long> oids) {
-        noteChanged(oids);
+        markChanged(oids);
         updates.delete(oids);
     }
 
@@ -243,16 +243,16 @@ public final class TableLifecycle {
     /**
      * Queues a joining or republishing table for its copy.
      *
-     * @param now the table's current definition on the source
+     * @param definition the table's current definition on the source
      * @param existed whether the target had the table before
      */
-    public void admitted(StoredTable table, Table now, long membership, boolean existed) {
+    public void admitted(StoredTable table, Table definition, long publicationRelOid, boolean existed) {
         apply(List.of(table), unused -> new TableEvent.Admitted(existed));
-        updates.saveMembership(table.oid(), !now.unlogged(), membership);
+        updates.saveMembership(table.oid(), !definition.unlogged(), publicationRelOid);
     }
 
     /** Deletes the row of a leaving table that is no longer in the publication. It runs in its own transaction. */
-    public void left(StoredTable table) {
+    public void leftPublication(StoredTable table) {
         target.inTransaction(() -> {
             tables.dropStagingTable(table);
             tables.requireAttempt(table);
@@ -300,7 +300,7 @@ public final class TableLifecycle {
      *
      * @param afterCommit is called with the changed tables, before any thread is woken
      */
-    public void requestTaken(Consumer<TableLifecycle> events, Consumer<List<Long>> afterCommit) {
+    public void applyRequest(Consumer<TableLifecycle> events, Consumer<List<Long>> afterCommit) {
         List<Long> oids = commitInPause(List.of(), events);
         afterCommit.accept(oids);
         if (!oids.isEmpty()) {
@@ -334,12 +334,12 @@ public final class TableLifecycle {
     /**
      * Makes a group ready, in one pause.
      *
-     * @param lastRound applies the last buffered changes, and runs its argument in the same transaction
+     * @param applyLastChanges applies the last buffered changes, and runs its argument in the same transaction
      */
-    public void caughtUp(List<StoredTable> group, Consumer<Runnable> lastRound) {
+    public void caughtUp(List<StoredTable> group, Consumer<Runnable> applyLastChanges) {
         pause(
                 oidsOf(group),
-                paused -> lastRound.accept(() -> {
+                paused -> applyLastChanges.accept(() -> {
                     paused.apply(group, table -> new TableEvent.CaughtUp());
                     updates.discardCopy(oidsOf(group));
                 }));
@@ -363,7 +363,7 @@ public final class TableLifecycle {
      */
     public boolean driftFound(StoredTable table) {
         List<Long> requeued = commitInPause(List.of(), paused -> {
-            if (tables.some(List.of(table.oid())).equals(List.of(table))) {
+            if (tables.withOids(List.of(table.oid())).equals(List.of(table))) {
                 paused.rowsOutdated(table.oid());
             }
         });
@@ -394,7 +394,7 @@ public final class TableLifecycle {
     private List<Long> repairIfReady(List<Long> oids) {
         return commitInPause(
                 oids,
-                paused -> tables.some(oids).stream()
+                paused -> tables.withOids(oids).stream()
                         .filter(StoredTable::isReady)
                         .forEach(table -> paused.requeue(List.of(table.oid()), true)));
     }
@@ -433,7 +433,7 @@ public final class TableLifecycle {
                             event + " cannot happen to table " + table.name() + " in state " + table.state()));
             long attempt = table.attempt();
             if (event.raisesAttempt()) {
-                noteChanged(List.of(table.oid()));
+                markChanged(List.of(table.oid()));
                 attempt++;
             }
             after.add(table.with(next, attempt));
@@ -441,15 +441,16 @@ public final class TableLifecycle {
                     .computeIfAbsent(new Transition(table.attempt(), next, attempt), unused -> new ArrayList<>())
                     .add(table);
         }
-        transitions.forEach((step, some) -> {
-            if (updates.saveState(oidsOf(some), step.attempt(), step.next(), step.nextAttempt()) < some.size()) {
-                throw some.get(0).superseded();
+        transitions.forEach((transition, batch) -> {
+            if (updates.saveState(oidsOf(batch), transition.attempt(), transition.next(), transition.nextAttempt())
+                    < batch.size()) {
+                throw batch.get(0).superseded();
             }
         });
         return after;
     }
 
-    private void noteChanged(Collection<Long> oids) {
+    private void markChanged(Collection<Long> oids) {
         if (session != null) {
             throw new IllegalStateException("this event needs a pause of the applier");
         }
@@ -466,7 +467,7 @@ public final class TableLifecycle {
      */
     private List<Long> pause(List<Long> named, Consumer<TableLifecycle> events) {
         TableLifecycle paused = new TableLifecycle(target, id, null);
-        paused.noteChanged(named);
+        paused.markChanged(named);
         if (session == null) {
             events.accept(paused);
         } else {

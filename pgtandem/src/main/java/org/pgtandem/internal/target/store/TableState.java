@@ -40,8 +40,8 @@ public sealed interface TableState {
     }
 
     /** The table is joining or leaving the publication: its entry there has still to be made or removed. */
-    sealed interface InTransit extends TableState {
-        TransitCause cause();
+    sealed interface JoiningOrLeaving extends TableState {
+        PublishingCause cause();
     }
 
     /** All the table's rows are on the target, as a snapshot of the source sees them. */
@@ -50,10 +50,10 @@ public sealed interface TableState {
     }
 
     /** The table was added, and has still to be published and created on the target. */
-    record Joining(TransitCause cause, CopyPlan plan) implements NeedsCopy, InTransit {}
+    record Joining(PublishingCause cause, CopyPlan plan) implements NeedsCopy, JoiningOrLeaving {}
 
     /** The target has the table, but it is missing from the publication or has the wrong entry there. */
-    record Republishing(TransitCause cause, CopyPlan plan) implements NeedsCopy, InTransit {}
+    record Republishing(PublishingCause cause, CopyPlan plan) implements NeedsCopy, JoiningOrLeaving {}
 
     /** The table is published, and waits for a copy worker. */
     record Queued(CopyPlan plan) implements NeedsCopy {}
@@ -74,7 +74,7 @@ public sealed interface TableState {
      * The table was removed from the subscription, and what pgtandem set up for it on the source has still to be
      * undone.
      */
-    record Leaving(TransitCause cause, boolean hasReaders) implements InTransit {}
+    record Leaving(PublishingCause cause, boolean hasReaders) implements JoiningOrLeaving {}
 
     /** Returns whether the target's table has been in use, so that it must never appear empty or half filled. */
     default boolean hasReaders() {

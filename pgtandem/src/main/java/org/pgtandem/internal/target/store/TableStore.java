@@ -24,8 +24,8 @@ public final class TableStore {
 
             FROM pgtandem.tables WHERE subscription = ?
             """;
-    static final String THESE = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
-    static final String THIS = " WHERE subscription = ? AND source_oid = ?::oid";
+    static final String WHERE_OIDS = " WHERE subscription = ? AND source_oid = ANY (?::oid[])";
+    static final String WHERE_OID = " WHERE subscription = ? AND source_oid = ?::oid";
 
     private final PgConnection target;
     private final String id;
@@ -41,13 +41,13 @@ public final class TableStore {
                 SELECT + " AND standing <> 'LEAVING' ORDER BY source_schema, source_name", TableStore::read, id);
     }
 
-    public List<StoredTable> some(Collection<Long> oids) {
+    public List<StoredTable> withOids(Collection<Long> oids) {
         return target.query(
                 SELECT + " AND source_oid = ANY (?::oid[]) ORDER BY source_oid", TableStore::read, id, oids);
     }
 
-    /** Like {@link #some}, but locks the rows for share, and so waits for any transaction that is changing them. */
-    public List<StoredTable> settled(Collection<Long> oids) {
+    /** Like {@link #withOids}, but locks the rows for share, and so waits for any transaction that is changing them. */
+    public List<StoredTable> lockForShare(Collection<Long> oids) {
         return oids.isEmpty()
                 ? List.of()
                 : target.query(SELECT + " AND source_oid = ANY (?::oid[]) FOR SHARE", TableStore::read, id, oids);
@@ -58,7 +58,7 @@ public final class TableStore {
     }
 
     /** Returns the tables that are joining or leaving the publication. */
-    public List<StoredTable> inTransit() {
+    public List<StoredTable> joiningOrLeaving() {
         return target.query(SELECT + " AND standing <> 'MEMBER'", TableStore::read, id);
     }
 
@@ -111,7 +111,7 @@ public final class TableStore {
      */
     public void requireAttempt(StoredTable table) {
         if (!target.queryBoolean(
-                "SELECT true FROM pgtandem.tables" + THIS + " AND attempt = ? FOR NO KEY UPDATE",
+                "SELECT true FROM pgtandem.tables" + WHERE_OID + " AND attempt = ? FOR NO KEY UPDATE",
                 id,
                 table.oid(),
                 table.attempt())) {
@@ -141,20 +141,20 @@ public final class TableStore {
     static StoredTable read(Row row) {
         TableLayout layout = new TableLayout(
                 new TableName(row.text(2), row.text(3)),
-                row.texts(4),
-                row.texts(5).stream().map(String::intern).toList(),
-                row.texts(6),
-                row.texts(7),
+                row.textArray(4),
+                row.textArray(5).stream().map(String::intern).toList(),
+                row.textArray(6),
+                row.textArray(7),
                 row.text(8),
                 row.text(9));
         TableMapping mapping = new TableMapping(
                 layout,
                 new TargetName(row.text(27), row.text(28)),
-                new Filter(row.text(22), row.texts(23)),
+                new Filter(row.text(22), row.textArray(23)),
                 RowTransform.IDENTITY);
         String snapshot = row.textOrNull(19);
         StateColumns state = new StateColumns(
-                StateColumns.Standing.valueOf(row.text(25)),
+                StateColumns.PublicationState.valueOf(row.text(25)),
                 TableStatus.State.valueOf(row.text(15)),
                 row.number(26),
                 row.number(16),

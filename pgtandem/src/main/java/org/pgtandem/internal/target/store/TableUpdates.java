@@ -1,8 +1,8 @@
 package org.pgtandem.internal.target.store;
 
 import static org.pgtandem.internal.target.store.TableStore.SELECT;
-import static org.pgtandem.internal.target.store.TableStore.THESE;
-import static org.pgtandem.internal.target.store.TableStore.THIS;
+import static org.pgtandem.internal.target.store.TableStore.WHERE_OID;
+import static org.pgtandem.internal.target.store.TableStore.WHERE_OIDS;
 
 import java.util.Collection;
 import java.util.List;
@@ -51,7 +51,7 @@ final class TableUpdates {
      * attempt number is therefore the transaction's id, which is larger than any attempt number that the earlier row
      * can have reached.
      */
-    void insert(NewTable added, long membership, TableState state) {
+    void insert(NewTable added, long publicationRelOid, TableState state) {
         Table table = added.table();
         TableMapping mapping = added.mapping();
         TableLayout layout = mapping.layout();
@@ -78,13 +78,13 @@ final class TableUpdates {
                 layout.lineage(),
                 table.storage().file(),
                 table.storage().columnVersions(),
-                membership,
+                publicationRelOid,
                 added.size().bytes(),
                 added.size().rows(),
                 mapping.filter().condition(),
                 mapping.filter().columns(),
                 !table.unlogged(),
-                columns.standing().name(),
+                columns.publicationState().name(),
                 columns.state().name(),
                 Objects.requireNonNullElse(columns.request(), 0L),
                 Objects.requireNonNullElse(columns.copyGroup(), table.oid()),
@@ -99,13 +99,13 @@ final class TableUpdates {
                 """
                 UPDATE pgtandem.tables SET standing = ?, state = ?, request = coalesce(?::int8, request),
                     copy_group = coalesce(?::int8, copy_group), has_readers = ?, mend = ?, snapshot = ?::text, attempt = ?
-                """ + THESE + " AND attempt = ?",
-                columns.standing().name(),
+                """ + WHERE_OIDS + " AND attempt = ?",
+                columns.publicationState().name(),
                 columns.state().name(),
                 columns.request(),
                 columns.copyGroup(),
                 columns.hasReaders(),
-                columns.mend(),
+                columns.repair(),
                 columns.snapshot() == null ? null : columns.snapshot().toString(),
                 nextAttempt,
                 id,
@@ -117,7 +117,7 @@ final class TableUpdates {
         TableLayout layout = mapping.layout();
         target.update(
                 "UPDATE pgtandem.tables SET (source_schema, source_name, schema_name, table_name, columns, types, generated, key, signature, lineage, source_file, column_versions, listed_columns) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                        + THIS,
+                        + WHERE_OID,
                 layout.name().schema(),
                 layout.name().name(),
                 mapping.targetName().schema(),
@@ -137,7 +137,7 @@ final class TableUpdates {
 
     void saveStorage(StoredTable table, Table.Storage storage) {
         target.update(
-                "UPDATE pgtandem.tables SET source_file = ?, column_versions = ?" + THIS
+                "UPDATE pgtandem.tables SET source_file = ?, column_versions = ?" + WHERE_OID
                         + " AND attempt = ? AND column_versions = ?",
                 storage.file(),
                 storage.columnVersions(),
@@ -147,9 +147,13 @@ final class TableUpdates {
                 table.storage().columnVersions());
     }
 
-    void saveMembership(long oid, boolean streams, long membership) {
+    void saveMembership(long oid, boolean logged, long publicationRelOid) {
         target.update(
-                "UPDATE pgtandem.tables SET streams = ?, membership = ?::oid" + THIS, streams, membership, id, oid);
+                "UPDATE pgtandem.tables SET streams = ?, membership = ?::oid" + WHERE_OID,
+                logged,
+                publicationRelOid,
+                id,
+                oid);
     }
 
     /**
@@ -159,7 +163,7 @@ final class TableUpdates {
     void saveProgress(long oid, long rows, long bytes) {
         target.update(
                 "UPDATE pgtandem.tables SET copied_rows = ?, copied_bytes = ? WHERE ctid = (SELECT ctid FROM pgtandem.tables"
-                        + THIS + " AND state = 'COPYING' AND snapshot IS NULL FOR NO KEY UPDATE SKIP LOCKED)",
+                        + WHERE_OID + " AND state = 'COPYING' AND snapshot IS NULL FOR NO KEY UPDATE SKIP LOCKED)",
                 rows,
                 bytes,
                 id,
@@ -167,27 +171,29 @@ final class TableUpdates {
     }
 
     void saveCopiedRows(long oid, long rows) {
-        target.update("UPDATE pgtandem.tables SET copied_rows = ?" + THIS, rows, id, oid);
+        target.update("UPDATE pgtandem.tables SET copied_rows = ?" + WHERE_OID, rows, id, oid);
     }
 
     /** Resets the progress counters and the verify mark, which describe rows that a new copy is about to replace. */
     void resetProgress(Collection<Long> oids) {
         target.update(
-                "UPDATE pgtandem.tables SET copied_rows = 0, copied_bytes = 0, needs_verify = NULL" + THESE, id, oids);
+                "UPDATE pgtandem.tables SET copied_rows = 0, copied_bytes = 0, needs_verify = NULL" + WHERE_OIDS,
+                id,
+                oids);
     }
 
     /** Deletes the ranges and the buffered changes of these tables' copies. */
     void discardCopy(Collection<Long> oids) {
-        target.update("DELETE FROM pgtandem.ranges" + THESE, id, oids);
-        target.update("DELETE FROM pgtandem.kept" + THESE, id, oids);
+        target.update("DELETE FROM pgtandem.ranges" + WHERE_OIDS, id, oids);
+        target.update("DELETE FROM pgtandem.kept" + WHERE_OIDS, id, oids);
     }
 
     void delete(Collection<Long> oids) {
-        target.update("DELETE FROM pgtandem.tables" + THESE, id, oids);
+        target.update("DELETE FROM pgtandem.tables" + WHERE_OIDS, id, oids);
     }
 
     void deleteIfLeaving(long oid) {
-        target.update("DELETE FROM pgtandem.tables" + THIS + " AND standing = 'LEAVING'", id, oid);
+        target.update("DELETE FROM pgtandem.tables" + WHERE_OID + " AND standing = 'LEAVING'", id, oid);
     }
 
     /**

@@ -16,7 +16,7 @@ public final class Upstream {
     private Upstream() {}
 
     /** Returns a problem if the target's changes already reach the source. */
-    public static Optional<Problem> loop(PgConnection source, PgConnection target) {
+    public static Optional<Problem> findLoop(PgConnection source, PgConnection target) {
         List<String> upstream = of(source);
         return upstream.isEmpty()
                         || !upstream.contains(DatabaseIdentity.of(target).key())
@@ -32,7 +32,7 @@ public final class Upstream {
      * Stores the source's current upstream with the subscription. This must be repeated, because subscriptions further
      * upstream can be created and dropped.
      */
-    public static void note(PgConnection source, PgConnection target, String id) {
+    public static void save(PgConnection source, PgConnection target, String id) {
         List<String> upstream = of(source);
         target.update(
                 "UPDATE pgtandem.subscription SET upstream = ? WHERE id = ? AND upstream <> ?::text[]",

@@ -21,7 +21,7 @@ public final class VerifyMarkStore {
     /** Marks the tables as of a position. Call it in the transaction that stores {@code position}. */
     public void mark(Collection<Long> oids, Lsn position) {
         target.update(
-                "UPDATE pgtandem.tables SET needs_verify = greatest(needs_verify, ?::pg_lsn)" + TableStore.THESE,
+                "UPDATE pgtandem.tables SET needs_verify = greatest(needs_verify, ?::pg_lsn)" + TableStore.WHERE_OIDS,
                 position.toString(),
                 id,
                 oids);
@@ -42,7 +42,8 @@ public final class VerifyMarkStore {
      */
     public void clear(Collection<Long> oids, Lsn verifiedAt) {
         target.update(
-                "UPDATE pgtandem.tables SET needs_verify = NULL" + TableStore.THESE + " AND needs_verify <= ?::pg_lsn",
+                "UPDATE pgtandem.tables SET needs_verify = NULL" + TableStore.WHERE_OIDS
+                        + " AND needs_verify <= ?::pg_lsn",
                 id,
                 oids,
                 verifiedAt.toString());

@@ -16,25 +16,25 @@ import org.pgtandem.internal.source.decode.Tuple;
  */
 final class ArrayStatement {
     private final String sql;
-    private final int[] firstPlaces;
-    private final int[] secondPlaces;
+    private final int[] firstIndexes;
+    private final int[] secondIndexes;
     private final ColumnArray[] columns;
     private int rows;
 
-    ArrayStatement(String sql, int[] firstPlaces, int[] secondPlaces, List<BinaryType> types) {
+    ArrayStatement(String sql, int[] firstIndexes, int[] secondIndexes, List<BinaryType> types) {
         this.sql = sql;
-        this.firstPlaces = firstPlaces;
-        this.secondPlaces = secondPlaces;
+        this.firstIndexes = firstIndexes;
+        this.secondIndexes = secondIndexes;
         this.columns = types.stream().map(ColumnArray::new).toArray(ColumnArray[]::new);
     }
 
     void add(Tuple first, Tuple second) {
         int column = 0;
-        for (int place : firstPlaces) {
-            columns[column++].add(first, place);
+        for (int index : firstIndexes) {
+            columns[column++].add(first, index);
         }
-        for (int place : secondPlaces) {
-            columns[column++].add(second, place);
+        for (int index : secondIndexes) {
+            columns[column++].add(second, index);
         }
         rows++;
     }
@@ -61,10 +61,10 @@ final class ArrayStatement {
 
     /** Runs one of the {@code locate} queries of {@link StatementBuilder}, which find the tableoid and ctid of rows. */
     <T> List<T> locate(PgConnection target, TableCode code, Function<Row, T> reader) {
-        return code.on(target)
+        return code.sandbox(target)
                 .locate(
                         sql,
-                        code.isConfined()
+                        code.isSandboxed()
                                 ? columns
                                 : Stream.concat(Stream.of(rows), Stream.of(columns))
                                         .toArray(),

@@ -20,41 +20,42 @@ public final class BatchBuilder {
      * The size limit for a batch of only inserts. Inserts cannot be merged, so a larger batch would save only round
      * trips, and the garbage collector would have to copy the waiting rows.
      */
-    private static final long MOST_INSERT_WEIGHT = 3 << 20;
+    private static final long MAX_INSERT_WEIGHT = 3 << 20;
 
     private final Output output;
-    private final long mostWeight;
+    private final long maxWeight;
     private Map<TableWriter, List<RowChange>> waiting = new LinkedHashMap<>();
     private long weight;
     private boolean onlyInserts = true;
     private boolean binary;
     private boolean expendable;
-    private boolean hurriesInserts = true;
+    private boolean flushesInsertsEarly = true;
 
     /**
      * Creates a builder.
      *
-     * @param mostWeight the bytes of heap that waiting changes may use. At that limit they are written, without a
+     * @param maxWeight the bytes of heap that waiting changes may use. At that limit they are written, without a
      *     commit
      */
-    public BatchBuilder(Output output, long mostWeight) {
+    public BatchBuilder(Output output, long maxWeight) {
         this.output = output;
-        this.mostWeight = mostWeight;
+        this.maxWeight = maxWeight;
     }
 
     public void add(TableWriter table, RowChange change) {
         // A trigger that fires for replicas can read any table, so all earlier changes must be written before it fires.
-        boolean observed = table.table().firesForReplicas();
+        boolean firesTriggers = table.table().firesForReplicas();
         // A table has one writer for text values and one for binary values. Flushing keeps the changes of the two in
         // order.
-        if (observed || table.isBinary() != binary) {
+        if (firesTriggers || table.isBinary() != binary) {
             flush();
             binary = table.isBinary();
         }
         waiting.computeIfAbsent(table, unused -> new ArrayList<>()).add(change);
         weight += change.weight();
         onlyInserts &= change.isInsert();
-        if (observed || weight >= (onlyInserts && (hurriesInserts || expendable) ? MOST_INSERT_WEIGHT : mostWeight)) {
+        if (firesTriggers
+                || weight >= (onlyInserts && (flushesInsertsEarly || expendable) ? MAX_INSERT_WEIGHT : maxWeight)) {
             flush();
         }
     }
@@ -67,9 +68,9 @@ public final class BatchBuilder {
      * Writes the waiting changes and then a TRUNCATE. The commit LSN and the change's LSN are as in a
      * {@link RowChange}.
      */
-    public void truncate(List<TableWriter> writers, Lsn commit, long place) {
+    public void truncate(List<TableWriter> writers, Lsn commit, long lsnOrXid) {
         flush();
-        output.truncate(new TruncateCommand(writers, commit, place));
+        output.truncate(new TruncateCommand(writers, commit, lsnOrXid));
     }
 
     /** Sets {@link WriteBatch#expendable} for the batches that follow. */
@@ -78,8 +79,8 @@ public final class BatchBuilder {
     }
 
     /** Sets whether consecutive inserts are written in small batches. */
-    public void setHurriesInserts(boolean hurriesInserts) {
-        this.hurriesInserts = hurriesInserts;
+    public void setFlushesInsertsEarly(boolean flushesInsertsEarly) {
+        this.flushesInsertsEarly = flushesInsertsEarly;
     }
 
     public void flush() {

@@ -14,13 +14,13 @@ import org.pgtandem.internal.source.decode.RowChange;
  */
 final class BatchStatements {
     /**
-     * Switches to generic plans without sequential scans. A statement built with {@link StatementBuilder#probing} has
+     * Switches to generic plans without sequential scans. A statement built with {@link StatementBuilder#keyLookupCondition} has
      * only one plan that avoids a full scan, so that plan can be cached.
      */
-    private static final String FIXED_PLANS =
+    private static final String USE_GENERIC_PLANS =
             "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)";
 
-    private static final String FREE_PLANS =
+    private static final String USE_CUSTOM_PLANS =
             "SELECT set_config('enable_seqscan', NULL, true), set_config('plan_cache_mode', 'force_custom_plan', true)";
 
     private final List<TableWriter.Prepared> tables;
@@ -35,7 +35,7 @@ final class BatchStatements {
         // Sorting makes the same tables produce the same SQL text, which then stays prepared. Sandboxed tables go last,
         // because their code could alter a table whose guard has already been checked.
         tables.sort(Comparator.comparing(
-                        (TableWriter.Prepared table) -> table.code().isConfined())
+                        (TableWriter.Prepared table) -> table.code().isSandboxed())
                 .thenComparingLong(TableWriter.Prepared::tableOid));
         return new BatchStatements(tables);
     }
@@ -44,8 +44,8 @@ final class BatchStatements {
         return new BatchStatements(List.of(table.prepare(changes)));
     }
 
-    boolean haveFixedPlans() {
-        return tables.stream().allMatch(TableWriter.Prepared::hasFixedPlans);
+    boolean allUseGenericPlans() {
+        return tables.stream().allMatch(TableWriter.Prepared::usesGenericPlans);
     }
 
     /**
@@ -55,15 +55,15 @@ final class BatchStatements {
      *     have
      */
     void addTo(Pipeline pipeline, Map<TableName, Long> missing, TransactionEnd end) {
-        addFixedPlans(pipeline, missing);
-        if (haveFixedPlans()) {
+        addWithGenericPlans(pipeline, missing);
+        if (allUseGenericPlans()) {
             end.addPosition();
-            pipeline.add(FREE_PLANS);
+            pipeline.add(USE_CUSTOM_PLANS);
             return;
         }
-        pipeline.add(FREE_PLANS);
+        pipeline.add(USE_CUSTOM_PLANS);
         for (TableWriter.Prepared table : tables) {
-            if (!table.hasFixedPlans()) {
+            if (!table.usesGenericPlans()) {
                 table.addTo(pipeline, missing);
             }
         }
@@ -74,13 +74,13 @@ final class BatchStatements {
      * Adds every table's guard, and the statements that use generic plans. The settings for generic plans remain
      * in force afterwards.
      */
-    void addFixedPlans(Pipeline pipeline, Map<TableName, Long> missing) {
-        pipeline.add(FIXED_PLANS);
+    void addWithGenericPlans(Pipeline pipeline, Map<TableName, Long> missing) {
+        pipeline.add(USE_GENERIC_PLANS);
         NewCodeGuard.addAll(
                 pipeline,
                 tables.stream().flatMap(table -> table.code().guard().stream()).toList());
         for (TableWriter.Prepared table : tables) {
-            if (table.hasFixedPlans()) {
+            if (table.usesGenericPlans()) {
                 table.addTo(pipeline, missing);
             }
         }

@@ -26,7 +26,7 @@ public final class BatchWriter implements BatchBuilder.Output {
 
     private final Pipeline pipeline;
     private final RunOptions.OnConflict onConflict;
-    private final boolean defers;
+    private final boolean defersConstraints;
     private final ViolatedChecks checks;
     private ConflictCounts conflictCounts = new ConflictCounts();
     private @Nullable CopyIn openCopy;
@@ -40,13 +40,13 @@ public final class BatchWriter implements BatchBuilder.Output {
         this.checks = new ViolatedChecks(target, id);
         this.pipeline = new Pipeline(target);
         this.onConflict = onConflict;
-        this.defers = target.queryBoolean("SELECT current_setting('session_replication_role') <> 'replica'");
+        this.defersConstraints = target.queryBoolean("SELECT current_setting('session_replication_role') <> 'replica'");
     }
 
     /** Adds the start of a transaction to the pipeline. */
     public void begin() {
         pipeline().add("BEGIN");
-        if (defers) {
+        if (defersConstraints) {
             pipeline.add(SuspendedConstraints.DEFER);
         }
     }
@@ -62,7 +62,7 @@ public final class BatchWriter implements BatchBuilder.Output {
 
     /** Returns the connection, after sending all statements that wait in the pipeline. */
     public PgConnection connection() {
-        return pipeline().direct();
+        return pipeline().flushedConnection();
     }
 
     public ConflictCounts conflictCounts() {
@@ -88,7 +88,7 @@ public final class BatchWriter implements BatchBuilder.Output {
      * Writes a batch without resolving conflicts. Returns false on any conflict, even a missing row to delete, and the
      * caller must then roll the transaction back.
      */
-    public boolean writeCleanly(WriteBatch batch) {
+    public boolean writeIfNoConflict(WriteBatch batch) {
         BatchStatements statements = BatchStatements.of(batch);
         Map<TableName, Long> missing = new HashMap<>();
         try {
@@ -110,9 +110,9 @@ public final class BatchWriter implements BatchBuilder.Output {
      */
     Optional<RuntimeException> tryWrite(BatchStatements statements, TransactionEnd end) {
         Map<TableName, Long> missing = new HashMap<>();
-        Pipeline free = pipeline();
-        Optional<RuntimeException> refusal =
-                ConflictResolver.refusalOf(() -> free.inSavepoint(() -> statements.addTo(free, missing, end)));
+        Pipeline idlePipeline = pipeline();
+        Optional<RuntimeException> refusal = ConflictResolver.refusalOf(
+                () -> idlePipeline.inSavepoint(() -> statements.addTo(idlePipeline, missing, end)));
         if (refusal.isEmpty()) {
             missing.forEach(this::countMissingDeletes);
         }
@@ -121,9 +121,12 @@ public final class BatchWriter implements BatchBuilder.Output {
 
     /** Returns the open COPY if it is into this table, and otherwise begins a new COPY. */
     CopyIn copyInto(TableWriter table) {
-        if (openCopy == null || !openCopy.isInto(table.shape())) {
-            table.shape().code.on(connection()).requireCurrent(table.layout().written());
-            openCopy = new CopyIn(connection(), table.shape());
+        if (openCopy == null || !openCopy.isInto(table.binding())) {
+            table.binding()
+                    .code
+                    .sandbox(connection())
+                    .requireCurrent(table.layout().writtenColumns());
+            openCopy = new CopyIn(connection(), table.binding());
         }
         return openCopy;
     }

@@ -16,18 +16,19 @@ import org.pgtandem.internal.source.decode.Tuple;
  * on the source and on the target.
  */
 public final class ChangedKeys {
-    private final ColumnBinding shape;
+    private final ColumnBinding binding;
     private final boolean findable;
     private final List<ColumnArray> columns;
     private int count;
 
     public ChangedKeys(TableWriter writer) {
-        this.shape = writer.shape();
+        this.binding = writer.binding();
         // Only keys of built-in types are used, because parsing a value of any other type could run users' code.
-        this.findable =
-                !shape.keyless && shape.columnsAt(shape.keyPlaces).stream().allMatch(ChangedKeys::isBuiltIn);
-        this.columns =
-                shape.carriersAt(shape.keyPlaces).stream().map(ColumnArray::new).toList();
+        this.findable = !binding.keyless
+                && binding.columnsAt(binding.keyIndexes).stream().allMatch(ChangedKeys::isBuiltIn);
+        this.columns = binding.parameterTypesAt(binding.keyIndexes).stream()
+                .map(ColumnArray::new)
+                .toList();
     }
 
     /**
@@ -39,11 +40,11 @@ public final class ChangedKeys {
         if (after == null) {
             return true;
         }
-        if (!findable || after.hasUnchanged(shape.keyPlaces)) {
+        if (!findable || after.hasUnchanged(binding.keyIndexes)) {
             return false;
         }
         for (int index = 0; index < columns.size(); index++) {
-            columns.get(index).add(after, shape.keyPlaces[index]);
+            columns.get(index).add(after, binding.keyIndexes[index]);
         }
         count++;
         return true;
@@ -54,8 +55,8 @@ public final class ChangedKeys {
     }
 
     /** Returns whether the table has the key's columns with the same types, so that {@link #locate} can search it. */
-    public boolean fit(Table table) {
-        return shape.columnsAt(shape.keyPlaces).stream()
+    public boolean canLocateIn(Table table) {
+        return binding.columnsAt(binding.keyIndexes).stream()
                 .allMatch(key -> table.findColumn(key.name())
                         .filter(column -> column.type().equals(key.type()))
                         .isPresent());
@@ -70,11 +71,11 @@ public final class ChangedKeys {
         if (count == 0) {
             return List.of();
         }
-        List<Column> key = shape.columnsAt(shape.keyPlaces).stream()
+        List<Column> key = binding.columnsAt(binding.keyIndexes).stream()
                 .map(column -> table.findColumn(column.name()).orElseThrow())
                 .toList();
         return connection.query(
-                new StatementBuilder(table, connection.encoding(), false, false, shape.binary).locateByKey(key),
+                new StatementBuilder(table, connection.encoding(), false, false, binding.binary).locateByKey(key),
                 reader,
                 Stream.concat(Stream.of(count), columns.stream()).toArray());
     }

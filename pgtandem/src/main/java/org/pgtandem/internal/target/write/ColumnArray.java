@@ -25,8 +25,8 @@ final class ColumnArray extends PGobject implements PGBinaryObject {
         setType(element.arrayName());
     }
 
-    void add(Tuple tuple, int place) {
-        int length = tuple.isNull(place) ? -1 : tuple.length(place);
+    void add(Tuple tuple, int index) {
+        int length = tuple.isNull(index) ? -1 : tuple.length(index);
         int needed = size + Integer.BYTES + Math.max(0, length);
         if (needed > elements.length) {
             elements = Arrays.copyOf(elements, Math.max(needed, 2 * elements.length));
@@ -35,7 +35,7 @@ final class ColumnArray extends PGobject implements PGBinaryObject {
             elements[size++] = (byte) (length >> shift);
         }
         if (length > 0) {
-            System.arraycopy(tuple.bytes(), tuple.offset(place), elements, size, length);
+            System.arraycopy(tuple.bytes(), tuple.offset(index), elements, size, length);
         }
         size = needed;
         count++;

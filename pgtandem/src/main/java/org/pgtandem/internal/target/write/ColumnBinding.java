@@ -19,7 +19,7 @@ import org.pgtandem.internal.source.decode.Tuple;
  * values identify a row.
  */
 final class ColumnBinding {
-    private static final int MOST_UPDATE_TEXTS = 16;
+    private static final int MAX_CACHED_UPDATES = 16;
 
     private enum Change {
         INSERT,
@@ -34,49 +34,50 @@ final class ColumnBinding {
     /** The target's column for each index in a change's tuple. */
     final List<Column> columns;
 
-    final int[] keyPlaces;
-    final int[] writtenPlaces;
+    final int[] keyIndexes;
+    final int[] writtenIndexes;
     final boolean keyless;
 
     /** Whether this binding is for changes whose values are in binary format. */
     final boolean binary;
 
     /** Whether rows are found through the target's own key, by statements whose plans can be cached. */
-    final boolean probes;
+    final boolean usesKeyLookups;
 
-    private final List<BinaryType> carriers = new ArrayList<>();
+    private final List<BinaryType> parameterTypes = new ArrayList<>();
 
     // The statement texts are cached, because building one would take longer than applying a small transaction.
-    private final Map<List<Integer>, String> updates = new ConcurrentHashMap<>();
-    private final Map<Change, String> texts = new ConcurrentHashMap<>();
+    private final Map<List<Integer>, String> cachedUpdates = new ConcurrentHashMap<>();
+    private final Map<Change, String> cachedStatements = new ConcurrentHashMap<>();
 
     ColumnBinding(TableLayout layout, TableCode code, String encoding, boolean binary) {
         this.code = code;
         this.binary = binary;
         this.layout = layout;
         this.table = code.table();
-        this.probes = !table.partitioned()
-                && !code.exists()
+        this.usesKeyLookups = !table.partitioned()
+                && !code.hasCode()
                 && !table.key().isEmpty()
                 && layout.key().containsAll(table.key())
-                && IntStream.of(layout.identifyingPlaces())
-                        .allMatch(place ->
-                                BinaryType.named(layout.types().get(place)).isPresent());
-        this.statements = new StatementBuilder(code.addressed(), encoding, code.isConfined(), probes, binary);
+                && IntStream.of(layout.identifyingIndexes())
+                        .allMatch(index ->
+                                BinaryType.named(layout.types().get(index)).isPresent());
+        this.statements =
+                new StatementBuilder(code.tableOrView(), encoding, code.isSandboxed(), usesKeyLookups, binary);
         Map<String, Column> byName = table.columnsByName();
         this.columns = layout.columns().stream()
                 .map(name -> requireNonNull(byName.get(name)))
                 .toList();
-        this.keyPlaces = layout.identifyingPlaces();
-        this.writtenPlaces = layout.places(layout.written());
+        this.keyIndexes = layout.identifyingIndexes();
+        this.writtenIndexes = layout.indexesOf(layout.writtenColumns());
         this.keyless = layout.key().isEmpty();
-        for (int place = 0; place < columns.size(); place++) {
-            carriers.add(binary ? binaryType(place) : textCarrier());
+        for (int index = 0; index < columns.size(); index++) {
+            parameterTypes.add(binary ? binaryType(index) : textParameterType());
         }
     }
 
     String insertStatement() {
-        return texts.computeIfAbsent(Change.INSERT, unused -> statements.insert(columnsAt(writtenPlaces)));
+        return cachedStatements.computeIfAbsent(Change.INSERT, unused -> statements.insert(columnsAt(writtenIndexes)));
     }
 
     /**
@@ -86,7 +87,7 @@ final class ColumnBinding {
      *     the same in every call, because the text is cached
      */
     String deleteStatement(List<Column> matched) {
-        return texts.computeIfAbsent(Change.DELETE, unused -> statements.delete(matched));
+        return cachedStatements.computeIfAbsent(Change.DELETE, unused -> statements.delete(matched));
     }
 
     /**
@@ -94,44 +95,44 @@ final class ColumnBinding {
      *
      * @param matched as for {@link #deleteStatement}
      */
-    String updateStatement(List<Column> matched, int[] assignedPlaces) {
-        if (updates.size() > MOST_UPDATE_TEXTS) {
-            updates.clear();
+    String updateStatement(List<Column> matched, int[] assignedIndexes) {
+        if (cachedUpdates.size() > MAX_CACHED_UPDATES) {
+            cachedUpdates.clear();
         }
-        return updates.computeIfAbsent(
-                IntStream.of(assignedPlaces).boxed().toList(),
-                unused -> statements.update(matched, columnsAt(assignedPlaces)));
+        return cachedUpdates.computeIfAbsent(
+                IntStream.of(assignedIndexes).boxed().toList(),
+                unused -> statements.update(matched, columnsAt(assignedIndexes)));
     }
 
     /** Returns the element types of the array parameters for the values at these indexes. */
-    List<BinaryType> carriersAt(int[] places) {
-        return IntStream.of(places).mapToObj(carriers::get).toList();
+    List<BinaryType> parameterTypesAt(int[] indexes) {
+        return IntStream.of(indexes).mapToObj(parameterTypes::get).toList();
     }
 
-    BinaryType textCarrier() {
+    BinaryType textParameterType() {
         return statements.takesText() ? BinaryType.TEXT : BinaryType.BYTEA;
     }
 
-    List<Column> columnsAt(int[] places) {
-        return IntStream.of(places).mapToObj(columns::get).toList();
+    List<Column> columnsAt(int[] indexes) {
+        return IntStream.of(indexes).mapToObj(columns::get).toList();
     }
 
     /** Returns the tuple index of the first key column that leads an index on the target, or 0 if none does. */
-    int leadingKeyPlace() {
-        return IntStream.of(keyPlaces)
-                .filter(place -> columns.get(place).leadsIndex())
+    int leadingKeyIndex() {
+        return IntStream.of(keyIndexes)
+                .filter(index -> columns.get(index).leadsIndex())
                 .findFirst()
                 .orElse(0);
     }
 
-    private BinaryType binaryType(int place) {
-        return BinaryType.named(layout.types().get(place))
-                .filter(type -> type.oid() == columns.get(place).typeOid() && !code.isConfined())
+    private BinaryType binaryType(int index) {
+        return BinaryType.named(layout.types().get(index))
+                .filter(type -> type.oid() == columns.get(index).typeOid() && !code.isSandboxed())
                 .orElseThrow(() -> Failures.transientFailure("table " + layout.name() + " needs its changes as text"));
     }
 
-    static Tuple requireComplete(Tuple tuple, int[] places) {
-        if (tuple.hasUnchanged(places)) {
+    static Tuple requireComplete(Tuple tuple, int[] indexes) {
+        if (tuple.hasUnchanged(indexes)) {
             throw new RowCountException("The stream left out a large value that the target does not have.");
         }
         return tuple;

@@ -30,26 +30,26 @@ public final class ConflictCounts {
             @Nullable String first) {}
 
     private static final Logger LOG = LoggerFactory.getLogger(ConflictCounts.class);
-    private static final int MOST_HELD_CHARACTERS = 1 << 20;
+    private static final int MAX_PENDING_CHARACTERS = 1 << 20;
 
     private record Counter(TableName table, Conflict.Kind kind) {}
 
     private final Map<Counter, Long> counts = new HashMap<>();
-    private final Map<Counter, String> firsts = new HashMap<>();
-    private final Set<Long> doubtful = new HashSet<>();
+    private final Map<Counter, String> firstIdentities = new HashMap<>();
+    private final Set<Long> possiblyDiverged = new HashSet<>();
 
-    private final List<String> lines = new ArrayList<>();
-    private int heldCharacters;
+    private final List<String> pendingLines = new ArrayList<>();
+    private int pendingCharacters;
 
     /**
      * Saves a line to be logged just before the commit. If it were logged after the commit, a kill could lose it. If it
      * were logged earlier, each retry of a blocked transaction would report rows as overwritten that are still there.
      * Lines are logged early only when they use too much memory.
      */
-    void report(String line) {
-        lines.add(line);
-        heldCharacters += line.length();
-        if (heldCharacters > MOST_HELD_CHARACTERS) {
+    void logAtCommit(String line) {
+        pendingLines.add(line);
+        pendingCharacters += line.length();
+        if (pendingCharacters > MAX_PENDING_CHARACTERS) {
             log();
         }
     }
@@ -57,7 +57,7 @@ public final class ConflictCounts {
     void add(ConflictDetail conflict) {
         Counter counter = new Counter(conflict.table(), conflict.kind());
         counts.merge(counter, 1L, Long::sum);
-        firsts.putIfAbsent(counter, conflict.identity());
+        firstIdentities.putIfAbsent(counter, conflict.identity());
     }
 
     void addMissingDeletes(TableName table, long count) {
@@ -65,37 +65,40 @@ public final class ConflictCounts {
     }
 
     /** Records that the table with this source OID may now differ from the source's. */
-    public void doubt(long oid) {
-        doubtful.add(oid);
+    public void markPossiblyDiverged(long oid) {
+        possiblyDiverged.add(oid);
     }
 
     public boolean isEmpty() {
-        return counts.isEmpty() && doubtful.isEmpty();
+        return counts.isEmpty() && possiblyDiverged.isEmpty();
     }
 
     public List<Count> counts() {
         return counts.entrySet().stream()
                 .map(each -> new Count(
-                        each.getKey().table(), each.getKey().kind(), each.getValue(), firsts.get(each.getKey())))
+                        each.getKey().table(),
+                        each.getKey().kind(),
+                        each.getValue(),
+                        firstIdentities.get(each.getKey())))
                 .toList();
     }
 
     /** Returns the source OIDs of the tables that may now differ from the source's. */
-    public Set<Long> doubtfulTables() {
-        return Set.copyOf(doubtful);
+    public Set<Long> possiblyDivergedTables() {
+        return Set.copyOf(possiblyDiverged);
     }
 
     /** Logs the saved lines, and resets all counts. Call it just before the commit. */
     public void logAndClear() {
         counts.clear();
-        firsts.clear();
-        doubtful.clear();
+        firstIdentities.clear();
+        possiblyDiverged.clear();
         log();
     }
 
     private void log() {
-        lines.forEach(line -> LOG.warn("{}", line));
-        lines.clear();
-        heldCharacters = 0;
+        pendingLines.forEach(line -> LOG.warn("{}", line));
+        pendingLines.clear();
+        pendingCharacters = 0;
     }
 }

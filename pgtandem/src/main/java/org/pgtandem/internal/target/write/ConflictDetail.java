@@ -15,7 +15,7 @@ import org.pgtandem.model.Problem;
  *
  * @param action what the change was to do, such as {@code INSERT of (id)=(7)}
  * @param commit the commit LSN of the change's transaction, or zero if that is not known
- * @param place the change's own LSN, or its transaction's xid if the change was buffered
+ * @param lsnOrXid the change's own LSN, or its transaction's xid if the change was buffered
  */
 public record ConflictDetail(
         Conflict.Kind kind,
@@ -23,7 +23,7 @@ public record ConflictDetail(
         String action,
         Optional<String> key,
         Lsn commit,
-        long place,
+        long lsnOrXid,
         String cause,
         Optional<String> sourceRow,
         Optional<String> targetRow) {
@@ -51,9 +51,9 @@ public record ConflictDetail(
     }
 
     /** Returns a conflict for which neither the source's row nor the target's is known. */
-    static ConflictDetail of(TableName table, String action, Lsn commit, long place, RuntimeException refusal) {
+    static ConflictDetail of(TableName table, String action, Lsn commit, long lsnOrXid, RuntimeException refusal) {
         Optional<String> none = Optional.empty();
-        return new ConflictDetail(kindOf(refusal), table, action, none, commit, place, causeOf(refusal), none, none);
+        return new ConflictDetail(kindOf(refusal), table, action, none, commit, lsnOrXid, causeOf(refusal), none, none);
     }
 
     /**
@@ -61,7 +61,7 @@ public record ConflictDetail(
      * kind in the table.
      */
     public String identity() {
-        return (commit.equals(Lsn.ZERO) ? "xid " + place : commit.toString()) + " " + action;
+        return (commit.equals(Lsn.ZERO) ? "xid " + lsnOrXid : commit.toString()) + " " + action;
     }
 
     /** Returns a problem that says which change failed, why, and at which LSN. */
@@ -85,7 +85,7 @@ public record ConflictDetail(
 
     /** Returns the failure that blocks the stream. */
     public PgtandemException blocked(long xid, List<String> changes) {
-        return FailureOrigin.ofTransaction(commit).blocked(describeBlock(xid, changes, waysOut()));
+        return FailureOrigin.ofTransaction(commit).blocked(describeBlock(xid, changes, resolutionHint()));
     }
 
     /**
@@ -100,14 +100,14 @@ public record ConflictDetail(
      * Returns the failure that blocks the table with this source OID, for a change that was buffered during its copy.
      */
     public PgtandemException blockedInBuffer(long oid) {
-        return FailureOrigin.ofBufferedChange(oid).blocked(describeBlock(place, List.of(), waysOut()));
+        return FailureOrigin.ofBufferedChange(oid).blocked(describeBlock(lsnOrXid, List.of(), resolutionHint()));
     }
 
     private Problem describeBlock(long xid, List<String> changes, String hint) {
         return describe(hint).causedBy(new Conflict(kind, xid, changes, sourceRow, targetRow));
     }
 
-    private String waysOut() {
+    private String resolutionHint() {
         String skip = "`pgtandem skip` drops the transaction; `pgtandem verify --repair " + table
                 + "` then repairs the rows that differ.";
         String resync = "`pgtandem resync " + table + "` replaces all of the table's rows.";

@@ -36,7 +36,7 @@ final class ConflictResolver {
     ConflictResolver(Pipeline pipeline, TableWriter writer, RowChange change) {
         this.pipeline = pipeline;
         this.writer = writer;
-        this.rows = new ConflictingRows(pipeline.direct(), writer.shape());
+        this.rows = new ConflictingRows(pipeline.flushedConnection(), writer.binding());
         this.original = change;
     }
 
@@ -51,7 +51,7 @@ final class ConflictResolver {
         } catch (RowCountException mismatch) {
             return Optional.of(mismatch);
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
             return Optional.of(failure);
@@ -67,26 +67,26 @@ final class ConflictResolver {
      * one colliding row may still collide with another. If the same obstacle appears twice, the remedy did not work:
      * the batch is then rejected, and the transaction's rollback undoes all remedies.
      *
-     * @param setsCheckAside bypasses a replicated constraint if that is what refused the change, and returns whether it
+     * @param bypassCheck bypasses a replicated constraint if that is what refused the change, and returns whether it
      *     did
      */
-    void overrule(
+    void resolveForSource(
             RuntimeException firstRefusal,
             ConflictCounts conflictCounts,
-            BiPredicate<RuntimeException, RowChange> setsCheckAside) {
-        List<Finding> overruled = new ArrayList<>();
+            BiPredicate<RuntimeException, RowChange> bypassCheck) {
+        List<Finding> resolved = new ArrayList<>();
         RowChange change = original;
         Optional<RuntimeException> refusal = Optional.of(firstRefusal);
         while (refusal.isPresent()) {
             Finding finding = examine(change, refusal.get());
-            if (overruled.stream().anyMatch(earlier -> isSameObstacle(earlier, finding))) {
-                throw needingCopy(finding);
+            if (resolved.stream().anyMatch(earlier -> isSameObstacle(earlier, finding))) {
+                throw rejectionNeedingCopy(finding);
             }
-            overruled.add(finding);
+            resolved.add(finding);
             RowChange next = remedy(change, finding);
             if (finding.conflict().kind() == Conflict.Kind.UNIQUE_COLLISION) {
                 // The source may still have the row that is deleted here, with another value in the unique column.
-                conflictCounts.doubt(original.table());
+                conflictCounts.markPossiblyDiverged(original.table());
                 // The delete has its own savepoint so that it stays in effect if the write fails again, since another
                 // row can collide too.
                 refusalOf(() -> pipeline.inSavepoint(
@@ -100,11 +100,11 @@ final class ConflictResolver {
                 refusal = refusalOf(() ->
                         pipeline.inSavepoint(() -> writer.prepare(List.of(next)).addTo(pipeline, new HashMap<>())));
                 pipeline.send();
-            } while (refusal.isPresent() && setsCheckAside.test(refusal.get(), next));
+            } while (refusal.isPresent() && bypassCheck.test(refusal.get(), next));
             change = next;
         }
-        conflictCounts.add(overruled.get(0).conflict());
-        overruled.forEach(finding -> conflictCounts.report(outcome(finding.conflict())));
+        conflictCounts.add(resolved.get(0).conflict());
+        resolved.forEach(finding -> conflictCounts.logAtCommit(describeResolution(finding.conflict())));
     }
 
     private RowChange remedy(RowChange change, Finding finding) {
@@ -114,14 +114,14 @@ final class ConflictResolver {
                 Tuple row = newRow(change);
                 // The row cannot be inserted if a TOAST value is missing. Nor can it without a key, because the target
                 // may have the row with other values.
-                if (writer.shape().keyless || row.hasUnchanged(writer.shape().writtenPlaces)) {
-                    throw needingCopy(finding);
+                if (writer.binding().keyless || row.hasUnchanged(writer.binding().writtenIndexes)) {
+                    throw rejectionNeedingCopy(finding);
                 }
                 yield change.asInsert(row);
             }
             case UNIQUE_COLLISION -> {
                 if (finding.row().isEmpty()) {
-                    throw needingCopy(finding);
+                    throw rejectionNeedingCopy(finding);
                 }
                 yield change;
             }
@@ -132,24 +132,25 @@ final class ConflictResolver {
     private Finding examine(RowChange change, RuntimeException refusal) {
         Conflict.Kind kind = ConflictDetail.kindOf(refusal);
         String cause = ConflictDetail.causeOf(refusal);
-        Optional<ConflictingRows.Found> own = rows.withKeyOf(change.identifying());
-        if (kind == Conflict.Kind.UPDATE_MISSING && own.isPresent()) {
-            return finding(Conflict.Kind.OTHER, "A trigger or rule on the target discarded the change.", own, "");
+        Optional<ConflictingRows.Found> withSameKey = rows.withKeyOf(change.keyTuple());
+        if (kind == Conflict.Kind.UPDATE_MISSING && withSameKey.isPresent()) {
+            return finding(
+                    Conflict.Kind.OTHER, "A trigger or rule on the target discarded the change.", withSameKey, "");
         }
         if (kind != Conflict.Kind.UNIQUE_COLLISION) {
-            return finding(kind, cause, own, "");
+            return finding(kind, cause, withSameKey, "");
         }
-        if (change.isInsert() && own.isPresent()) {
-            return finding(Conflict.Kind.INSERT_EXISTS, cause, own, "");
+        if (change.isInsert() && withSameKey.isPresent()) {
+            return finding(Conflict.Kind.INSERT_EXISTS, cause, withSameKey, "");
         }
         Optional<String> index = ((DatabaseException) refusal).constraint();
         Optional<ConflictingRows.Found> other = index.filter(name -> change.after() != null)
-                .flatMap(name -> rows.collidingWith(newRow(change), name, own));
+                .flatMap(name -> rows.collidingWith(newRow(change), name, withSameKey));
         return finding(kind, cause, other, index.orElse(""));
     }
 
     private Finding finding(Conflict.Kind kind, String cause, Optional<ConflictingRows.Found> row, String index) {
-        RowText text = new RowText(writer.shape());
+        RowText text = new RowText(writer.binding());
         String key = text.key(original);
         ConflictDetail conflict = new ConflictDetail(
                 kind,
@@ -157,7 +158,7 @@ final class ConflictResolver {
                 original.verb() + " of " + key,
                 Optional.of(key),
                 original.commit(),
-                original.place(),
+                original.lsnOrXid(),
                 cause,
                 Optional.of(text.row(original)),
                 row.map(ConflictingRows.Found::text));
@@ -169,10 +170,10 @@ final class ConflictResolver {
      * old row.
      */
     private Tuple newRow(RowChange change) {
-        return requireNonNull(change.after()).completedFrom(change.identifying(), writer.shape().writtenPlaces);
+        return requireNonNull(change.after()).withUnchangedFrom(change.keyTuple(), writer.binding().writtenIndexes);
     }
 
-    private BatchRejectedException needingCopy(Finding finding) {
+    private BatchRejectedException rejectionNeedingCopy(Finding finding) {
         return new BatchRejectedException(finding.conflict(), OptionalLong.of(original.table()));
     }
 
@@ -182,7 +183,7 @@ final class ConflictResolver {
                 && (first.index().isEmpty() || first.row().equals(second.row()));
     }
 
-    private static String outcome(ConflictDetail conflict) {
+    private static String describeResolution(ConflictDetail conflict) {
         String verb = conflict.kind() == Conflict.Kind.INSERT_EXISTS ? "overwrote " : "deleted ";
         return "the source wins " + conflict.kind() + " in table " + conflict.table() + ": "
                 + conflict.targetRow().map(row -> verb + row + " to write ").orElse("inserted ")

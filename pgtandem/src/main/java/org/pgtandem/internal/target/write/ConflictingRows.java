@@ -27,29 +27,29 @@ final class ConflictingRows {
     /**
      * A row on the target.
      *
-     * @param place the row's tableoid and ctid
+     * @param tableOidAndCtid the row's tableoid and ctid
      */
-    record Found(List<String> place, String text) {
+    record Found(List<String> tableOidAndCtid, String text) {
         Tuple location() {
-            return Tuple.of(place.get(0), place.get(1));
+            return Tuple.of(tableOidAndCtid.get(0), tableOidAndCtid.get(1));
         }
     }
 
     private final PgConnection target;
-    private final ColumnBinding shape;
+    private final ColumnBinding binding;
 
-    ConflictingRows(PgConnection target, ColumnBinding shape) {
+    ConflictingRows(PgConnection target, ColumnBinding binding) {
         this.target = target;
-        this.shape = shape;
+        this.binding = binding;
     }
 
     Optional<Found> withKeyOf(Tuple row) {
-        return shape.keyless || row.hasUnchanged(shape.keyPlaces)
+        return binding.keyless || row.hasUnchanged(binding.keyIndexes)
                 ? Optional.empty()
                 : find(
-                        shape.statements.locateByKey(shape.columnsAt(shape.keyPlaces)),
+                        binding.statements.locateByKey(binding.columnsAt(binding.keyIndexes)),
                         row,
-                        shape.keyPlaces,
+                        binding.keyIndexes,
                         hits -> hits.size() == 1 ? hits : List.of());
     }
 
@@ -57,31 +57,32 @@ final class ConflictingRows {
      * Returns one of the rows that collide with the given row in an index. Finds nothing if the index needs a value
      * that the change does not contain.
      *
-     * @param own the row that is being updated. It is ignored, because its old values can overlap its new ones
+     * @param updatedRow the row that is being updated. It is ignored, because its old values can overlap its new ones
      */
-    Optional<Found> collidingWith(Tuple row, String indexName, Optional<Found> own) {
+    Optional<Found> collidingWith(Tuple row, String indexName, Optional<Found> updatedRow) {
         int[] known = IntStream.range(0, row.size())
-                .filter(place -> !row.isUnchanged(place))
+                .filter(position -> !row.isUnchanged(position))
                 .toArray();
         return UniqueIndex.named(target, indexName)
                 .flatMap(index -> find(
-                        shape.statements.locateInIndex(shape.columnsAt(known), index),
+                        binding.statements.locateInIndex(binding.columnsAt(known), index),
                         row,
                         known,
                         hits -> hits.stream()
-                                .filter(hit -> own.filter(found -> found.place().equals(hit))
+                                .filter(hit -> updatedRow
+                                        .filter(found -> found.tableOidAndCtid().equals(hit))
                                         .isEmpty())
                                 .toList()));
     }
 
     void delete(Pipeline pipeline, Found row) {
         ArrayStatement statement = new ArrayStatement(
-                shape.statements.delete(KeylessRows.LOCATION),
-                KeylessRows.LOCATION_PLACES,
-                DeletesAndUpdates.NO_PLACES,
-                List.of(shape.textCarrier(), shape.textCarrier()));
+                binding.statements.delete(KeylessRows.LOCATION),
+                KeylessRows.LOCATION_INDEXES,
+                DeletesAndUpdates.NO_INDEXES,
+                List.of(binding.textParameterType(), binding.textParameterType()));
         statement.add(row.location(), row.location());
-        statement.addTo(pipeline, shape.code, missing -> {});
+        statement.addTo(pipeline, binding.code, missing -> {});
     }
 
     /**
@@ -89,24 +90,24 @@ final class ConflictingRows {
      *
      * @param eligible filters the locations that the query returns
      */
-    private Optional<Found> find(String query, Tuple row, int[] places, UnaryOperator<List<List<String>>> eligible) {
+    private Optional<Found> find(String query, Tuple row, int[] indexes, UnaryOperator<List<List<String>>> eligible) {
         ArrayStatement statement =
-                new ArrayStatement(query, places, DeletesAndUpdates.NO_PLACES, shape.carriersAt(places));
+                new ArrayStatement(query, indexes, DeletesAndUpdates.NO_INDEXES, binding.parameterTypesAt(indexes));
         statement.add(row, row);
         List<Found> found = new ArrayList<>();
         try {
             target.inSavepoint(() -> {
-                List<List<String>> locations =
-                        eligible.apply(statement.locate(target, shape.code, hit -> List.of(hit.text(2), hit.text(3))));
+                List<List<String>> locations = eligible.apply(
+                        statement.locate(target, binding.code, hit -> List.of(hit.text(2), hit.text(3))));
                 if (!locations.isEmpty()) {
                     found.addAll(read(locations.get(0).get(0), locations.get(0).get(1)));
                 }
             });
         } catch (DatabaseException failure) {
-            if (failure.isPassing()) {
+            if (failure.isTransientOrDiskFull()) {
                 throw failure;
             }
-            LOG.debug("could not look for a row of {}", shape.table.name(), failure);
+            LOG.debug("could not look for a row of {}", binding.table.name(), failure);
         }
         return found.stream().findFirst();
     }
@@ -115,20 +116,20 @@ final class ConflictingRows {
      * Reads the row at a location as text. It uses {@code format}, which calls only the type's output function, because
      * a cast to text could run the table owner's code.
      */
-    private List<Found> read(String part, String place) {
-        PlannerCalls.requireNone(target, shape.table);
-        List<Column> columns = shape.columnsAt(shape.writtenPlaces);
+    private List<Found> read(String tableOid, String position) {
+        PlannerCalls.requireSafeToQuery(target, binding.table);
+        List<Column> columns = binding.columnsAt(binding.writtenIndexes);
         String values = columns.stream()
                 .map(column -> "t." + Sql.identifier(column.name()))
                 .map(value -> "CASE num_nulls(" + value + ") WHEN 1 THEN 'null' ELSE convert_to(left(format('%s', "
-                        + value + "), " + (RowText.MOST_BYTES + 1) + "), getdatabaseencoding()) END")
+                        + value + "), " + (RowText.MAX_BYTES + 1) + "), getdatabaseencoding()) END")
                 .collect(joining(", "));
-        RowText text = new RowText(shape);
-        return target.queryOnce(
-                "SELECT " + values + " FROM " + shape.table.rows() + " t WHERE t.tableoid = " + Sql.literal(part)
-                        + " AND t.ctid = " + Sql.literal(place),
+        RowText text = new RowText(binding);
+        return target.queryUnprepared(
+                "SELECT " + values + " FROM " + binding.table.fromItem() + " t WHERE t.tableoid = "
+                        + Sql.literal(tableOid) + " AND t.ctid = " + Sql.literal(position),
                 row -> new Found(
-                        List.of(part, place),
+                        List.of(tableOid, position),
                         RowText.of(
                                 columns,
                                 IntStream.rangeClosed(1, columns.size())

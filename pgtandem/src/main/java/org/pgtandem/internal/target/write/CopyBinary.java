@@ -17,15 +17,15 @@ final class CopyBinary {
         output.write(HEADER, 0, HEADER.length);
     }
 
-    static void writeRow(CopyWriter output, Tuple tuple, int[] places) {
-        output.write(places.length >> 8);
-        output.write(places.length);
-        for (int place : places) {
-            if (tuple.isNull(place)) {
+    static void writeRow(CopyWriter output, Tuple tuple, int[] indexes) {
+        output.write(indexes.length >> 8);
+        output.write(indexes.length);
+        for (int index : indexes) {
+            if (tuple.isNull(index)) {
                 output.write(MINUS_ONE, 0, Integer.BYTES);
             } else {
                 // The pgoutput message also has a value's length just before the value, so both are copied together.
-                output.write(tuple.bytes(), tuple.offset(place) - Integer.BYTES, Integer.BYTES + tuple.length(place));
+                output.write(tuple.bytes(), tuple.offset(index) - Integer.BYTES, Integer.BYTES + tuple.length(index));
             }
         }
     }

@@ -12,17 +12,17 @@ import org.pgtandem.internal.source.decode.Tuple;
 public final class CopyText {
     private CopyText() {}
 
-    public static void writeRow(CopyWriter output, Tuple tuple, int[] places) {
-        for (int index = 0; index < places.length; index++) {
+    public static void writeRow(CopyWriter output, Tuple tuple, int[] indexes) {
+        for (int index = 0; index < indexes.length; index++) {
             if (index > 0) {
                 output.write('\t');
             }
-            int place = places[index];
-            if (tuple.isNull(place)) {
+            int column = indexes[index];
+            if (tuple.isNull(column)) {
                 output.write('\\');
                 output.write('N');
             } else {
-                writeValue(output, tuple.bytes(), tuple.offset(place), tuple.offset(place) + tuple.length(place));
+                writeValue(output, tuple.bytes(), tuple.offset(column), tuple.offset(column) + tuple.length(column));
             }
         }
         output.write('\n');

@@ -30,7 +30,7 @@ public final class CopyWrite implements PreparedWrite {
         Map.Entry<TableWriter, List<RowChange>> only =
                 batch.tables().entrySet().iterator().next();
         TableWriter table = only.getKey().current();
-        return table.runsCode() || table.shape().code.needsSettings()
+        return table.runsCode() || table.binding().code.needsSettings()
                 ? Optional.empty()
                 : Optional.of(new CopyWrite(table, only.getValue()));
     }
@@ -39,7 +39,7 @@ public final class CopyWrite implements PreparedWrite {
     public Outcome run(BatchWriter writer, TransactionEnd end) {
         CopyIn copy = writer.copyInto(table);
         for (RowChange insert : inserts) {
-            copy.add(insert.identifying());
+            copy.add(insert.keyTuple());
         }
         end.addPosition();
         return Outcome.WRITTEN;

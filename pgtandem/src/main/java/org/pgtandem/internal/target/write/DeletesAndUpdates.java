@@ -19,11 +19,11 @@ import org.pgtandem.internal.source.decode.Tuple;
  * of assigned columns.
  */
 final class DeletesAndUpdates {
-    static final int[] NO_PLACES = {};
+    static final int[] NO_INDEXES = {};
 
-    private final ColumnBinding shape;
+    private final ColumnBinding binding;
     private final List<Column> matched;
-    private final int[] matchedPlaces;
+    private final int[] matchedIndexes;
     private final ArrayStatement deletes;
     private final Map<BitSet, ArrayStatement> updates = new LinkedHashMap<>();
     private final BitSet assigned = new BitSet();
@@ -32,13 +32,13 @@ final class DeletesAndUpdates {
      * Creates an empty collection.
      *
      * @param matched the columns that identify a row
-     * @param matchedPlaces the indexes of those columns' values in the {@code match} tuples given to {@link #add}
+     * @param matchedIndexes the indexes of those columns' values in the {@code match} tuples given to {@link #add}
      */
-    DeletesAndUpdates(ColumnBinding shape, List<Column> matched, int[] matchedPlaces) {
-        this.shape = shape;
+    DeletesAndUpdates(ColumnBinding binding, List<Column> matched, int[] matchedIndexes) {
+        this.binding = binding;
         this.matched = matched;
-        this.matchedPlaces = matchedPlaces;
-        this.deletes = statement(shape.deleteStatement(matched), NO_PLACES);
+        this.matchedIndexes = matchedIndexes;
+        this.deletes = statement(binding.deleteStatement(matched), NO_INDEXES);
     }
 
     void add(NetChanges.NetRow row, Tuple match) {
@@ -47,14 +47,14 @@ final class DeletesAndUpdates {
             deletes.add(match, match);
             return;
         }
-        if (shape.writtenPlaces.length == 0) {
+        if (binding.writtenIndexes.length == 0) {
             return;
         }
         findAssigned(requireNonNull(row.origin), values);
         ArrayStatement update = updates.get(assigned);
         if (update == null) {
-            int[] places = assigned.stream().toArray();
-            update = statement(shape.updateStatement(matched, places), places);
+            int[] indexes = assigned.stream().toArray();
+            update = statement(binding.updateStatement(matched, indexes), indexes);
             updates.put((BitSet) assigned.clone(), update);
         }
         update.add(match, values);
@@ -70,9 +70,9 @@ final class DeletesAndUpdates {
      * @param onMissing is called with the number of deleted rows that the target did not have, if there are any
      */
     void addTo(Pipeline pipeline, LongConsumer onMissing) {
-        deletes.addTo(pipeline, shape.code, onMissing);
+        deletes.addTo(pipeline, binding.code, onMissing);
         for (ArrayStatement update : updates.values()) {
-            update.addTo(pipeline, shape.code, missing -> {
+            update.addTo(pipeline, binding.code, missing -> {
                 throw RowCountException.missingRow();
             });
         }
@@ -83,29 +83,29 @@ final class DeletesAndUpdates {
      * identity columns.
      */
     private void findAssigned(Tuple origin, Tuple values) {
-        for (int place : shape.writtenPlaces) {
-            assigned.set(place, !values.isUnchanged(place));
+        for (int index : binding.writtenIndexes) {
+            assigned.set(index, !values.isUnchanged(index));
         }
-        for (int place : shape.keyPlaces) {
-            if ((!shape.keyless || shape.columns.get(place).generation() == Column.Generation.ALWAYS_IDENTITY)
-                    && values.sameValue(origin, place)) {
-                assigned.clear(place);
+        for (int index : binding.keyIndexes) {
+            if ((!binding.keyless || binding.columns.get(index).generation() == Column.Generation.ALWAYS_IDENTITY)
+                    && values.sameValue(origin, index)) {
+                assigned.clear(index);
             }
         }
         if (assigned.isEmpty()) {
-            assigned.set(shape.keyPlaces[0]);
+            assigned.set(binding.keyIndexes[0]);
         }
     }
 
-    private ArrayStatement statement(String sql, int[] assignedPlaces) {
-        List<BinaryType> matchedCarriers = shape.keyless
-                ? Collections.nCopies(matched.size(), shape.textCarrier())
-                : shape.carriersAt(matchedPlaces);
+    private ArrayStatement statement(String sql, int[] assignedIndexes) {
+        List<BinaryType> matchedTypes = binding.keyless
+                ? Collections.nCopies(matched.size(), binding.textParameterType())
+                : binding.parameterTypesAt(matchedIndexes);
         return new ArrayStatement(
                 sql,
-                matchedPlaces,
-                assignedPlaces,
-                Stream.concat(matchedCarriers.stream(), shape.carriersAt(assignedPlaces).stream())
+                matchedIndexes,
+                assignedIndexes,
+                Stream.concat(matchedTypes.stream(), binding.parameterTypesAt(assignedIndexes).stream())
                         .toList());
     }
 }

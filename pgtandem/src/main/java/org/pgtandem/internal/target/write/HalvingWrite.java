@@ -59,7 +59,7 @@ final class HalvingWrite implements PreparedWrite {
         } else if (changes.size() > 1) {
             write(writer, table, changes.subList(0, changes.size() / 2));
             write(writer, table, changes.subList(changes.size() / 2, changes.size()));
-        } else if (bypassesCauseOf(refusal.get(), writer, current, changes.get(0))) {
+        } else if (bypassCauseOf(refusal.get(), writer, current, changes.get(0))) {
             write(writer, table, changes);
         } else {
             resolve(refusal.get(), writer, current, changes.get(0));
@@ -71,7 +71,7 @@ final class HalvingWrite implements PreparedWrite {
             // Binary values cannot be shown to the user. The next replication session reads the stream as text, and can
             // show the rows.
             throw new BatchRejectedException(
-                    ConflictDetail.of(table.sourceName(), change.verb(), change.commit(), change.place(), refusal));
+                    ConflictDetail.of(table.sourceName(), change.verb(), change.commit(), change.lsnOrXid(), refusal));
         }
         ConflictResolver resolver = new ConflictResolver(writer.pipeline(), table, change);
         // A transaction that may still abort on the source must overwrite nothing, or the log would report overwrites
@@ -79,19 +79,17 @@ final class HalvingWrite implements PreparedWrite {
         if (!writer.sourceWins() || batch.expendable()) {
             throw resolver.reject(refusal);
         }
-        resolver.overrule(
-                refusal,
-                writer.conflictCounts(),
-                (failure, changed) -> bypassesCauseOf(failure, writer, table, changed));
+        resolver.resolveForSource(
+                refusal, writer.conflictCounts(), (failure, changed) -> bypassCauseOf(failure, writer, table, changed));
     }
 
     /** Bypasses a replicated constraint if that is what refused the change, and returns whether it did. */
-    private static boolean bypassesCauseOf(
+    private static boolean bypassCauseOf(
             RuntimeException refusal, BatchWriter writer, TableWriter table, RowChange change) {
         PgConnection target = writer.connection();
         return refusal instanceof DatabaseException failure
                 && writer.checks()
-                        .setAsideCauseOf(
+                        .bypassCauseOf(
                                 failure,
                                 List.of(table.table().name().sql()),
                                 false,

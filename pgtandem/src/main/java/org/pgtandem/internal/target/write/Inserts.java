@@ -11,30 +11,31 @@ import org.pgtandem.internal.source.decode.Tuple;
  */
 final class Inserts {
     /** The approximate time that COPY saves on each row, compared with INSERT. */
-    private static final long SAVED_NANOS = 1000;
+    private static final long COPY_SAVES_NANOS_PER_ROW = 1000;
 
     /**
      * Larger inserts use COPY, because an array parameter is copied twice in memory before it is sent, and COPY's data
      * is not.
      */
-    private static final long MOST_ARRAY_BYTES = 6 << 20;
+    private static final long MAX_ARRAY_BYTES = 6 << 20;
 
     private Inserts() {}
 
-    static void add(Pipeline pipeline, ColumnBinding shape, List<Tuple> rows) {
+    static void add(Pipeline pipeline, ColumnBinding binding, List<Tuple> rows) {
         if (rows.isEmpty()) {
             return;
         }
         long bytes = 0;
         for (Tuple row : rows) {
-            bytes += ColumnBinding.requireComplete(row, shape.writtenPlaces).byteCount();
+            bytes += ColumnBinding.requireComplete(row, binding.writtenIndexes).byteCount();
         }
-        if (shape.code.isConfined() || (bytes <= MOST_ARRAY_BYTES && paysAsStatement(pipeline, shape, rows))) {
-            addStatement(pipeline, shape, rows);
+        if (binding.code.isSandboxed()
+                || (bytes <= MAX_ARRAY_BYTES && isInsertFasterThanCopy(pipeline, binding, rows))) {
+            addStatement(pipeline, binding, rows);
         } else {
-            PgConnection target = pipeline.direct();
-            shape.code.on(target).around(() -> {
-                CopyIn copyIn = new CopyIn(target, shape);
+            PgConnection target = pipeline.flushedConnection();
+            binding.code.sandbox(target).withSettings(() -> {
+                CopyIn copyIn = new CopyIn(target, binding);
                 rows.forEach(copyIn::add);
                 return copyIn.finish();
             });
@@ -45,20 +46,20 @@ final class Inserts {
      * Returns whether INSERT is faster than COPY for these rows. It returns false for a table with code, because a rule
      * would rewrite an INSERT and a user's cast from text would change its values. Neither affects COPY.
      */
-    private static boolean paysAsStatement(Pipeline pipeline, ColumnBinding shape, List<Tuple> rows) {
-        return shape.writtenPlaces.length > 0
-                && !shape.code.exists()
-                && rows.size() * SAVED_NANOS / 2 < pipeline.roundTripNanos();
+    private static boolean isInsertFasterThanCopy(Pipeline pipeline, ColumnBinding binding, List<Tuple> rows) {
+        return binding.writtenIndexes.length > 0
+                && !binding.code.hasCode()
+                && rows.size() * COPY_SAVES_NANOS_PER_ROW / 2 < pipeline.roundTripNanos();
     }
 
-    private static void addStatement(Pipeline pipeline, ColumnBinding shape, List<Tuple> rows) {
+    private static void addStatement(Pipeline pipeline, ColumnBinding binding, List<Tuple> rows) {
         ArrayStatement statement = new ArrayStatement(
-                shape.insertStatement(),
-                shape.writtenPlaces,
-                DeletesAndUpdates.NO_PLACES,
-                shape.carriersAt(shape.writtenPlaces));
+                binding.insertStatement(),
+                binding.writtenIndexes,
+                DeletesAndUpdates.NO_INDEXES,
+                binding.parameterTypesAt(binding.writtenIndexes));
         rows.forEach(row -> statement.add(row, row));
-        statement.addTo(pipeline, shape.code, missing -> {
+        statement.addTo(pipeline, binding.code, missing -> {
             throw RowCountException.discardedRow();
         });
     }

@@ -21,20 +21,20 @@ public final class KeyPartitions {
      * The number of low bits of an integer key that are ignored. Adjacent keys then fall in the same part, so two
      * connections seldom need the same page.
      */
-    private static final int NEIGHBOUR_BITS = 7;
+    private static final int IGNORED_LOW_BITS = 7;
 
-    private static final Set<BinaryType> NUMBERS = Set.of(BinaryType.INT2, BinaryType.INT4, BinaryType.INT8);
-    private static final Set<BinaryType> OTHERS = Set.of(BinaryType.UUID, BinaryType.TEXT, BinaryType.VARCHAR);
+    private static final Set<BinaryType> INTEGER_TYPES = Set.of(BinaryType.INT2, BinaryType.INT4, BinaryType.INT8);
+    private static final Set<BinaryType> OTHER_TYPES = Set.of(BinaryType.UUID, BinaryType.TEXT, BinaryType.VARCHAR);
 
-    private record Field(int place, BinaryType type) {}
+    private record Field(int index, BinaryType type) {}
 
     private final List<Field> fields = new ArrayList<>();
 
     public KeyPartitions(TableLayout layout) {
-        for (int place : layout.places(layout.key())) {
-            BinaryType.named(layout.types().get(place))
-                    .filter(type -> NUMBERS.contains(type) || OTHERS.contains(type))
-                    .ifPresent(type -> fields.add(new Field(place, type)));
+        for (int index : layout.indexesOf(layout.key())) {
+            BinaryType.named(layout.types().get(index))
+                    .filter(type -> INTEGER_TYPES.contains(type) || OTHER_TYPES.contains(type))
+                    .ifPresent(type -> fields.add(new Field(index, type)));
         }
     }
 
@@ -43,8 +43,8 @@ public final class KeyPartitions {
         for (RowChange change : changes) {
             Tuple after = change.after();
             for (Field field : fields) {
-                if (change.identifying().isUnchanged(field.place())
-                        || (after != null && !after.sameValue(change.identifying(), field.place()))) {
+                if (change.keyTuple().isUnchanged(field.index())
+                        || (after != null && !after.sameValue(change.keyTuple(), field.index()))) {
                     return false;
                 }
             }
@@ -55,26 +55,26 @@ public final class KeyPartitions {
     public int partOf(RowChange change, int parts) {
         long sum = 0;
         for (Field field : fields) {
-            sum += digest(change.identifying(), field);
+            sum += digest(change.keyTuple(), field);
         }
         return Math.floorMod(sum, parts);
     }
 
     private static long digest(Tuple row, Field field) {
         byte[] bytes = row.bytes();
-        int start = row.offset(field.place());
-        int end = start + row.length(field.place());
+        int start = row.offset(field.index());
+        int end = start + row.length(field.index());
         if (field.type() == BinaryType.UUID) {
             return row.isBinary() ? bytes[end - 1] & 0xF : Character.digit(bytes[end - 1], 16);
         }
-        if (NUMBERS.contains(field.type()) && !row.isBinary()) {
-            return Long.parseLong(new String(bytes, start, end - start, StandardCharsets.US_ASCII)) >> NEIGHBOUR_BITS;
+        if (INTEGER_TYPES.contains(field.type()) && !row.isBinary()) {
+            return Long.parseLong(new String(bytes, start, end - start, StandardCharsets.US_ASCII)) >> IGNORED_LOW_BITS;
         }
-        boolean isNumber = NUMBERS.contains(field.type());
+        boolean isNumber = INTEGER_TYPES.contains(field.type());
         long value = isNumber && bytes[start] < 0 ? -1 : 0;
         for (int position = start; position < end; position++) {
             value = (isNumber ? value << Byte.SIZE : value) + (bytes[position] & 0xFF);
         }
-        return isNumber ? value >> NEIGHBOUR_BITS : value;
+        return isNumber ? value >> IGNORED_LOW_BITS : value;
     }
 }

@@ -33,10 +33,10 @@ final class NetChanges {
         Tuple values;
 
         /** In a keyless table, the next row with the same values. */
-        private @Nullable NetRow twin;
+        private @Nullable NetRow nextDuplicate;
 
         /** Whether the row got its current key from an update within the series. */
-        private boolean tookKey;
+        private boolean keyWasUpdated;
 
         private NetRow(@Nullable Tuple origin) {
             this.origin = origin;
@@ -49,7 +49,7 @@ final class NetChanges {
 
         Key(Tuple tuple) {
             this.tuple = tuple;
-            this.hash = tuple.hash(keyPlaces);
+            this.hash = tuple.hash(keyIndexes);
         }
 
         @Override
@@ -57,8 +57,8 @@ final class NetChanges {
             if (!(other instanceof Key key)) {
                 return false;
             }
-            for (int place : keyPlaces) {
-                if (!tuple.sameValue(key.tuple, place)) {
+            for (int index : keyIndexes) {
+                if (!tuple.sameValue(key.tuple, index)) {
                     return false;
                 }
             }
@@ -71,17 +71,17 @@ final class NetChanges {
         }
     }
 
-    private final int[] keyPlaces;
-    private final int[] writtenPlaces;
+    private final int[] keyIndexes;
+    private final int[] writtenIndexes;
     private final List<NetRow> rows;
     private final Map<Key, NetRow> byCurrentKey;
-    private final List<Key> givenUp = new ArrayList<>();
-    private boolean keysMove;
+    private final List<Key> releasedKeys = new ArrayList<>();
+    private boolean changesKeys;
     private boolean deletesUpdatedRows;
 
-    NetChanges(int[] keyPlaces, int[] writtenPlaces, List<RowChange> changes) {
-        this.keyPlaces = keyPlaces;
-        this.writtenPlaces = writtenPlaces;
+    NetChanges(int[] keyIndexes, int[] writtenIndexes, List<RowChange> changes) {
+        this.keyIndexes = keyIndexes;
+        this.writtenIndexes = writtenIndexes;
         this.rows = new ArrayList<>(changes.size());
         boolean onlyInserts = changes.stream().allMatch(RowChange::isInsert);
         this.byCurrentKey = new HashMap<>(onlyInserts ? 1 : changes.size() * 4 / 3 + 1);
@@ -89,7 +89,7 @@ final class NetChanges {
             if (onlyInserts) {
                 newRow(null).values = change.after();
             } else {
-                follow(change);
+                merge(change);
             }
         }
     }
@@ -100,8 +100,8 @@ final class NetChanges {
     }
 
     /** Returns whether any update changes a key. */
-    boolean keysMove() {
-        return keysMove;
+    boolean changesKeys() {
+        return changesKeys;
     }
 
     boolean deletesUpdatedRows() {
@@ -112,8 +112,8 @@ final class NetChanges {
      * Returns a tuple for each temporary key. A key that some row has at the end is omitted, because the target's
      * unique index checks it.
      */
-    List<Tuple> passingKeys() {
-        return givenUp.stream()
+    List<Tuple> temporaryKeys() {
+        return releasedKeys.stream()
                 .filter(key -> !byCurrentKey.containsKey(key))
                 .map(key -> key.tuple)
                 .toList();
@@ -126,32 +126,32 @@ final class NetChanges {
                 .toList();
     }
 
-    private void follow(RowChange change) {
-        Key oldKey = new Key(change.identifying());
+    private void merge(RowChange change) {
+        Key oldKey = new Key(change.keyTuple());
         NetRow row = change.isInsert() ? newRow(null) : take(oldKey);
         Tuple after = change.after();
         if (after == null) {
             deletesUpdatedRows |= row.origin != null && row.values != null;
-            giveUp(row, oldKey);
+            releaseKey(row, oldKey);
             row.values = null;
             return;
         }
         // An unchanged TOAST value is taken from the old key if it is part of the key, and otherwise from an earlier
         // change, if there is one.
-        after = after.completedFrom(change.identifying(), keyPlaces);
-        row.values = row.values == null ? after : after.completedFrom(row.values, writtenPlaces);
+        after = after.withUnchangedFrom(change.keyTuple(), keyIndexes);
+        row.values = row.values == null ? after : after.withUnchangedFrom(row.values, writtenIndexes);
         Key newKey = change.before() == null ? oldKey : new Key(row.values);
         if (change.before() != null && !newKey.equals(oldKey)) {
-            keysMove = true;
-            giveUp(row, oldKey);
-            row.tookKey = true;
+            changesKeys = true;
+            releaseKey(row, oldKey);
+            row.keyWasUpdated = true;
         }
-        row.twin = byCurrentKey.put(newKey, row);
+        row.nextDuplicate = byCurrentKey.put(newKey, row);
     }
 
-    private void giveUp(NetRow row, Key key) {
-        if (row.origin == null || row.tookKey) {
-            givenUp.add(key);
+    private void releaseKey(NetRow row, Key key) {
+        if (row.origin == null || row.keyWasUpdated) {
+            releasedKeys.add(key);
         }
     }
 
@@ -160,8 +160,8 @@ final class NetChanges {
         if (row == null) {
             return newRow(key.tuple);
         }
-        if (row.twin != null) {
-            byCurrentKey.put(key, row.twin);
+        if (row.nextDuplicate != null) {
+            byCurrentKey.put(key, row.nextDuplicate);
         }
         return row;
     }

@@ -49,7 +49,7 @@ record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, Bi
                 UNION ALL SELECT oid::text FROM pg_constraint WHERE catalog = 'pg_type'::regclass AND contypid = object
                 UNION ALL SELECT oid::text FROM pg_cast WHERE catalog = 'pg_type'::regclass AND castsource = ANY (ARRAY[25, 1042, 1043, object]::oid[])
                     AND object IN (castsource, casttarget)) facts (fact))
-            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER)
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USER_TRIGGER)
             .replace("@SEED@", "'" + ThreadLocalRandom.current().nextLong() + "'::int8");
 
     private static final String OF_PARAMETERS = fingerprintOf("unnest(?::oid[], ?::oid[]) watched (catalog, object)");
@@ -76,7 +76,7 @@ record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, Bi
         if (guards.isEmpty()) {
             return;
         }
-        pipeline.add(lockOf(guards.stream().map(NewCodeGuard::table).toList()));
+        pipeline.add(lockStatement(guards.stream().map(NewCodeGuard::table).toList()));
         pipeline.add(
                 REQUIRE_SAME,
                 null,
@@ -89,13 +89,13 @@ record NewCodeGuard(Table table, List<String> catalogs, List<String> objects, Bi
     }
 
     /** Locks the table, and returns whether its fingerprint is unchanged. Call it inside a transaction. */
-    boolean holds(PgConnection target) {
-        target.execute(lockOf(List.of(table)));
+    boolean lockAndCheck(PgConnection target) {
+        target.execute(lockStatement(List.of(table)));
         return target.queryBoolean(
                 "SELECT " + OF_PARAMETERS + " = ?::numeric", catalogs, objects, fingerprint.toString());
     }
 
-    static String lockOf(List<Table> tables) {
-        return tables.stream().map(Table::rows).collect(joining(", ", "LOCK TABLE ", " IN ROW EXCLUSIVE MODE"));
+    static String lockStatement(List<Table> tables) {
+        return tables.stream().map(Table::fromItem).collect(joining(", ", "LOCK TABLE ", " IN ROW EXCLUSIVE MODE"));
     }
 }

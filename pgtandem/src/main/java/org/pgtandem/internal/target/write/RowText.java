@@ -13,34 +13,34 @@ import org.pgtandem.internal.source.decode.Tuple;
 
 /** Formats rows for messages, as in {@code (id, note)=(4711, paid)}. */
 final class RowText {
-    static final int MOST_BYTES = 100;
+    static final int MAX_BYTES = 100;
 
-    private final ColumnBinding shape;
+    private final ColumnBinding binding;
 
-    RowText(ColumnBinding shape) {
-        this.shape = shape;
+    RowText(ColumnBinding binding) {
+        this.binding = binding;
     }
 
     /** Formats the change's key, or in a keyless table its first few columns. */
     String key(RowChange change) {
-        return of(change.identifying(), IntStream.of(shape.keyPlaces).limit(10).toArray());
+        return of(change.keyTuple(), IntStream.of(binding.keyIndexes).limit(10).toArray());
     }
 
     String row(RowChange change) {
         Tuple after = change.after();
-        return after == null ? of(change.identifying(), shape.keyPlaces) : of(after, shape.writtenPlaces);
+        return after == null ? of(change.keyTuple(), binding.keyIndexes) : of(after, binding.writtenIndexes);
     }
 
     /**
      * Formats one value, shortened if it is long.
      *
-     * @param length the length of the whole value. The array need only contain its first {@link #MOST_BYTES} bytes
+     * @param length the length of the whole value. The array need only contain its first {@link #MAX_BYTES} bytes
      */
     String value(byte[] bytes, int offset, int length) {
-        int shown = Math.min(MOST_BYTES, length);
+        int shown = Math.min(MAX_BYTES, length);
         // In an encoding other than UTF-8, bytes outside ASCII are escaped, because their meaning is unknown and the
         // message must be storable on the target.
-        String text = shape.statements.takesText()
+        String text = binding.statements.takesText()
                 ? new String(bytes, offset, shown, StandardCharsets.UTF_8)
                 : IntStream.range(offset, offset + shown)
                         .mapToObj(at -> bytes[at] < 0
@@ -55,16 +55,16 @@ final class RowText {
                 + String.join(", ", values) + ")";
     }
 
-    private String of(Tuple tuple, int[] places) {
+    private String of(Tuple tuple, int[] indexes) {
         return of(
-                shape.columnsAt(places),
-                IntStream.of(places).mapToObj(place -> value(tuple, place)).toList());
+                binding.columnsAt(indexes),
+                IntStream.of(indexes).mapToObj(index -> value(tuple, index)).toList());
     }
 
-    private String value(Tuple tuple, int place) {
-        if (tuple.isNull(place) || tuple.isUnchanged(place)) {
-            return tuple.isNull(place) ? "null" : "unchanged";
+    private String value(Tuple tuple, int index) {
+        if (tuple.isNull(index) || tuple.isUnchanged(index)) {
+            return tuple.isNull(index) ? "null" : "unchanged";
         }
-        return value(tuple.bytes(), tuple.offset(place), tuple.length(place));
+        return value(tuple.bytes(), tuple.offset(index), tuple.length(index));
     }
 }

@@ -19,7 +19,7 @@ public final class SingleRoundTripWrite implements PreparedWrite {
      * For a larger batch, saving a round trip matters little, while doing the work twice after a conflict would be
      * expensive.
      */
-    private static final int MOST_CHANGES = 100;
+    private static final int MAX_CHANGES = 100;
 
     private final WriteBatch batch;
     private final BatchStatements statements;
@@ -34,11 +34,11 @@ public final class SingleRoundTripWrite implements PreparedWrite {
      * with generic plans.
      */
     public static Optional<PreparedWrite> of(WriteBatch batch) {
-        if (batch.expendable() || batch.size() > MOST_CHANGES) {
+        if (batch.expendable() || batch.size() > MAX_CHANGES) {
             return Optional.empty();
         }
         BatchStatements statements = BatchStatements.of(batch);
-        return statements.haveFixedPlans()
+        return statements.allUseGenericPlans()
                 ? Optional.of(new SingleRoundTripWrite(batch, statements))
                 : Optional.empty();
     }
@@ -56,9 +56,9 @@ public final class SingleRoundTripWrite implements PreparedWrite {
 
     private boolean tryCommit(Pipeline pipeline, TransactionEnd end) {
         try {
-            pipeline.strictly(() -> {
+            pipeline.withServerCheckedCounts(() -> {
                 // A delete of a missing row fails in this mode, so there are no missing rows to count.
-                statements.addFixedPlans(pipeline, Map.of());
+                statements.addWithGenericPlans(pipeline, Map.of());
                 end.addPosition();
                 end.addCommit();
             });
@@ -67,7 +67,7 @@ public final class SingleRoundTripWrite implements PreparedWrite {
         } catch (RowCountException mismatch) {
             return false;
         } catch (DatabaseException failure) {
-            if (failure.isPassing() || !pipeline.isInTransaction()) {
+            if (failure.isTransientOrDiskFull() || !pipeline.isInTransaction()) {
                 throw failure;
             }
             LOG.debug("a small transaction was refused", failure);

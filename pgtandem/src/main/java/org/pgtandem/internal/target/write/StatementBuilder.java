@@ -38,21 +38,21 @@ final class StatementBuilder {
 
     private final Table table;
     private final String encoding;
-    private final boolean confined;
-    private final boolean probes;
+    private final boolean sandboxed;
+    private final boolean usesKeyLookups;
     private final boolean binary;
 
     /**
      * Creates a builder for one table.
      *
-     * @param confined whether the table is sandboxed. {@link TableOwnerSandbox} passes the arrays as the rows of one
+     * @param sandboxed whether the table is sandboxed. {@link TableOwnerSandbox} passes the arrays as the rows of one
      *     two-dimensional parameter
-     * @param probes whether a unique index finds a row by the matched columns, none of which may be an array
+     * @param usesKeyLookups whether a unique index finds a row by the matched columns, none of which may be an array
      */
-    StatementBuilder(Table table, String encoding, boolean confined, boolean probes, boolean binary) {
+    StatementBuilder(Table table, String encoding, boolean sandboxed, boolean usesKeyLookups, boolean binary) {
         this.binary = binary;
-        this.probes = probes;
-        this.confined = confined;
+        this.usesKeyLookups = usesKeyLookups;
+        this.sandboxed = sandboxed;
         this.table = table;
         this.encoding = encoding;
     }
@@ -76,7 +76,8 @@ final class StatementBuilder {
 
     /** Returns a DELETE whose parameters are the matched columns. */
     String delete(List<Column> matched) {
-        return "DELETE FROM " + table.rows() + " t USING " + arrays(matched.size(), "") + " WHERE " + probing(matched);
+        return "DELETE FROM " + table.fromItem() + " t USING " + arrays(matched.size(), "") + " WHERE "
+                + keyLookupCondition(matched);
     }
 
     /** Returns a statement that updates rows. Its parameters are the matched columns, and then the assigned columns. */
@@ -88,8 +89,8 @@ final class StatementBuilder {
             String assignments = values.entrySet().stream()
                     .map(entry -> Sql.identifier(entry.getKey()) + " = " + entry.getValue())
                     .collect(joining(", "));
-            return "UPDATE " + table.rows() + " t SET " + assignments + " FROM " + arrays + " WHERE "
-                    + probing(matched);
+            return "UPDATE " + table.fromItem() + " t SET " + assignments + " FROM " + arrays + " WHERE "
+                    + keyLookupCondition(matched);
         }
         // UPDATE cannot assign to a column that is GENERATED ALWAYS AS IDENTITY, but INSERT can.
         List<String> all = table.columns().stream()
@@ -99,7 +100,8 @@ final class StatementBuilder {
         String newRow = all.stream()
                 .map(name -> values.getOrDefault(name, "t." + Sql.identifier(name)) + " AS " + Sql.identifier(name))
                 .collect(joining(", "));
-        return "WITH gone AS (DELETE FROM " + table.rows() + " t USING " + arrays + " WHERE " + probing(matched)
+        return "WITH gone AS (DELETE FROM " + table.fromItem() + " t USING " + arrays + " WHERE "
+                + keyLookupCondition(matched)
                 + " RETURNING " + newRow + ") INSERT INTO " + table.name().sql() + " (" + Sql.identifiers(all)
                 + ") OVERRIDING SYSTEM VALUE SELECT * FROM gone";
     }
@@ -117,7 +119,7 @@ final class StatementBuilder {
      */
     String locate(List<Column> columns, int narrowing) {
         String wantedRow = IntStream.range(0, columns.size())
-                .mapToObj(index -> fittedValue(index, columns.get(index)))
+                .mapToObj(index -> valueWithTypmod(index, columns.get(index)))
                 .collect(joining(", "));
         String foundRow = columns.stream()
                 .map(column -> "t." + Sql.identifier(column.name()))
@@ -137,15 +139,15 @@ final class StatementBuilder {
                 + numberedArrays(columns.size())
                 + "), "
                 + "candidates AS (SELECT t.tableoid AS part, t.ctid AS place, ROW(" + foundRow
-                + ")::text COLLATE \"C\" AS image FROM " + table.rows() + " t WHERE " + filter + " OFFSET 0) "
+                + ")::text COLLATE \"C\" AS image FROM " + table.fromItem() + " t WHERE " + filter + " OFFSET 0) "
                 + "SELECT number, part, place FROM (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM wanted) w "
                 + "JOIN (SELECT *, row_number() OVER (PARTITION BY image) AS twin FROM candidates WHERE image IN (SELECT image FROM wanted)) c USING (image, twin)";
     }
 
     /** Like {@link #locate}, but finds rows by their key. */
     String locateByKey(List<Column> key) {
-        return "SELECT v.number::int8, t.tableoid, t.ctid FROM " + table.rows() + " t, " + numberedArrays(key.size())
-                + " WHERE " + match(key);
+        return "SELECT v.number::int8, t.tableoid, t.ctid FROM " + table.fromItem() + " t, "
+                + numberedArrays(key.size()) + " WHERE " + match(key);
     }
 
     /**
@@ -154,23 +156,24 @@ final class StatementBuilder {
      */
     String locateInIndex(List<Column> columns, UniqueIndex index) {
         String row = IntStream.range(0, columns.size())
-                .mapToObj(place -> fittedValue(place, columns.get(place)) + " AS "
-                        + Sql.identifier(columns.get(place).name()))
+                .mapToObj(position -> valueWithTypmod(position, columns.get(position)) + " AS "
+                        + Sql.identifier(columns.get(position).name()))
                 .collect(joining(", "));
         List<String> entry = new ArrayList<>();
         StringBuilder condition = new StringBuilder(embedded(index.predicate()));
-        for (int place = 0; place < index.expressions().size(); place++) {
-            String expression = embedded(index.expressions().get(place));
+        for (int position = 0; position < index.expressions().size(); position++) {
+            String expression = embedded(index.expressions().get(position));
             String equality = index.operators().isEmpty()
-                    ? table.findColumn(index.columns().get(place))
+                    ? table.findColumn(index.columns().get(position))
                             .map(StatementBuilder::equalityOf)
                             .orElse(EQUALS)
-                    : escaped(index.operators().get(place));
-            entry.add(expression + " AS k" + place);
-            condition.append(" AND " + expression + " " + equality + " (SELECT k" + place + " FROM wanted)");
+                    : escaped(index.operators().get(position));
+            entry.add(expression + " AS k" + position);
+            condition.append(" AND " + expression + " " + equality + " (SELECT k" + position + " FROM wanted)");
         }
         return "WITH wanted AS (SELECT " + String.join(", ", entry) + " FROM (SELECT " + row + " FROM "
-                + numberedArrays(columns.size()) + ") new_row) SELECT 1::int8, t.tableoid, t.ctid FROM " + table.rows()
+                + numberedArrays(columns.size()) + ") new_row) SELECT 1::int8, t.tableoid, t.ctid FROM "
+                + table.fromItem()
                 + " t WHERE t.tableoid = " + index.table() + "::oid AND " + condition + " LIMIT 2";
     }
 
@@ -183,12 +186,13 @@ final class StatementBuilder {
      * because it is sent as a parameter value.
      */
     private String escaped(String sql) {
-        return confined ? sql : Sql.amongParameters(sql);
+        return sandboxed ? sql : Sql.escapeQuestionMarks(sql);
     }
 
     private String numberedArrays(int count) {
         return arrays(
-                count, confined ? "generate_series(1::int8, pg_catalog.array_length($1, 2))" : "generate_series(1, ?)");
+                count,
+                sandboxed ? "generate_series(1::int8, pg_catalog.array_length($1, 2))" : "generate_series(1, ?)");
     }
 
     private static String equalityOf(Column column) {
@@ -209,7 +213,7 @@ final class StatementBuilder {
             columns.add("pg_catalog." + numbering + " AS number");
         }
         for (int index = 0; index < count; index++) {
-            columns.add("pg_catalog.unnest(" + (confined ? "$1[" + (index + 1) + ":" + (index + 1) + "]" : "?")
+            columns.add("pg_catalog.unnest(" + (sandboxed ? "$1[" + (index + 1) + ":" + (index + 1) + "]" : "?")
                     + ") AS v" + index);
         }
         return "(SELECT " + String.join(", ", columns) + ") v";
@@ -220,9 +224,9 @@ final class StatementBuilder {
      * that. With a plain join, the planner may scan the whole table for a few rows, or even once for each row when its
      * statistics say that the table is empty.
      */
-    private String probing(List<Column> columns) {
+    private String keyLookupCondition(List<Column> columns) {
         // An index scan can evaluate ANY but a merge join cannot, so the planner has no reason to read a whole index.
-        return probes && !columns.equals(KeylessRows.LOCATION)
+        return usesKeyLookups && !columns.equals(KeylessRows.LOCATION)
                 ? match(columns, value -> "ANY (ARRAY[" + value + "])")
                 : match(columns);
     }
@@ -249,7 +253,7 @@ final class StatementBuilder {
      * Returns a value cast with the column's type modifier, so that it is padded or rounded as the column would store
      * it.
      */
-    private String fittedValue(int index, Column column) {
+    private String valueWithTypmod(int index, Column column) {
         return value(index, column, column.type());
     }
 

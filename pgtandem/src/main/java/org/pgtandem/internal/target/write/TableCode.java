@@ -34,7 +34,7 @@ import org.pgtandem.internal.util.Lazy;
  * settings, the table is also sandboxed, but with pgtandem's own role.
  */
 public final class TableCode {
-    private static final String FACTS = """
+    private static final String CATALOG_QUERY = """
             SELECT table_oid, runs, fires, actor, pg_get_userbyid(actor),
                 relrowsecurity AND (relforcerowsecurity OR actor <> relowner) OR NOT has_schema_privilege(actor, relnamespace, 'USAGE')
                     OR EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) needed WHERE NOT has_table_privilege(actor, c.oid, needed)),
@@ -66,48 +66,48 @@ public final class TableCode {
      *
      * @param restricted whether row security or a missing privilege denies the role access to some of the table
      */
-    record Actor(long oid, String name, boolean restricted) {}
+    record Role(long oid, String name, boolean restricted) {}
 
     /**
      * What the catalog query returns for one table.
      *
-     * @param runs whether writing the table runs users' code
-     * @param computes whether an expression could depend on a setting, even if it calls only built-in functions
-     * @param fires whether some of the code is in triggers or rules
-     * @param actor the less privileged role that must write the table, if there is one
+     * @param runsUserCode whether writing the table runs users' code
+     * @param dependsOnSettings whether an expression could depend on a setting, even if it calls only built-in functions
+     * @param hasTriggersOrRules whether some of the code is in triggers or rules
+     * @param untrustedRole the less privileged role that must write the table, if there is one
      * @param guard present if there is no such role yet, but a less privileged role could attach code to the table
      */
-    private record Facts(
+    private record CatalogInfo(
             Table table,
-            boolean runs,
-            boolean computes,
-            boolean fires,
-            Optional<Actor> actor,
-            Actor ourselves,
+            boolean runsUserCode,
+            boolean dependsOnSettings,
+            boolean hasTriggersOrRules,
+            Optional<Role> untrustedRole,
+            Role ourRole,
             Optional<NewCodeGuard> guard) {
-        static Facts read(Row row, Table table) {
-            Optional<Actor> actor =
-                    Optional.ofNullable(row.textOrNull(5)).map(name -> new Actor(row.number(4), name, row.flag(6)));
-            return new Facts(
+        static CatalogInfo read(Row row, Table table) {
+            Optional<Role> untrustedRole =
+                    Optional.ofNullable(row.textOrNull(5)).map(name -> new Role(row.number(4), name, row.flag(6)));
+            return new CatalogInfo(
                     table,
                     row.flag(2),
                     row.flag(2) || row.flag(11),
                     row.flag(3),
-                    actor,
-                    new Actor(row.number(12), row.text(13), false),
-                    actor.isEmpty() && row.flag(7)
-                            ? Optional.of(
-                                    new NewCodeGuard(table, row.texts(8), row.texts(9), new BigInteger(row.text(10))))
+                    untrustedRole,
+                    new Role(row.number(12), row.text(13), false),
+                    untrustedRole.isEmpty() && row.flag(7)
+                            ? Optional.of(new NewCodeGuard(
+                                    table, row.textArray(8), row.textArray(9), new BigInteger(row.text(10))))
                             : Optional.empty());
         }
     }
 
-    private final Facts facts;
-    private final WriteSettings expressions;
+    private final CatalogInfo info;
+    private final WriteSettings writeSettings;
 
-    private TableCode(Facts facts, WriteSettings expressions) {
-        this.facts = facts;
-        this.expressions = expressions;
+    private TableCode(CatalogInfo info, WriteSettings writeSettings) {
+        this.info = info;
+        this.writeSettings = writeSettings;
     }
 
     /**
@@ -123,9 +123,9 @@ public final class TableCode {
     static Map<Table, TableCode> readAll(
             PgConnection target, Collection<Table> tables, Function<Table, List<String>> written) {
         Map<Long, Table> byOid = tables.stream().collect(Collectors.toMap(Table::oid, table -> table));
-        List<Facts> found = target.query(
-                FACTS,
-                row -> Facts.read(row, requireNonNull(byOid.get(row.number(1)))),
+        List<CatalogInfo> found = target.query(
+                CATALOG_QUERY,
+                row -> CatalogInfo.read(row, requireNonNull(byOid.get(row.number(1)))),
                 tables.stream().map(Table::oid).toList(),
                 tables.stream()
                         .map(table -> numbersOf(table, Set.copyOf(written.apply(table))))
@@ -136,15 +136,15 @@ public final class TableCode {
         Supplier<ExpressionSettings> forOurRole = new Lazy<>(() -> ExpressionSettings.forOurRole(target));
         Supplier<ExpressionSettings> forOthers = new Lazy<>(() -> ExpressionSettings.forUntrustedRole(target));
         Map<Table, TableCode> codes = new HashMap<>();
-        for (Facts each : found) {
-            WriteSettings expressions = WriteSettings.none(each.table());
-            if (each.runs()) {
-                expressions = WriteSettings.under(
-                        (each.actor().isPresent() ? forOthers : forOurRole).get(), target, each.table());
-            } else if (each.computes()) {
-                expressions = WriteSettings.under(ExpressionSettings.withoutPath(target), target, each.table());
+        for (CatalogInfo each : found) {
+            WriteSettings writeSettings = WriteSettings.none(each.table());
+            if (each.runsUserCode()) {
+                writeSettings = WriteSettings.under(
+                        (each.untrustedRole().isPresent() ? forOthers : forOurRole).get(), target, each.table());
+            } else if (each.dependsOnSettings()) {
+                writeSettings = WriteSettings.under(ExpressionSettings.withoutPath(target), target, each.table());
             }
-            codes.put(each.table(), new TableCode(each, expressions));
+            codes.put(each.table(), new TableCode(each, writeSettings));
         }
         return codes;
     }
@@ -157,7 +157,7 @@ public final class TableCode {
     }
 
     /** Returns the sandbox that writes the table through this connection. */
-    public TableOwnerSandbox on(PgConnection connection) {
+    public TableOwnerSandbox sandbox(PgConnection connection) {
         return new TableOwnerSandbox(connection, this, settings());
     }
 
@@ -166,49 +166,49 @@ public final class TableCode {
      * written.
      */
     public Table table() {
-        return expressions.table();
+        return writeSettings.table();
     }
 
     /** Returns whether only a {@link TableOwnerSandbox} may write to the table, which rules out COPY. */
-    public boolean isConfined() {
-        return facts.actor().isPresent() || expressions.needsFunction();
+    public boolean isSandboxed() {
+        return info.untrustedRole().isPresent() || writeSettings.needsFunction();
     }
 
     /**
      * Returns the table under the name that statements for its sandbox must use: its own name, or the view's name if it
      * needs the view.
      */
-    Table addressed() {
+    Table tableOrView() {
         return needsView() ? table().renamed(VIEW) : table();
     }
 
     /** Returns whether the role that writes the table cannot access all of its rows directly. */
     boolean needsView() {
-        return actor().restricted();
+        return writingRole().restricted();
     }
 
     /** Returns whether the table has code, or is sandboxed as if it had. */
-    boolean exists() {
-        return facts.runs() || isConfined();
+    boolean hasCode() {
+        return info.runsUserCode() || isSandboxed();
     }
 
     /** Returns whether some of the code is in triggers or rules. */
-    boolean fires() {
-        return facts.fires();
+    boolean hasTriggersOrRules() {
+        return info.hasTriggersOrRules();
     }
 
     /** Returns whether a role that lacks some of pgtandem's privileges can change the code. */
     boolean isUntrusted() {
-        return facts.actor().isPresent();
+        return info.untrustedRole().isPresent();
     }
 
     /** Returns the role that writes the table if it is sandboxed. */
-    Actor actor() {
-        return facts.actor().orElse(facts.ourselves());
+    Role writingRole() {
+        return info.untrustedRole().orElse(info.ourRole());
     }
 
     ExpressionSettings settings() {
-        return expressions.settings();
+        return writeSettings.settings();
     }
 
     /** Returns whether writing the table needs settings other than the connection's. */
@@ -217,6 +217,6 @@ public final class TableCode {
     }
 
     Optional<NewCodeGuard> guard() {
-        return facts.guard();
+        return info.guard();
     }
 }

@@ -29,16 +29,16 @@ public final class TableOwnerSandbox {
      * Sets the search path for the target's own deferred triggers, which often call functions in {@code public} by
      * unqualified names.
      */
-    public static final String CODES_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
+    public static final String SET_TRIGGER_SEARCH_PATH = "SET LOCAL search_path = pg_catalog, public, pg_temp";
 
     /**
      * A cheap test for triggers that could fire, so that most tables do not need the full {@link TableCode} query. A
      * partitioned table always passes, because its partitions may have triggers.
      */
-    private static final String ANY_FIRES = """
+    private static final String MAY_FIRE_TRIGGERS = """
             SELECT true FROM pg_class c WHERE oid = ANY (?::oid[]) AND (relkind = 'p'
                 OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND @USERS_TRIGGER@))
-            """.replace("@USERS_TRIGGER@", UserCode.IS_USERS_TRIGGER);
+            """.replace("@USERS_TRIGGER@", UserCode.IS_USER_TRIGGER);
 
     private static final Object[] NO_COLUMNS = {};
 
@@ -57,7 +57,7 @@ public final class TableOwnerSandbox {
      * because planning it can call the functions of an index or a partition key.
      */
     public static void execute(PgConnection target, Table table, TableStatement statement) {
-        TableCode code = requireNonNull(lockedAndRead(target, List.of(table)).get(table));
+        TableCode code = requireNonNull(lockAndRead(target, List.of(table)).get(table));
         new TableOwnerSandbox(target, code, code.settings().forConstantsIn(statement.sqlFor(table))).change(statement);
     }
 
@@ -66,24 +66,27 @@ public final class TableOwnerSandbox {
      * not apply to TRUNCATE.
      */
     static void truncate(PgConnection target, List<Table> tables) {
-        String statement = "TRUNCATE " + tables.stream().map(Table::rows).collect(joining(", "));
-        target.execute(NewCodeGuard.lockOf(tables));
-        if (!target.queryBoolean(ANY_FIRES, tables.stream().map(Table::oid).toList())) {
+        String statement = "TRUNCATE " + tables.stream().map(Table::fromItem).collect(joining(", "));
+        target.execute(NewCodeGuard.lockStatement(tables));
+        if (!target.queryBoolean(
+                MAY_FIRE_TRIGGERS, tables.stream().map(Table::oid).toList())) {
             target.execute(statement);
             return;
         }
-        List<TableCode> firing = lockedAndRead(target, tables).values().stream()
-                .filter(TableCode::fires)
+        List<TableCode> firing = lockAndRead(target, tables).values().stream()
+                .filter(TableCode::hasTriggersOrRules)
                 .toList();
         firing.stream()
                 .filter(TableCode::isUntrusted)
                 .findFirst()
                 .or(() -> firing.stream().findFirst())
-                .ifPresentOrElse(code -> code.on(target).count(statement, NO_COLUMNS), () -> target.execute(statement));
+                .ifPresentOrElse(
+                        code -> code.sandbox(target).executeAndCount(statement, NO_COLUMNS),
+                        () -> target.execute(statement));
     }
 
-    private static Map<Table, TableCode> lockedAndRead(PgConnection target, List<Table> tables) {
-        target.execute(NewCodeGuard.lockOf(tables));
+    private static Map<Table, TableCode> lockAndRead(PgConnection target, List<Table> tables) {
+        target.execute(NewCodeGuard.lockStatement(tables));
         return TableCode.readAll(
                 target, tables, table -> List.copyOf(table.columnsByName().keySet()));
     }
@@ -93,7 +96,7 @@ public final class TableOwnerSandbox {
      * that prevents alteration until the transaction ends.
      */
     boolean isStale() {
-        return code.guard().filter(guard -> !guard.holds(target)).isPresent();
+        return code.guard().filter(guard -> !guard.lockAndCheck(target)).isPresent();
     }
 
     /**
@@ -111,37 +114,37 @@ public final class TableOwnerSandbox {
      * Runs work, such as a COPY, on a table that is not sandboxed, under the settings that the table's expressions
      * need.
      */
-    public <T> T around(Supplier<T> work) {
+    public <T> T withSettings(Supplier<T> work) {
         if (settings.values().isEmpty()) {
             return work.get();
         }
-        target.execute(settings.enter());
+        target.execute(settings.setStatement());
         T result = work.get();
-        target.execute(ExpressionSettings.LEAVE);
+        target.execute(ExpressionSettings.RESTORE_OURS);
         return result;
     }
 
     /** Runs a statement on the table, and returns the number of rows changed. */
     public long change(TableStatement statement) {
-        return change(statement.sqlFor(code.addressed()), NO_COLUMNS);
+        return change(statement.sqlFor(code.tableOrView()), NO_COLUMNS);
     }
 
     /**
      * Adds a statement to the pipeline, or runs it immediately if the table is sandboxed.
      *
-     * @param sql must name the table as {@link TableCode#addressed} does
+     * @param sql must name the table as {@link TableCode#tableOrView} does
      */
     static void change(
             Pipeline pipeline, TableCode code, String sql, long expected, LongConsumer onOtherCount, Object[] columns) {
-        if (code.isConfined()) {
-            long count = code.on(pipeline.direct()).change(sql, columns);
+        if (code.isSandboxed()) {
+            long count = code.sandbox(pipeline.flushedConnection()).change(sql, columns);
             if (count != expected) {
                 onOtherCount.accept(count);
             }
         } else if (code.needsSettings()) {
-            pipeline.add(code.settings().enter());
+            pipeline.add(code.settings().setStatement());
             pipeline.addExpecting(expected, sql, onOtherCount, columns);
-            pipeline.add(ExpressionSettings.LEAVE);
+            pipeline.add(ExpressionSettings.RESTORE_OURS);
         } else {
             pipeline.addExpecting(expected, sql, onOtherCount, columns);
         }
@@ -150,29 +153,29 @@ public final class TableOwnerSandbox {
     /**
      * Runs a query for the tableoid and ctid of rows.
      *
-     * @param sql must name the table as {@link TableCode#addressed} does
+     * @param sql must name the table as {@link TableCode#tableOrView} does
      */
     <T> List<T> locate(String sql, Object[] columns, Function<Row, T> reader) {
         TableOwnerSandbox exact = new TableOwnerSandbox(target, code, settings.withExactText());
-        return code.isConfined()
+        return code.isSandboxed()
                 ? withView(() -> exact.call(sql, columns, true, reader))
-                : exact.around(() -> target.query(sql, reader, columns));
+                : exact.withSettings(() -> target.query(sql, reader, columns));
     }
 
     private long change(String sql, Object[] columns) {
-        return withView(() -> count(sql, columns));
+        return withView(() -> executeAndCount(sql, columns));
     }
 
     /** Runs a statement, and returns the number of rows changed. */
-    private long count(String sql, Object[] columns) {
-        return code.isConfined()
+    private long executeAndCount(String sql, Object[] columns) {
+        return code.isSandboxed()
                 ? call(sql, columns, false, row -> row.number(1)).get(0)
-                : around(() -> target.update(sql, columns));
+                : withSettings(() -> target.update(sql, columns));
     }
 
     private <T> List<T> call(String sql, Object[] columns, boolean returnsRows, Function<Row, T> reader) {
-        return new SecurityDefiner(target, code.actor().name())
-                .call(code.actor().oid(), sql, columns, settings.values(), returnsRows, reader);
+        return new SecurityDefiner(target, code.writingRole().name())
+                .call(code.writingRole().oid(), sql, columns, settings.values(), returnsRows, reader);
     }
 
     /**
@@ -184,14 +187,14 @@ public final class TableOwnerSandbox {
         if (!code.needsView()) {
             return work.get();
         }
-        String view = code.addressed().name().sql();
-        UserEventTriggers.executeUnseen(
+        String view = code.tableOrView().name().sql();
+        UserEventTriggers.executeWithoutFiring(
                 target,
                 "CREATE VIEW " + view + " AS SELECT tableoid, ctid, * FROM "
-                        + code.table().rows() + "; GRANT ALL ON " + view + " TO "
-                        + Sql.identifier(code.actor().name()));
+                        + code.table().fromItem() + "; GRANT ALL ON " + view + " TO "
+                        + Sql.identifier(code.writingRole().name()));
         T result = work.get();
-        UserEventTriggers.executeUnseen(target, "DROP VIEW " + view);
+        UserEventTriggers.executeWithoutFiring(target, "DROP VIEW " + view);
         return result;
     }
 }

@@ -34,33 +34,33 @@ import org.pgtandem.model.Problem;
  */
 public final class TableWriter {
     /** Adds the DELETE and UPDATE statements to a pipeline. */
-    private interface Editing {
+    private interface DeleteAndUpdateStep {
         /** @param onMissing is called with the number of deleted rows that the target did not have, if there are any */
         void addTo(Pipeline pipeline, LongConsumer onMissing);
     }
 
     /** The statements for a series of changes, ready to be sent. */
     final class Prepared {
-        private final Editing editing;
+        private final DeleteAndUpdateStep deletesAndUpdates;
         private final boolean onlyInserts;
         private final List<Tuple> inserted;
 
-        private Prepared(Editing editing, boolean onlyInserts, List<Tuple> inserted) {
-            this.editing = editing;
+        private Prepared(DeleteAndUpdateStep deletesAndUpdates, boolean onlyInserts, List<Tuple> inserted) {
+            this.deletesAndUpdates = deletesAndUpdates;
             this.onlyInserts = onlyInserts;
             this.inserted = inserted;
         }
 
         long tableOid() {
-            return shape.table.oid();
+            return binding.table.oid();
         }
 
         TableCode code() {
-            return shape.code;
+            return binding.code;
         }
 
-        boolean hasFixedPlans() {
-            return shape.probes || (onlyInserts && !runsCode());
+        boolean usesGenericPlans() {
+            return binding.usesKeyLookups || (onlyInserts && !runsCode());
         }
 
         /**
@@ -70,20 +70,20 @@ public final class TableWriter {
          *     have
          */
         void addTo(Pipeline pipeline, Map<TableName, Long> missing) {
-            editing.addTo(pipeline, count -> missing.merge(sourceName(), count, Long::sum));
-            Inserts.add(pipeline, shape, inserted);
+            deletesAndUpdates.addTo(pipeline, count -> missing.merge(sourceName(), count, Long::sum));
+            Inserts.add(pipeline, binding, inserted);
         }
     }
 
     private final TableMapping mapping;
     private final String encoding;
-    private final ColumnBinding shape;
+    private final ColumnBinding binding;
     private volatile @Nullable TableWriter successor;
 
-    private TableWriter(TableMapping mapping, String encoding, ColumnBinding shape) {
+    private TableWriter(TableMapping mapping, String encoding, ColumnBinding binding) {
         this.mapping = mapping;
         this.encoding = encoding;
-        this.shape = shape;
+        this.binding = binding;
     }
 
     /**
@@ -94,7 +94,7 @@ public final class TableWriter {
         TableLayout layout = mapping.layout();
         Optional<Table> table = TargetTables.find(target, mapping.targetName());
 
-        List<String> obstacles = table.map(found -> TableMatch.obstacles(layout, found))
+        List<String> obstacles = table.map(found -> TableMatch.incompatibilities(layout, found))
                 .orElse(List.of("The target has no such table."));
         if (!obstacles.isEmpty()) {
             throw PgtandemException.blocked(Problem.of(
@@ -103,7 +103,7 @@ public final class TableWriter {
                             "Make the target's table match again.")
                     .at(layout.name().toString(), null, null));
         }
-        return of(target, mapping, TableCode.read(target, table.orElseThrow(), layout.written()));
+        return of(target, mapping, TableCode.read(target, table.orElseThrow(), layout.writtenColumns()));
     }
 
     /**
@@ -113,20 +113,21 @@ public final class TableWriter {
     public static Map<TargetName, TableWriter> openAll(PgConnection target, List<TableMapping> mappings) {
         Map<TargetName, Table> tables = TargetTables.findAll(
                 target, mappings.stream().map(TableMapping::targetName).toList());
-        Map<Table, TableMapping> fitting = new LinkedHashMap<>();
+        Map<Table, TableMapping> compatible = new LinkedHashMap<>();
         for (TableMapping mapping : mappings) {
             Table table = tables.get(mapping.targetName());
-            if (table != null && TableMatch.obstacles(mapping.layout(), table).isEmpty()) {
-                fitting.put(table, mapping);
+            if (table != null
+                    && TableMatch.incompatibilities(mapping.layout(), table).isEmpty()) {
+                compatible.put(table, mapping);
             }
         }
         Map<TargetName, TableWriter> writers = new HashMap<>();
         TableCode.readAll(
                         target,
-                        fitting.keySet(),
-                        table -> requireNonNull(fitting.get(table)).layout().written())
+                        compatible.keySet(),
+                        table -> requireNonNull(compatible.get(table)).layout().writtenColumns())
                 .forEach((table, code) -> {
-                    TableMapping mapping = requireNonNull(fitting.get(table));
+                    TableMapping mapping = requireNonNull(compatible.get(table));
                     writers.put(mapping.targetName(), of(target, mapping, code));
                 });
         return writers;
@@ -139,7 +140,7 @@ public final class TableWriter {
 
     /** Returns a writer for the same table that takes changes in binary format. */
     public TableWriter forBinary() {
-        return new TableWriter(mapping, encoding, new ColumnBinding(shape.layout, shape.code, encoding, true));
+        return new TableWriter(mapping, encoding, new ColumnBinding(binding.layout, binding.code, encoding, true));
     }
 
     /** Returns this writer, or the writer that replaced it after the table was altered on the target. */
@@ -152,7 +153,7 @@ public final class TableWriter {
      * Replaces this writer if its {@link NewCodeGuard} shows that the table was altered. Call it inside a transaction.
      */
     void refresh(PgConnection target) {
-        if (current().shape.code.on(target).isStale()) {
+        if (current().binding.code.sandbox(target).isStale()) {
             successor = reopen(target);
         }
     }
@@ -160,7 +161,7 @@ public final class TableWriter {
     /** Returns a new writer for the same value format, based on the table's current definition. */
     TableWriter reopen(PgConnection target) {
         TableWriter fresh = open(target, mapping);
-        return shape.binary ? fresh.forBinary() : fresh;
+        return binding.binary ? fresh.forBinary() : fresh;
     }
 
     /**
@@ -172,23 +173,23 @@ public final class TableWriter {
     }
 
     public TableLayout layout() {
-        return shape.layout;
+        return binding.layout;
     }
 
     boolean isBinary() {
-        return shape.binary;
+        return binding.binary;
     }
 
     boolean runsCode() {
-        return shape.code.exists();
+        return binding.code.hasCode();
     }
 
     Table table() {
-        return shape.table;
+        return binding.table;
     }
 
-    ColumnBinding shape() {
-        return shape;
+    ColumnBinding binding() {
+        return binding;
     }
 
     /**
@@ -197,14 +198,14 @@ public final class TableWriter {
      * retries with fewer changes.
      */
     Prepared prepare(List<RowChange> changes) {
-        NetChanges net = new NetChanges(shape.keyPlaces, shape.writtenPlaces, changes);
+        NetChanges net = new NetChanges(binding.keyIndexes, binding.writtenIndexes, changes);
         List<NetChanges.NetRow> existing = net.existing();
-        List<Tuple> passingKeys = shape.keyless ? List.of() : net.passingKeys();
-        if (existing.isEmpty() && passingKeys.isEmpty()) {
+        List<Tuple> temporaryKeys = binding.keyless ? List.of() : net.temporaryKeys();
+        if (existing.isEmpty() && temporaryKeys.isEmpty()) {
             return new Prepared((pipeline, onMissing) -> {}, true, net.inserted());
         }
         try {
-            return new Prepared(editing(net, existing, passingKeys), false, net.inserted());
+            return new Prepared(prepareDeletesAndUpdates(net, existing, temporaryKeys), false, net.inserted());
         } catch (RowCountException mismatch) {
             return new Prepared(
                     (pipeline, onMissing) -> {
@@ -215,11 +216,12 @@ public final class TableWriter {
         }
     }
 
-    private Editing editing(NetChanges net, List<NetChanges.NetRow> existing, List<Tuple> passingKeys) {
-        Editing edits = shape.keyless
-                ? (pipeline, onMissing) -> KeylessRows.add(pipeline, shape, existing, onMissing)
-                : byKey(existing, net.keysMove());
-        ArrayStatement passing = deletionOf(passingKeys);
+    private DeleteAndUpdateStep prepareDeletesAndUpdates(
+            NetChanges net, List<NetChanges.NetRow> existing, List<Tuple> temporaryKeys) {
+        DeleteAndUpdateStep edits = binding.keyless
+                ? (pipeline, onMissing) -> KeylessRows.add(pipeline, binding, existing, onMissing)
+                : byKey(existing, net.changesKeys());
+        ArrayStatement temporaryKeyCheck = absenceCheck(temporaryKeys);
         boolean needsEveryRow = net.deletesUpdatedRows();
         return (pipeline, onMissing) -> {
             edits.addTo(pipeline, missing -> {
@@ -228,8 +230,8 @@ public final class TableWriter {
                 }
                 onMissing.accept(missing);
             });
-            if (passing != null) {
-                passing.addExpecting(pipeline, shape.code, 0, found -> {
+            if (temporaryKeyCheck != null) {
+                temporaryKeyCheck.addExpecting(pipeline, binding.code, 0, found -> {
                     throw new RowCountException(
                             "The target has a row with a key that the source used only temporarily.");
                 });
@@ -241,45 +243,46 @@ public final class TableWriter {
      * Returns a statement that checks that the target has none of these keys, or null if there are no keys. The check
      * is a DELETE because a sandbox can run that as the table's owner too. If it deletes any row, it is rolled back.
      */
-    private @Nullable ArrayStatement deletionOf(List<Tuple> keys) {
+    private @Nullable ArrayStatement absenceCheck(List<Tuple> keys) {
         if (keys.isEmpty()) {
             return null;
         }
         ArrayStatement statement = new ArrayStatement(
-                shape.deleteStatement(shape.columnsAt(shape.keyPlaces)),
-                shape.keyPlaces,
-                DeletesAndUpdates.NO_PLACES,
-                shape.carriersAt(shape.keyPlaces));
-        keys.forEach(key -> statement.add(ColumnBinding.requireComplete(key, shape.keyPlaces), key));
+                binding.deleteStatement(binding.columnsAt(binding.keyIndexes)),
+                binding.keyIndexes,
+                DeletesAndUpdates.NO_INDEXES,
+                binding.parameterTypesAt(binding.keyIndexes));
+        keys.forEach(key -> statement.add(ColumnBinding.requireComplete(key, binding.keyIndexes), key));
         return statement;
     }
 
-    private Editing byKey(List<NetChanges.NetRow> rows, boolean keysMove) {
-        DeletesAndUpdates edits = new DeletesAndUpdates(shape, shape.columnsAt(shape.keyPlaces), shape.keyPlaces);
+    private DeleteAndUpdateStep byKey(List<NetChanges.NetRow> rows, boolean changesKeys) {
+        DeletesAndUpdates edits =
+                new DeletesAndUpdates(binding, binding.columnsAt(binding.keyIndexes), binding.keyIndexes);
         // If any key changes, the rows stay in their original order, because that order worked on the source.
-        for (NetChanges.NetRow row : keysMove || rows.size() < 2 ? rows : inKeyOrder(rows)) {
-            edits.add(row, ColumnBinding.requireComplete(requireNonNull(row.origin), shape.keyPlaces));
+        for (NetChanges.NetRow row : changesKeys || rows.size() < 2 ? rows : inKeyOrder(rows)) {
+            edits.add(row, ColumnBinding.requireComplete(requireNonNull(row.origin), binding.keyIndexes));
         }
-        if (keysMove && edits.hasSeveralUpdates()) {
-            requireKeysStayApart(rows);
+        if (changesKeys && edits.hasSeveralUpdates()) {
+            requireNoKeyReuse(rows);
         }
         return edits::addTo;
     }
 
     /** Sorts the rows roughly into index order, in which the target finds them with far fewer cache misses. */
     private List<NetChanges.NetRow> inKeyOrder(List<NetChanges.NetRow> rows) {
-        int place = shape.leadingKeyPlace();
+        int leadingKey = binding.leadingKeyIndex();
         long[] order = new long[rows.size()];
-        Arrays.setAll(order, index -> requireNonNull(rows.get(index).origin).rank(place) & Long.MAX_VALUE);
+        Arrays.setAll(order, index -> requireNonNull(rows.get(index).origin).sortKey(leadingKey) & Long.MAX_VALUE);
         // The top bits of each rank and the row's index are packed into one long, because sorting primitives is
         // fastest.
         int indexBits = Integer.SIZE - Integer.numberOfLeadingZeros(order.length);
-        int dropped = Math.max(
+        int droppedBits = Math.max(
                 0,
                 indexBits
                         + 1
                         - Long.numberOfLeadingZeros(LongStream.of(order).max().orElse(0)));
-        Arrays.setAll(order, index -> order[index] >>> dropped << indexBits | index);
+        Arrays.setAll(order, index -> order[index] >>> droppedBits << indexBits | index);
         Arrays.sort(order);
         return LongStream.of(order)
                 .mapToObj(packed -> rows.get((int) (packed & ((1L << indexBits) - 1))))
@@ -290,16 +293,16 @@ public final class TableWriter {
      * Fails if a row's new key may be another row's old key. Unless an index forbids it, one UPDATE could then give a
      * row the key by which the next UPDATE looks for a different row.
      */
-    private void requireKeysStayApart(List<NetChanges.NetRow> rows) {
+    private void requireNoKeyReuse(List<NetChanges.NetRow> rows) {
         Map<Integer, NetChanges.NetRow> byOldKey = new HashMap<>();
-        boolean alike = false;
+        boolean hashesCollide = false;
         for (NetChanges.NetRow row : rows) {
-            alike |= byOldKey.put(requireNonNull(row.origin).hash(shape.keyPlaces), row) != null;
+            hashesCollide |= byOldKey.put(requireNonNull(row.origin).hash(binding.keyIndexes), row) != null;
         }
-        if (alike
+        if (hashesCollide
                 || rows.stream()
                         .anyMatch(row -> row.values != null
-                                && !byOldKey.getOrDefault(row.values.hash(shape.keyPlaces), row)
+                                && !byOldKey.getOrDefault(row.values.hash(binding.keyIndexes), row)
                                         .equals(row))) {
             throw new RowCountException("One row's new key is another row's old key.");
         }

@@ -10,9 +10,9 @@ import org.pgtandem.internal.pg.catalog.Table;
  * A TRUNCATE from the stream.
  *
  * @param commit the commit LSN of its transaction, or zero if that is not known
- * @param place the change's own LSN, or its transaction's xid if the change was buffered
+ * @param lsnOrXid the change's own LSN, or its transaction's xid if the change was buffered
  */
-public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place) {
+public record TruncateCommand(List<TableWriter> writers, Lsn commit, long lsnOrXid) {
     /**
      * Empties tables with TRUNCATE if possible. Returns false if it had to use DELETE, as when another table has a
      * foreign key to one of them.
@@ -26,7 +26,7 @@ public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place)
                 throw failure;
             }
         }
-        tables.forEach(table -> TableOwnerSandbox.execute(target, table, from -> "DELETE FROM " + from.rows()));
+        tables.forEach(table -> TableOwnerSandbox.execute(target, table, from -> "DELETE FROM " + from.fromItem()));
         return false;
     }
 
@@ -36,7 +36,7 @@ public record TruncateCommand(List<TableWriter> writers, Lsn commit, long place)
         ConflictResolver.refusalOf(() -> target.inSavepoint(() -> empty(target, tables)))
                 .ifPresent(refusal -> {
                     throw new BatchRejectedException(
-                            ConflictDetail.of(writers.get(0).sourceName(), "TRUNCATE", commit, place, refusal));
+                            ConflictDetail.of(writers.get(0).sourceName(), "TRUNCATE", commit, lsnOrXid, refusal));
                 });
     }
 }

@@ -33,6 +33,8 @@ record UniqueIndex(
                     coalesce(pg_get_expr(indpred, indrelid), 'true')
                 FROM pg_index WHERE indexrelid = to_regclass(?) AND (indisunique OR indisexclusion)
                 """,
-                row -> new UniqueIndex(row.number(1), row.texts(2), row.texts(3), row.texts(4), row.text(5)), name);
+                row -> new UniqueIndex(
+                        row.number(1), row.textArray(2), row.textArray(3), row.textArray(4), row.text(5)),
+                name);
     }
 }

@@ -12,7 +12,7 @@ public final class WriteConnections {
      * writes.
      */
     public static PgConnection prepare(PgConnection target, String id) {
-        new SuspendedConstraints(target, id).silence();
+        new SuspendedConstraints(target, id).actAsReplicaUnlessSuspended();
         return tune(target);
     }
 

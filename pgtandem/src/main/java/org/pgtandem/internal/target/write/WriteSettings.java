@@ -49,16 +49,16 @@ record WriteSettings(Table table, ExpressionSettings settings, boolean needsFunc
     }
 
     static WriteSettings under(ExpressionSettings settings, PgConnection target, Table table) {
-        List<Map.Entry<String, Boolean>> money = settings.readsMoneyOtherwise()
+        List<Map.Entry<String, Boolean>> money = settings.hasNonCMonetaryLocale()
                 ? target.query(MONEY_COLUMNS, row -> Map.entry(row.text(1), row.flag(2)), table.oid())
                 : List.of();
         if (money.isEmpty()) {
-            return new WriteSettings(table, settings, settings.printsDatesOtherwise());
+            return new WriteSettings(table, settings, settings.hasNonIsoDateStyle());
         }
         if (!money.stream().allMatch(Map.Entry::getValue)) {
             // Money inside an array, a range or a composite can only be parsed by its input function, so the source's
             // lc_monetary cannot be used.
-            return new WriteSettings(table, settings.without("lc_monetary"), settings.printsDatesOtherwise());
+            return new WriteSettings(table, settings.without("lc_monetary"), settings.hasNonIsoDateStyle());
         }
         List<String> names = money.stream().map(Map.Entry::getKey).toList();
         List<Column> columns = table.columns().stream()

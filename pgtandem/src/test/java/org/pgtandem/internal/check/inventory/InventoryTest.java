@@ -22,7 +22,7 @@ import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Reports;
 import org.pgtandem.testing.Servers;
 
@@ -185,7 +185,7 @@ class InventoryTest {
     }
 
     @Test
-    void betweenVersionsEachKindIsFoundUnderItsNameAlsoOnTheWayBack() {
+    void betweenVersionsEachKindIsFoundUnderItsNameAlsoInReverse() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.target.sql("CREATE SCHEMA theirs; CREATE SEQUENCE theirs.n; CREATE VIEW their_view AS SELECT 1 AS n");
             // Only the newer version quotes these names.
@@ -204,8 +204,8 @@ class InventoryTest {
             VerifyReport back = pair.subscription().verify(ALL);
             assertThat(lines(back)).isEmpty();
             assertThat(back.leftOut())
-                    .anySatisfy(
-                            line -> assertThat(line).contains("a way back does not take", "view public.their_view"));
+                    .anySatisfy(line -> assertThat(line)
+                            .contains("a reverse subscription does not replicate", "view public.their_view"));
         }
     }
 
@@ -264,10 +264,10 @@ class InventoryTest {
     void migrationsThatRunMeanwhileRaiseNoAlarm() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(BASE);
-            try (Repeating migrations = new Repeating(
+            try (RepeatingStatement migrations = new RepeatingStatement(
                             pair.source,
                             "DROP TABLE IF EXISTS passing CASCADE; CREATE TABLE passing (id serial PRIMARY KEY); CREATE VIEW of_passing AS TABLE passing; SELECT pg_sleep(0.3)");
-                    Repeating temporary = new Repeating(
+                    RepeatingStatement temporary = new RepeatingStatement(
                             pair.source,
                             "CREATE TEMP TABLE scratch (id serial PRIMARY KEY) ON COMMIT DROP; SELECT pg_sleep(0.02)")) {
                 for (int round = 0; round < 3; round++) {
@@ -418,7 +418,7 @@ class InventoryTest {
                 PgConnection target =
                         PgConnection.open(Endpoint.parse(Side.TARGET, pair.target.uri(), Map.of()), "test")) {
             return Inventory.take(new BothSides<>(source, target), new SubscriptionStore(target).require("default"))
-                    .gaps()
+                    .unreplicated()
                     .stream()
                     .map(UnreplicatedObject::identity)
                     .toList();

@@ -9,13 +9,14 @@ class SnapshotTest {
     @Test
     void seesWhatHadEndedWhenItWasTaken() {
         Snapshot snapshot = new Snapshot("100:105:100,103");
-        assertThat(IntStream.rangeClosed(99, 106).filter(snapshot::sees)).containsExactly(99, 101, 102, 104);
+        assertThat(IntStream.rangeClosed(99, 106).filter(snapshot::isVisible)).containsExactly(99, 101, 102, 104);
     }
 
     @Test
     void widensIdsAcrossAWraparound() {
         long epoch = 1L << 32;
         Snapshot snapshot = new Snapshot((epoch - 2) + ":" + (epoch + 5) + ":" + (epoch - 2) + "," + (epoch + 3));
-        assertThat(IntStream.of(-3, -2, -1, 3, 4, 5).filter(snapshot::sees)).containsExactly(-3, -1, 4);
+        assertThat(IntStream.of(-3, -2, -1, 3, 4, 5).filter(snapshot::isVisible))
+                .containsExactly(-3, -1, 4);
     }
 }

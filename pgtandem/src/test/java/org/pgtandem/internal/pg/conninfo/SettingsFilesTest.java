@@ -82,7 +82,7 @@ class SettingsFilesTest {
                 .hasMessageContainingAll(services.toString(), "UTF-16", "Save it as UTF-8")
                 .hasMessageNotContaining("secret");
         assertThat(password("host=db")).isNull();
-        assertThat(new PasswordFile(passwords).objection().orElseThrow())
+        assertThat(new PasswordFile(passwords).whyIgnored().orElseThrow())
                 .contains(passwords.toString(), "UTF-16", "Save it as UTF-8")
                 .doesNotContain("secret");
     }

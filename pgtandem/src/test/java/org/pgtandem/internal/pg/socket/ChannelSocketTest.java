@@ -49,7 +49,7 @@ class ChannelSocketTest {
     }
 
     @Test
-    void carriesMoreThanItsBuffersHoldInBothDirections() throws Exception {
+    void transfersMoreThanItsBuffersHoldInBothDirections() throws Exception {
         byte[] data = new byte[20_000_000];
         new Random(1).nextBytes(data);
         Future<Long> echo = inBackground(() -> peer.getInputStream().transferTo(peer.getOutputStream()));
@@ -88,11 +88,11 @@ class ChannelSocketTest {
 
     @Test
     void aReadOutlastsSilenceWhileThePeerIsAtWork() throws Exception {
-        AtomicInteger asked = new AtomicInteger();
+        AtomicInteger probes = new AtomicInteger();
         // Only every third probe finds the peer at work. Two failed probes in a row must not end the read.
-        socket.limitSilence(Duration.ofMillis(15), () -> asked.incrementAndGet() % 3 == 0);
+        socket.detectStalls(Duration.ofMillis(15), () -> probes.incrementAndGet() % 3 == 0);
         Future<Integer> read = inBackground(() -> socket.getInputStream().read());
-        await().until(() -> asked.get() > 10);
+        await().until(() -> probes.get() > 10);
 
         peer.getOutputStream().write(7);
         assertThat(read.get()).isEqualTo(7);
@@ -100,10 +100,10 @@ class ChannelSocketTest {
 
     @Test
     void aWriteThatNobodyTakesIsGivenUp() {
-        socket.limitSilence(Duration.ofMillis(15), () -> false);
+        socket.detectStalls(Duration.ofMillis(15), () -> false);
 
         assertThatThrownBy(() -> socket.getOutputStream().write(new byte[50_000_000]))
-                .isInstanceOf(StallDetector.Exhausted.class);
+                .isInstanceOf(StallDetector.StalledException.class);
         assertThat(socket.isClosed()).isTrue();
     }
 

@@ -19,7 +19,7 @@ import org.pgtandem.testing.Servers;
 class TablelessStateTest {
     private static final CommentTable NOTES = CommentTable.of("notes", "id int8, note text, tables oid[]");
     private static final CommentTable MANY = CommentTable.inParts("many", "id int8");
-    private static final StoredFormat FIRST = StoredFormat.ofCatalogTables("test_format", NOTES, MANY);
+    private static final StoredFormat FIRST = StoredFormat.ofCommentTables("test_format", NOTES, MANY);
 
     private final Db db = Db.create(Servers.OLDEST_SOURCE.get(), "");
     private final PgConnection connection = open(db);

@@ -17,13 +17,13 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.WriteProbe;
 
 /** The users' event triggers lock nobody out, and those that were replicated do not fire for us. */
 class UsersEventTriggerTest {
-    private static final String NOTING = """
+    private static final String RECORDING_FUNCTION = """
             CREATE TABLE noted (id serial PRIMARY KEY, event text, program text);
             CREATE FUNCTION note() RETURNS event_trigger SECURITY DEFINER LANGUAGE plpgsql AS $$ BEGIN
                 INSERT INTO public.noted (event, program) VALUES (TG_EVENT, current_setting('application_name'));
@@ -36,8 +36,8 @@ class UsersEventTriggerTest {
     @Test
     void bothSidesLetEveryoneInThroughACutoverAndNoRowCollides() {
         try (Pair pair = new Pair();
-                Open target = pair.target.connect()) {
-            pair.source.sql(Doors.SCHEMA + NOTING + LOGIN + """
+                OpenConnection target = pair.target.connect()) {
+            pair.source.sql(WriteProbe.SCHEMA + RECORDING_FUNCTION + LOGIN + """
                     CREATE UNLOGGED TABLE cache AS SELECT 1 AS id;
                     CREATE EVENT TRIGGER at_start ON ddl_command_start EXECUTE FUNCTION note();
                     CREATE EVENT TRIGGER at_end ON ddl_command_end EXECUTE FUNCTION note(); ALTER EVENT TRIGGER at_end ENABLE ALWAYS;
@@ -49,13 +49,13 @@ class UsersEventTriggerTest {
             pair.subscription().resync(List.of("door"));
             await(pair);
             pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
-                Doors.takesWrites(pair.source);
+                WriteProbe.takesWrites(pair.source);
                 assertThat(pair.source.sql(NOTES)).isEqualTo(target.sql(NOTES));
             });
 
             pair.cutover(CutoverOptions.defaults().withReverse(true));
 
-            Doors.assertOnlyWritable(pair.target, pair.source);
+            WriteProbe.assertOnlyWritable(pair.target, pair.source);
             assertThat(pair.source.sql("SHOW default_transaction_read_only")).isEqualTo("on");
             assertThatThrownBy(() -> pair.source.sql("SET default_transaction_read_only = off; DELETE FROM noted"))
                     .hasMessageContaining("fenced");
@@ -63,14 +63,14 @@ class UsersEventTriggerTest {
             assertThat(pair.source.sql(NOTES)).isEqualTo(target.sql(NOTES));
             pair.stop();
             pair.subscription().dropAndUnfence();
-            Doors.assertClean(pair.source);
+            WriteProbe.assertClean(pair.source);
         }
     }
 
     @Test
     void aTriggerThatInsistsOnItsRowDoesNotKeepUsFromLiftingTheFence() {
         try (Pair pair = new Pair()) {
-            pair.source.sql(Doors.SCHEMA + """
+            pair.source.sql(WriteProbe.SCHEMA + """
                     CREATE TABLE visit (id uuid PRIMARY KEY DEFAULT gen_random_uuid());
                     CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$ DECLARE made uuid; BEGIN
                         INSERT INTO public.visit DEFAULT VALUES RETURNING id INTO STRICT made;
@@ -83,19 +83,19 @@ class UsersEventTriggerTest {
                 throw new IllegalStateException("a failure in the pause");
             });
             assertThatThrownBy(() -> pair.cutover(reverse)).hasMessageContaining("takes writes as before");
-            assertThat(Doors.takesWrites(pair.source)).isTrue();
+            assertThat(WriteProbe.takesWrites(pair.source)).isTrue();
 
             pair.cutover(reverse);
             pair.stop();
             pair.subscription().dropAndUnfence();
-            assertThat(Doors.takesWrites(pair.source)).isTrue();
+            assertThat(WriteProbe.takesWrites(pair.source)).isTrue();
         }
     }
 
     @Test
     void theOtherTenantsLoginsAreStillNoted() {
         try (Pair pair = new Pair()) {
-            pair.source.sql(Doors.SCHEMA + NOTING + LOGIN);
+            pair.source.sql(WriteProbe.SCHEMA + RECORDING_FUNCTION + LOGIN);
             pair.start(RunOptions.builder().filter(TableFilter.of("door").where("id = 7")));
             await(pair);
             pair.cutover(CutoverOptions.defaults());
@@ -109,8 +109,8 @@ class UsersEventTriggerTest {
     @Test
     void aLoginToATargetLeavesNoRowAsFarAsTheRoleAllows() {
         try (Pair pair = new Pair();
-                Open watcher = pair.target.connect()) {
-            watcher.sql(NOTING + LOGIN + """
+                OpenConnection watcher = pair.target.connect()) {
+            watcher.sql(RECORDING_FUNCTION + LOGIN + """
                     CREATE ROLE login_plain LOGIN; CREATE ROLE login_granted LOGIN;
                     GRANT SET ON PARAMETER event_triggers TO login_granted;
                     """);
@@ -133,7 +133,7 @@ class UsersEventTriggerTest {
 
     /** {@link Pair#await} would log in to the target as somebody else. */
     private static void await(Pair pair) {
-        Waits.on(() -> {
+        Waits.call(() -> {
             pair.subscription().await(Duration.ofSeconds(60));
             return true;
         });

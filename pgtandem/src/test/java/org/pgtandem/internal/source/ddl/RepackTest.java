@@ -13,7 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Tenant;
@@ -49,7 +49,7 @@ class RepackTest {
     void aRepackChangesNothingOnTheTarget(boolean withEventTriggers, boolean beginsFirst) throws IOException {
         try (Tenant tenant = Tenant.owning(server, server);
                 Pair pair = withEventTriggers ? tenant.admin : new Pair(tenant.pair.source, tenant.admin.target);
-                Open gate = tenant.admin.source.connect()) {
+                OpenConnection gate = tenant.admin.source.connect()) {
             Db source = tenant.admin.source;
             source.sql("CREATE EXTENSION pg_repack");
             tenant.pair.source.sql(TABLE);

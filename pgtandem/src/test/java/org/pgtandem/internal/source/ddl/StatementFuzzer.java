@@ -27,7 +27,7 @@ public final class StatementFuzzer {
     }
 
     private static void keepsQuotedTextWhole(String text, boolean backslashEscapes) {
-        String statement = "SELECT " + Sql.identifier(text) + ", " + Sql.literal(text) + ", " + Sql.block(text);
+        String statement = "SELECT " + Sql.identifier(text) + ", " + Sql.literal(text) + ", " + Sql.dollarQuote(text);
         assertThat(QueryString.split(statement + ";" + statement, backslashEscapes))
                 .containsExactly(statement, statement);
         SqlText tokens = new SqlText(statement, backslashEscapes);
@@ -51,8 +51,8 @@ public final class StatementFuzzer {
     private static void losesNothingBetweenTokens(String text, boolean backslashEscapes) {
         SqlText tokens = new SqlText(text, backslashEscapes);
         int end = 0;
-        for (int place = 0; place < tokens.size(); place++) {
-            Token token = tokens.token(place);
+        for (int index = 0; index < tokens.size(); index++) {
+            Token token = tokens.token(index);
             assertThat(text.substring(end, token.start()).trim()).matches("(?s)|--.*|/\\*.*");
             assertThat(token.end()).isGreaterThan(token.start());
             end = token.end();

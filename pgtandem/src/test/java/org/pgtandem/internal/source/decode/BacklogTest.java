@@ -16,7 +16,7 @@ import org.pgtandem.model.StreamOptions;
 import org.pgtandem.output.Change;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.Servers;
@@ -47,7 +47,7 @@ class BacklogTest {
     @Test
     void aTransactionThatIsOpenAtTheBacklogsEndArrivesOnceItCommits() {
         try (Pair pair = stopped();
-                Open open = pair.source.connect()) {
+                OpenConnection open = pair.source.connect()) {
             open.sql("BEGIN;" + LOAD);
             pair.source.sql("INSERT INTO t VALUES (-1)");
             pair.start();
@@ -88,7 +88,7 @@ class BacklogTest {
     @Test
     void manySmallTransactionsArriveOnceThoughTheirHeadIsReadTwice() {
         try (Pair pair = new Pair();
-                Open spanning = pair.source.connect()) {
+                OpenConnection spanning = pair.source.connect()) {
             pair.replicate("CREATE TABLE log (n int, v text); CREATE TABLE emptied (n int)");
             pair.stop();
             String small =
@@ -113,7 +113,7 @@ class BacklogTest {
     @Test
     void givingUpTheSlotEndsItsCopyToo() {
         try (Pair pair = stopped();
-                Open reader = pair.target.connect()) {
+                OpenConnection reader = pair.target.connect()) {
             pair.source.sql(LOAD + LOAD.replace("SELECT i,", "SELECT -i,"));
             reader.sql("BEGIN; LOCK t IN SHARE MODE");
             pair.start(RunOptions.builder().maxRetainedWal(150 << 20));

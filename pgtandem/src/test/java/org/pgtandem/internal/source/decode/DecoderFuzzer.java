@@ -147,10 +147,10 @@ public final class DecoderFuzzer {
         while (data.remainingBytes() > 0) {
             int index = data.consumeInt(0, messages.size() - 1);
             byte[] message = messages.get(index);
-            int place = data.consumeInt(0, message.length - 1);
-            message[place] = data.consumeByte();
+            int offset = data.consumeInt(0, message.length - 1);
+            message[offset] = data.consumeByte();
             if (data.consumeBoolean()) {
-                messages.set(index, Arrays.copyOf(message, place + 1));
+                messages.set(index, Arrays.copyOf(message, offset + 1));
             }
         }
     }
@@ -189,7 +189,7 @@ public final class DecoderFuzzer {
         @Override
         public void row(RelationMessage relation, RowChange change) {
             changes.add((char) change.message().type() + " of "
-                    + relation.named().fields().size() + " columns from " + describe(change.before()) + " to "
+                    + relation.decode().fields().size() + " columns from " + describe(change.before()) + " to "
                     + describe(change.after()));
         }
 

@@ -64,7 +64,7 @@ class DecoderTest {
     private final class Names implements ChangeHandler {
         @Override
         public void row(RelationMessage relation, RowChange change) {
-            describedAs.add(relation.named().name().toString());
+            describedAs.add(relation.decode().name().toString());
         }
 
         @Override

@@ -7,9 +7,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class LargeTransactionTest {
@@ -18,11 +18,11 @@ class LargeTransactionTest {
     @Test
     void interleavedTransactionsArriveWholeAndInCommitOrder() {
         try (Pair pair = new Pair();
-                Open first = pair.source.connect();
-                Open second = pair.source.connect();
-                Open aborted = pair.source.connect()) {
+                OpenConnection first = pair.source.connect();
+                OpenConnection second = pair.source.connect();
+                OpenConnection aborted = pair.source.connect()) {
             pair.replicate(TABLE);
-            try (Repeating reader = new Repeating(pair.target, "SELECT count(*) FROM t")) {
+            try (RepeatingStatement reader = new RepeatingStatement(pair.target, "SELECT count(*) FROM t")) {
                 first.sql("BEGIN;" + insert(1, 5000));
                 second.sql("BEGIN;" + insert(10_001, 13_000));
                 aborted.sql("BEGIN;" + insert(20_001, 25_000));
@@ -43,7 +43,7 @@ class LargeTransactionTest {
     void aDescriptionFromARolledBackSavepointDoesNotOutliveLaterDdl() {
         try (Server server = Servers.start("16.4", Map.of());
                 Pair pair = new Pair(server, Servers.NEWEST_TARGET.get());
-                Open open = pair.source.connect()) {
+                OpenConnection open = pair.source.connect()) {
             pair.replicate(TABLE);
             open.sql("BEGIN; SAVEPOINT s;" + insert(1, 5000));
             pair.await();
@@ -63,7 +63,7 @@ class LargeTransactionTest {
     @Test
     void aSavepointThatSpansARestartIsStillRolledBack() {
         try (Pair pair = new Pair();
-                Open open = pair.source.connect()) {
+                OpenConnection open = pair.source.connect()) {
             pair.replicate(TABLE);
             open.sql("BEGIN; INSERT INTO t VALUES (0); SAVEPOINT s;" + insert(1, 20_000) + "SAVEPOINT inner_one");
             pair.await();

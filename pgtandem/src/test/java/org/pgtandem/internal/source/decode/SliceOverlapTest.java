@@ -13,23 +13,23 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class SliceOverlapTest {
     @Test
-    void theWholeGoesOnWhereTheHeadEndedHoweverOftenItDescribesTables() {
+    void theFullSliceContinuesWhereItsHeadEndedHoweverOftenItDescribesTables() {
         assertThat(restOf("B R Ione Itwo", "B R Ione Y R Itwo R Ithree C")).containsExactly("R", "Ithree", "C");
         assertThat(restOf("", "B R Ione")).containsExactly("B", "R", "Ione");
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"B Ione Iother C", "B Itwo Ione C", "B Ione"})
-    void aWholeThatDiffersIsRefused(String whole) {
+    void aFullSliceThatDiffersFromItsHeadIsRefused(String whole) {
         assertThatThrownBy(() -> restOf("B Ione Itwo", whole)).hasMessageContaining("read again");
     }
 
     private static List<String> restOf(String head, String whole) {
         SliceOverlap overlap = new SliceOverlap();
-        words(head).forEach(word -> overlap.note(message(word)));
+        words(head).forEach(word -> overlap.addToHead(message(word)));
         overlap.end();
         Deque<String> rest = words(whole);
-        overlap.drop(reader -> {
+        overlap.discardHead(reader -> {
             while (!rest.isEmpty()) {
                 if (!reader.test(message(rest.remove()))) {
                     return true;

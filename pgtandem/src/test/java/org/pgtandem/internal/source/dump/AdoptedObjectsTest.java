@@ -8,7 +8,7 @@ import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Released;
+import org.pgtandem.testing.ReleasedLibrary;
 import org.pgtandem.testing.Servers;
 
 /** Objects that {@code ALTER EXTENSION ... ADD} has made members of an extension, which pg_dump leaves out. */
@@ -35,7 +35,7 @@ class AdoptedObjectsTest {
             """;
 
     @Test
-    void theyAreReplicatedAsAUsersFromTheCopyToTheWayBack() {
+    void theyAreReplicatedAsUserObjectsFromTheCopyToTheReverseSubscription() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(QUEUE);
             pair.assertCatchesUp();
@@ -94,7 +94,7 @@ class AdoptedObjectsTest {
                     CREATE FUNCTION greeting() RETURNS text LANGUAGE sql AS 'SELECT ''hi''';
                     ALTER EXTENSION tcn ADD TABLE mail; ALTER EXTENSION tcn ADD SEQUENCE mail_id_seq; ALTER EXTENSION tcn ADD FUNCTION greeting();
                     """);
-            Released.run(pair, "default", "run");
+            ReleasedLibrary.run(pair, "default", "run");
             assertThat(pair.target.sql("SELECT to_regclass('mail'), to_regclass('events')"))
                     .isEqualTo("|");
             pair.start();

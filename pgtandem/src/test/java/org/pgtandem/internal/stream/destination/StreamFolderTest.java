@@ -27,7 +27,7 @@ import org.pgtandem.output.Commit;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.testing.Jvm;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Streams;
 
 /** A folder holds each change exactly once, in files that appear only when complete. */
@@ -81,7 +81,7 @@ class StreamFolderTest {
     @Test
     void outlastsKills() throws IOException {
         try (Streams streams = new Streams(ITEMS + insertion(30_000))) {
-            try (Repeating traffic = new Repeating(streams.source, insertion(3))) {
+            try (RepeatingStatement traffic = new RepeatingStatement(streams.source, insertion(3))) {
                 traffic.awaitMore(1);
                 killOnceItHas(streams, name -> name.endsWith(".partial"));
                 for (int round = 0; round < 2; round++) {

@@ -67,8 +67,8 @@ final class DebeziumComparison {
         for (String operation : new LinkedHashSet<>(operations)) {
             List<JsonNode> left = where(theirs, DebeziumComparison::operation, operation);
             List<JsonNode> right = where(ours, DebeziumComparison::operation, operation);
-            for (int place = 0; place < Math.min(left.size(), right.size()); place++) {
-                compare(table, "", withoutClocks(left.get(place)), withoutClocks(right.get(place)));
+            for (int index = 0; index < Math.min(left.size(), right.size()); index++) {
+                compare(table, "", withoutClocks(left.get(index)), withoutClocks(right.get(index)));
             }
         }
     }

@@ -47,12 +47,12 @@ class FormatsTest {
     void theRowsCanBeRebuiltFromEachFormat(String name, Servers source) throws Exception {
         Recording recording = record(source, caseNamed(name), "jsonl", "csv", "sql");
 
-        Map<List<Object>, Long> rows = Rebuilt.rowsOf(pair.source);
+        Map<List<Object>, Long> rows = RebuiltTables.rowsOf(pair.source);
         assertThat(rows).isNotEmpty();
-        assertThat(Rebuilt.rowsAfter(Rebuilt.fromJsonLines(recording.text("jsonl"))))
+        assertThat(RebuiltTables.rowsAfter(RebuiltTables.fromJsonLines(recording.text("jsonl"))))
                 .as("jsonl")
                 .isEqualTo(rows);
-        assertThat(Rebuilt.rowsAfter(Rebuilt.fromCsv(pair.target, recording.files("csv"))))
+        assertThat(RebuiltTables.rowsAfter(RebuiltTables.fromCsv(pair.target, recording.files("csv"))))
                 .as("csv")
                 .isEqualTo(rows);
         assertReplays(recording);
@@ -63,9 +63,9 @@ class FormatsTest {
     void sqlReplaysDdlAndTheOthersAgreeOnTheRowsAroundIt(String name) throws Exception {
         Recording recording = record(Servers.NEWEST_SOURCE, caseNamed(name), "jsonl", "csv", "sql");
 
-        assertThat(Rebuilt.fromCsv(pair.target, recording.files("csv")))
+        assertThat(RebuiltTables.fromCsv(pair.target, recording.files("csv")))
                 .isNotEmpty()
-                .isEqualTo(Rebuilt.fromJsonLines(recording.text("jsonl")));
+                .isEqualTo(RebuiltTables.fromJsonLines(recording.text("jsonl")));
         assertReplays(recording);
     }
 
@@ -75,9 +75,9 @@ class FormatsTest {
     void sqlStopsAtDdlThatItCannotReplay(String name, String error) throws Exception {
         Recording recording = record(Servers.NEWEST_SOURCE, caseNamed(name), "jsonl", "csv", "sql");
 
-        assertThat(Rebuilt.fromCsv(pair.target, recording.files("csv")))
+        assertThat(RebuiltTables.fromCsv(pair.target, recording.files("csv")))
                 .isNotEmpty()
-                .isEqualTo(Rebuilt.fromJsonLines(recording.text("jsonl")));
+                .isEqualTo(RebuiltTables.fromJsonLines(recording.text("jsonl")));
         assertThatThrownBy(() -> pair.target.sql(recording.text("sql"))).hasMessageContaining(error);
     }
 
@@ -131,8 +131,8 @@ class FormatsTest {
     void jsonlAndCsvAreAsTheManualShows() throws Exception {
         Recording recording = record(Servers.NEWEST_SOURCE, example("sql"), "jsonl", "csv");
 
-        assertThat(withoutPlaces(recording.text("jsonl"))).isEqualTo(withoutPlaces(example("json")));
-        assertThat(withoutPlaces(recording.text("csv"))).isEqualTo(withoutPlaces(example("csv")));
+        assertThat(withoutPositions(recording.text("jsonl"))).isEqualTo(withoutPositions(example("json")));
+        assertThat(withoutPositions(recording.text("csv"))).isEqualTo(withoutPositions(example("csv")));
     }
 
     @Test
@@ -228,7 +228,7 @@ class FormatsTest {
     }
 
     private List<String> inserted(List<String> files, String field) throws IOException {
-        return Rebuilt.loadWithCopy(pair.target, files)
+        return RebuiltTables.loadWithCopy(pair.target, files)
                 .valueStream()
                 .filter(record -> record.get("op").asText().equals("insert"))
                 .map(record -> record.get(field).textValue())
@@ -246,7 +246,7 @@ class FormatsTest {
     }
 
     /** Also without the settings of DDL, which depend on the server, and with the samples of sequences last. */
-    private static List<String> withoutPlaces(String output) {
+    private static List<String> withoutPositions(String output) {
         return output.replaceAll("\\b[0-9A-F]+/[0-9A-F]+\\b", "LSN")
                 .replaceAll("(\"xid\":|LSN,\\d+,)\\d+", "$1XID")
                 .replaceAll("\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d\\.\\d{6}Z", "TIME")

@@ -23,7 +23,7 @@ import org.pgtandem.sandbox.Postgres;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.sandbox.ServerModule;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Wal2JsonTwin;
+import org.pgtandem.testing.Wal2JsonComparison;
 
 /** Our output must equal the real wal2json's byte for byte, but for the differences that each test names. */
 class Wal2JsonTest {
@@ -84,7 +84,7 @@ class Wal2JsonTest {
 
     @Test
     void everyTypeHasTheSameNameAndValue() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, EVERY_TYPE, """
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(server, EVERY_TYPE, """
                 SELECT 'INSERT INTO every VALUES (1, ' || string_agg(format('%s, ARRAY[%1$s, NULL]', sample), ', ') || ')'
                     FROM samples \\gexec
                 INSERT INTO every VALUES (2);
@@ -92,15 +92,15 @@ class Wal2JsonTest {
                 INSERT INTO edges VALUES (9007199254740993, 1e-30, 1e100, '', '/é𝄞\u2028'), (-1, -1.50, '-0', '\\x00', '');
                 INSERT INTO edges (id, words) SELECT 0, string_agg(chr(i), '') FROM generate_series(1, 300) i;
                 """)) {
-            assertAlike(twin, OPTIONS);
+            assertAlike(comparison, OPTIONS);
         }
     }
 
     @Test
     void valuesAtTheEdgesDifferOnlyInNanAndQualifiedNames() throws Exception {
-        try (Wal2JsonTwin twin = ofCase("types.sql")) {
+        try (Wal2JsonComparison comparison = ofCase("types.sql")) {
             assertAlike(
-                    twin,
+                    comparison,
                     OPTIONS,
                     new Difference("\"NaN\"", "null"),
                     new Difference("\"public\\.keyed\"", "\"keyed\""));
@@ -110,35 +110,36 @@ class Wal2JsonTest {
     @ParameterizedTest
     @ValueSource(strings = {"toast.sql", "keyless.sql", "names.sql"})
     void rowsAndOldKeysAreTheSame(String file) throws Exception {
-        try (Wal2JsonTwin twin = ofCase(file)) {
-            assertAlike(twin, OPTIONS);
+        try (Wal2JsonComparison comparison = ofCase(file)) {
+            assertAlike(comparison, OPTIONS);
         }
     }
 
     @Test
     void versionOneGivesThePrimaryKeyUnderAnyIdentity() throws Exception {
-        try (Wal2JsonTwin twin = ofCase("keys.sql")) {
+        try (Wal2JsonComparison comparison = ofCase("keys.sql")) {
             assertAlike(
-                    twin,
+                    comparison,
                     OPTIONS,
                     new Difference("(\"table\":\"(?:stock|full_with_key|queue)\"[^{]*),\"pk\":\\{[^}]*}", "$1"));
-            assertThat(twin.ours("include-pk=1"))
+            assertThat(comparison.ours("include-pk=1"))
                     .contains(
                             "\"pk\":{\"pknames\":[\"id\"],\"pktypes\":[\"integer\"]},\"oldkeys\":{\"keynames\":[\"depot\",\"item\"]");
         }
     }
 
     @Test
-    void partitionsAndHeirsGoByTheirOwnNames() throws Exception {
-        try (Wal2JsonTwin twin = ofCase("hierarchies.sql")) {
+    void partitionsAndChildTablesHaveTheirOwnNames() throws Exception {
+        try (Wal2JsonComparison comparison = ofCase("hierarchies.sql")) {
             assertAlike(
-                    twin, List.of("actions=insert,update,delete;" + EVERYTHING, "add-tables=public.trip,public.bus"));
+                    comparison,
+                    List.of("actions=insert,update,delete;" + EVERYTHING, "add-tables=public.trip,public.bus"));
         }
     }
 
     @Test
     void optionsMeanTheSame() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, """
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(server, """
                 CREATE SCHEMA "a b";
                 CREATE TABLE t (v text, b int, a int, PRIMARY KEY (a, b));
                 CREATE TABLE "a b".t (id int PRIMARY KEY);
@@ -159,9 +160,9 @@ class Wal2JsonTest {
                 COMMIT;
                 BEGIN; ALTER TABLE t ADD w numeric(3,1); UPDATE t SET w = 1; ALTER TABLE t DROP v; DELETE FROM t; COMMIT;
                 """)) {
-            assertAlike(twin, OPTIONS);
+            assertAlike(comparison, OPTIONS);
             assertAlike(
-                    twin,
+                    comparison,
                     List.of(
                             "include-xids=on",
                             "include-timestamp=true",
@@ -188,11 +189,12 @@ class Wal2JsonTest {
 
     @Test
     void aTransactionTooLargeToHoldInMemoryIsTheSame() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, "CREATE TABLE t (id int PRIMARY KEY, v text)", """
+        try (Wal2JsonComparison comparison =
+                new Wal2JsonComparison(server, "CREATE TABLE t (id int PRIMARY KEY, v text)", """
                 INSERT INTO t SELECT i, repeat(md5(i::text), 1000) FROM generate_series(1, 200) i;
                 INSERT INTO t VALUES (0, 'after');
                 """)) {
-            assertAlike(twin, List.of(EVERYTHING));
+            assertAlike(comparison, List.of(EVERYTHING));
         }
     }
 
@@ -206,97 +208,99 @@ class Wal2JsonTest {
                 .contains("{\"change\":[]}")
                 .doesNotContain("kind");
         untouched.drop();
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, setup, changes)) {
-            assertThat(twin.ours(""))
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(server, setup, changes)) {
+            assertThat(comparison.ours(""))
                     .contains("\"kind\":\"update\"", "\"keyvalues\":[1]", "\"kind\":\"delete\"", "\"keyvalues\":[2]");
         }
     }
 
     @Test
     void aLoneMessageAfterSeveralRowsIsValidJson() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, "CREATE TABLE t (id int PRIMARY KEY)", """
+        try (Wal2JsonComparison comparison =
+                new Wal2JsonComparison(server, "CREATE TABLE t (id int PRIMARY KEY)", """
                 INSERT INTO t VALUES (1), (2);
                 SELECT pg_logical_emit_message(false, 'p', 'alone');
                 INSERT INTO t VALUES (3);
                 """)) {
-            assertThat(withoutEmpty(twin.ours("")))
+            assertThat(withoutEmpty(comparison.ours("")))
                     .contains("{\"change\":[{\"kind\":\"message\"")
-                    .isEqualTo(withoutEmpty(twin.real("")).replace("[,{", "[{"));
+                    .isEqualTo(withoutEmpty(comparison.real("")).replace("[,{", "[{"));
         }
     }
 
     @Test
     void numbersThatJsonLacksAreStrings() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(
                 server,
                 "CREATE TABLE t (a int, b numeric, c float4, d float8)",
                 "INSERT INTO t VALUES (1, 'NaN', 'Infinity', '-Infinity')")) {
-            assertThat(twin.real("")).contains("[1,null,null,null]");
-            assertThat(twin.ours("")).contains("[1,\"NaN\",\"Infinity\",\"-Infinity\"]");
-            assertThat(twin.ours("numeric-data-types-as-string=1"))
+            assertThat(comparison.real("")).contains("[1,null,null,null]");
+            assertThat(comparison.ours("")).contains("[1,\"NaN\",\"Infinity\",\"-Infinity\"]");
+            assertThat(comparison.ours("numeric-data-types-as-string=1"))
                     .contains("[\"1\",\"NaN\",\"Infinity\",\"-Infinity\"]");
         }
     }
 
     @Test
     void truncatesAreInBothVersionsWithTheirOptionsAndWithoutPartitionedParents() throws Exception {
-        try (Wal2JsonTwin twin =
-                new Wal2JsonTwin(server, """
+        try (Wal2JsonComparison comparison =
+                new Wal2JsonComparison(server, """
                 CREATE TABLE parent (id int PRIMARY KEY) PARTITION BY LIST (id);
                 CREATE TABLE t PARTITION OF parent DEFAULT;
                 """, "TRUNCATE t; TRUNCATE parent RESTART IDENTITY CASCADE")) {
-            assertThat(withoutEmpty(twin.real(""))).isEmpty();
-            assertThat(withoutEmpty(twin.ours("actions=insert,update,delete"))).isEmpty();
-            assertThat(twin.ours("")).isEqualTo("""
+            assertThat(withoutEmpty(comparison.real(""))).isEmpty();
+            assertThat(withoutEmpty(comparison.ours("actions=insert,update,delete")))
+                    .isEmpty();
+            assertThat(comparison.ours("")).isEqualTo("""
                     {"change":[{"kind":"truncate","schema":"public","table":"t"}]}
                     {"change":[{"kind":"truncate","schema":"public","table":"t","cascade":true,"restart_identity":true}]}
                     """);
             String options = "format-version=2;" + EVERYTHING;
-            assertThat(twin.real(options)).contains("\"table\":\"parent\"");
-            assertThat(twin.ours(options).replace(",\"cascade\":true,\"restart_identity\":true", ""))
-                    .isEqualTo(withoutEmpty(twin.real(options + ";filter-tables=public.parent")));
+            assertThat(comparison.real(options)).contains("\"table\":\"parent\"");
+            assertThat(comparison.ours(options).replace(",\"cascade\":true,\"restart_identity\":true", ""))
+                    .isEqualTo(withoutEmpty(comparison.real(options + ";filter-tables=public.parent")));
         }
     }
 
     @Test
     void binaryMessagesAreWhole() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, "CREATE TABLE t ()", """
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(server, "CREATE TABLE t ()", """
                 SELECT pg_logical_emit_message(true, 'p', '\\x610062'::bytea);
                 SELECT pg_logical_emit_message(true, 'p', '\\x6300ff'::bytea);
                 """)) {
-            assertThat(twin.real("")).contains("\"content\":\"a\"}", "\"content\":\"c\"}");
-            assertThat(twin.ours("")).contains("\"content\":\"a\\u0000b\"}", "\"content_base64\":\"YwD/\"}");
+            assertThat(comparison.real("")).contains("\"content\":\"a\"}", "\"content\":\"c\"}");
+            assertThat(comparison.ours("")).contains("\"content\":\"a\\u0000b\"}", "\"content_base64\":\"YwD/\"}");
         }
     }
 
     @Test
     void typesWithOddNamesAreValidJson() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(server, """
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(server, """
                 CREATE SCHEMA "S";
                 CREATE TYPE "S".e AS ENUM ();
                 CREATE TYPE "a""b" AS ENUM ();
                 CREATE TYPE public.line AS ENUM ();
                 CREATE TABLE t (a "S".e, b "a""b", c public.line);
                 """, "INSERT INTO t DEFAULT VALUES")) {
-            assertThat(twin.real("")).contains("[\"S\".e,\"a\"\"b\",\"public.line\"]");
-            assertThat(twin.ours("")).contains("[\"\\\"S\\\".e\",\"\\\"a\\\"\\\"b\\\"\",\"line\"]");
+            assertThat(comparison.real("")).contains("[\"S\".e,\"a\"\"b\",\"public.line\"]");
+            assertThat(comparison.ours("")).contains("[\"\\\"S\\\".e\",\"\\\"a\\\"\\\"b\\\"\",\"line\"]");
         }
     }
 
     @Test
     void whatPgoutputDoesNotSendIsMissing() throws Exception {
-        try (Wal2JsonTwin twin = new Wal2JsonTwin(
+        try (Wal2JsonComparison comparison = new Wal2JsonComparison(
                 server, """
                 CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED);
                 CREATE MATERIALIZED VIEW seen AS SELECT id FROM t;
                 CREATE UNIQUE INDEX ON seen (id);
                 """, "INSERT INTO t VALUES (4); ANALYZE t; REFRESH MATERIALIZED VIEW CONCURRENTLY seen")) {
-            assertThat(twin.real("")).contains("[4,8]", "\"table\":\"seen\"");
-            assertThat(twin.ours(""))
+            assertThat(comparison.real("")).contains("[4,8]", "\"table\":\"seen\"");
+            assertThat(comparison.ours(""))
                     .contains(server.postgres().major() < 18 ? "[4]" : "[4,8]")
                     .doesNotContain("seen");
-            assertThat(twin.ours("").lines())
-                    .hasSizeLessThan((int) twin.real("").lines().count());
+            assertThat(comparison.ours("").lines())
+                    .hasSizeLessThan((int) comparison.real("").lines().count());
         }
     }
 
@@ -347,17 +351,17 @@ class Wal2JsonTest {
         }
     }
 
-    private static Wal2JsonTwin ofCase(String file) throws Exception {
+    private static Wal2JsonComparison ofCase(String file) throws Exception {
         String[] parts = Files.readString(Path.of("src/test/cases", file)).split("(?m)^-- changes$", 2);
-        return new Wal2JsonTwin(server, parts[0], parts[1]);
+        return new Wal2JsonComparison(server, parts[0], parts[1]);
     }
 
-    private static void assertAlike(Wal2JsonTwin twin, List<String> optionSets, Difference... differences)
+    private static void assertAlike(Wal2JsonComparison comparison, List<String> optionSets, Difference... differences)
             throws Exception {
         for (String options : optionSets) {
             for (String version : List.of("format-version=1;", "format-version=2;")) {
-                String ours = twin.ours(version + options);
-                String real = withoutEmpty(twin.real(version + options));
+                String ours = comparison.ours(version + options);
+                String real = withoutEmpty(comparison.real(version + options));
                 for (Difference difference : differences) {
                     ours = ours.replaceAll(difference.ours(), difference.real());
                     // A later wal2json may write what we do.
@@ -371,14 +375,14 @@ class Wal2JsonTest {
 
     /** Shows only the text around the first difference between two long texts. */
     private static void assertSameText(String ours, String real, String options) {
-        int place = Arrays.mismatch(ours.toCharArray(), real.toCharArray());
-        if (place >= 0) {
-            assertThat(around(ours, place)).as(options).isEqualTo(around(real, place));
+        int index = Arrays.mismatch(ours.toCharArray(), real.toCharArray());
+        if (index >= 0) {
+            assertThat(around(ours, index)).as(options).isEqualTo(around(real, index));
         }
     }
 
-    private static String around(String text, int place) {
-        return text.substring(Math.max(0, place - 200), Math.min(text.length(), place + 100));
+    private static String around(String text, int index) {
+        return text.substring(Math.max(0, index - 200), Math.min(text.length(), index + 100));
     }
 
     /** The one difference that is allowed everywhere: wal2json has more empty transactions. */

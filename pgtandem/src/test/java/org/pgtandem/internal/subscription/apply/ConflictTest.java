@@ -218,7 +218,7 @@ class ConflictTest {
     }
 
     @Test
-    void aSkipDoesNotCarryOverToAServerThatMayHaveAnotherHistory() {
+    void aSkipDoesNotApplyToAServerThatMayHaveAnotherHistory() {
         try (Server source = Servers.start("18", Map.of());
                 Pair pair = new Pair(source, Servers.NEWEST_TARGET.get())) {
             pair.replicate(TABLES);
@@ -279,7 +279,7 @@ class ConflictTest {
 
     @ParameterizedTest
     @EnumSource(OnConflict.class)
-    void aChangeThatWasKeptDuringTheCopyCanConflict(OnConflict choice) {
+    void aChangeThatWasBufferedDuringTheCopyCanConflict(OnConflict choice) {
         try (Pair pair = new Pair()) {
             pair.source.sql("CREATE TABLE orders (id int PRIMARY KEY, note text)");
             pair.once(FaultPoint.ROWS_LOADED, () -> {

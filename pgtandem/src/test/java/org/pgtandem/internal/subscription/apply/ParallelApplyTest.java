@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
 class ParallelApplyTest {
@@ -32,7 +32,7 @@ class ParallelApplyTest {
             SELECT pg_switch_wal(); SELECT pg_logical_emit_message(true, 'padding', ''); SELECT pg_switch_wal();
             """;
 
-    private static final String SHARES = "SELECT count(*) FROM pgtandem.shares";
+    private static final String COUNT_COMMITTED_PARTS = "SELECT count(*) FROM pgtandem.shares";
 
     /** No transaction is sent before its commit, so a backlog is one batch. */
     private static Pair stoppedAfter(String schema) {
@@ -51,18 +51,19 @@ class ParallelApplyTest {
             pair.assertCatchesUp();
             assertThat(pair.target.sql("SELECT count(DISTINCT xmin::text) FROM numbered"))
                     .isEqualTo("3");
-            assertThat(pair.target.sql(SHARES)).isEqualTo("0");
+            assertThat(pair.target.sql(COUNT_COMMITTED_PARTS)).isEqualTo("0");
         }
     }
 
     @ParameterizedTest
     @EnumSource(names = {"SHARE_WRITTEN", "BATCH_WRITTEN"})
-    void sharesThatCommittedBeforeAFailureAreNotAppliedAgain(FaultPoint point) {
+    void partsThatCommittedBeforeAFailureAreNotAppliedAgain(FaultPoint point) {
         try (Pair pair = stoppedAfter(SCHEMA)) {
             pair.source.sql(CHANGES);
             AtomicBoolean halfDone = new AtomicBoolean();
             pair.once(point, () -> {
-                eventually(() -> assertThat(pair.target.sql(SHARES)).isNotEqualTo("0"));
+                eventually(
+                        () -> assertThat(pair.target.sql(COUNT_COMMITTED_PARTS)).isNotEqualTo("0"));
                 halfDone.set(true);
                 throw Failures.transientFailure("planted");
             });
@@ -108,9 +109,9 @@ class ParallelApplyTest {
     }
 
     @Test
-    void nothingIsSpreadWhileAViewIsRefreshed() {
+    void nothingIsAppliedInParallelWhileAViewIsRefreshed() {
         try (Pair pair = new Pair();
-                Open gate = pair.target.connect()) {
+                OpenConnection gate = pair.target.connect()) {
             pair.source.sql(SCHEMA + "CREATE MATERIALIZED VIEW gated AS SELECT pg_advisory_xact_lock(7)::text;"
                     + "ALTER DATABASE :DBNAME SET logical_decoding_work_mem = '2MB'");
             gate.sql("SELECT pg_advisory_lock(7)");

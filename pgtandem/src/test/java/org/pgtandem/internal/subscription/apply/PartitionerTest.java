@@ -97,7 +97,7 @@ class PartitionerTest {
     }
 
     private static List<Partitioner.Assignment> divide(List<RowChange> changes, int connections) {
-        return Partitioner.of(
+        return Partitioner.partition(
                 new WriteBatch(byTable(changes), false, false), connections, Set.copyOf(TABLES.subList(0, 2)));
     }
 

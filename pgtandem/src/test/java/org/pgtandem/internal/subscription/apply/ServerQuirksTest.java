@@ -13,7 +13,7 @@ import org.pgtandem.model.Conflict;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -27,7 +27,7 @@ class ServerQuirksTest {
             })
     void aWriterThatIsOpenAcrossAChangeToItsValuesTypeEndsAsOnTheSource(String change) {
         try (Pair pair = new Pair();
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.replicate(
                     "CREATE TYPE mood AS ENUM ('calm', 'wild'); CREATE TYPE span AS (low int, high int); CREATE TABLE t (moods mood[], span span)");
             writer.sql("BEGIN; INSERT INTO t VALUES ('{calm}', (1, 2))");

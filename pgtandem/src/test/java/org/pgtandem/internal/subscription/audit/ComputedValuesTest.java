@@ -7,7 +7,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -24,7 +24,7 @@ class ComputedValuesTest {
             """;
 
     @Test
-    void valuesOfAFunctionThatWasReplacedBlockUntilEitherWayOutIsTaken() {
+    void valuesOfAFunctionThatWasReplacedBlockUntilEitherFixIsMade() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.source.sql(TAXED.replace("@", "1.19") + """
                     CREATE TABLE invoices (id int PRIMARY KEY, net numeric, gross numeric GENERATED ALWAYS AS (taxed(net)) STORED);
@@ -63,7 +63,7 @@ class ComputedValuesTest {
             }
 
             // The lock keeps the comparison from reading the row before the run stops, which loses the row's key.
-            try (Open migration = pair.source.connect()) {
+            try (OpenConnection migration = pair.source.connect()) {
                 migration.sql(
                         "SET timezone = 'Pacific/Kiritimati'; BEGIN; INSERT INTO receipts VALUES (3, '2026-03-02 00:30+14'); COMMIT; BEGIN; LOCK receipts");
                 eventually(() -> assertThat(pair.target.sql("SELECT count(*) FROM receipts"))

@@ -11,13 +11,13 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
 /** Changes to the schema that no trigger reports, and the differences that a user accepts. */
 class SchemaDriftTest {
-    private static final String QUIETLY = "SET event_triggers = off;";
+    private static final String WITHOUT_EVENT_TRIGGERS = "SET event_triggers = off;";
 
     @Test
     void waitNamesEachChangeThatNoTriggerReportsAndPassesOnceTheTargetHasIt() {
@@ -52,11 +52,11 @@ class SchemaDriftTest {
             changes.put(
                     "ALTER TEXT SEARCH CONFIGURATION words DROP MAPPING FOR url",
                     "text search configuration public.words: another mapping");
-            pair.source.sql("CREATE FUNCTION two() RETURNS int RETURN 2;" + QUIETLY
+            pair.source.sql("CREATE FUNCTION two() RETURNS int RETURN 2;" + WITHOUT_EVENT_TRIGGERS
                     + "REVOKE EXECUTE ON FUNCTION two FROM PUBLIC");
             changes.put("REVOKE EXECUTE ON FUNCTION two FROM PUBLIC", "function public.two(): EXECUTE for PUBLIC");
             changes.put("DROP VIEW pages", "view public.pages: only on the target");
-            pair.source.sql(QUIETLY + String.join(";", changes.keySet()));
+            pair.source.sql(WITHOUT_EVENT_TRIGGERS + String.join(";", changes.keySet()));
 
             assertThat(pair.awaitBlocked().toString()).contains(changes.values());
 
@@ -117,8 +117,8 @@ class SchemaDriftTest {
                             .filter(TableFilter.of("sale").only(List.of("id", "shop", "total"))));
             pair.assertVerifies();
 
-            pair.source.sql(
-                    QUIETLY + "ALTER TABLE sale ALTER total SET DEFAULT 1, ALTER CONSTRAINT sale_shop_fkey DEFERRABLE");
+            pair.source.sql(WITHOUT_EVENT_TRIGGERS
+                    + "ALTER TABLE sale ALTER total SET DEFAULT 1, ALTER CONSTRAINT sale_shop_fkey DEFERRABLE");
             assertThat(pair.awaitBlocked().toString())
                     .contains("table column public.sale.total: default", "sale_shop_fkey on public.sale: definition")
                     .doesNotContain("card");
@@ -130,7 +130,7 @@ class SchemaDriftTest {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE TABLE sale (id int PRIMARY KEY)");
             pair.target.sql("GRANT SELECT ON sale TO PUBLIC");
-            pair.source.sql(QUIETLY + "GRANT INSERT ON sale TO PUBLIC");
+            pair.source.sql(WITHOUT_EVENT_TRIGGERS + "GRANT INSERT ON sale TO PUBLIC");
             assertThat(pair.awaitBlocked().toString()).contains("INSERT for PUBLIC");
 
             pair.target.sql("GRANT INSERT ON sale TO PUBLIC");
@@ -149,7 +149,7 @@ class SchemaDriftTest {
             pair.target.sql("CREATE TABLE taken ()");
             pair.source.sql("CREATE INDEX taken ON a (n)");
             assertThat(pair.awaitBlocked().toString()).contains("CREATE INDEX taken");
-            pair.source.sql(QUIETLY + "ALTER TABLE b ENABLE ROW LEVEL SECURITY");
+            pair.source.sql(WITHOUT_EVENT_TRIGGERS + "ALTER TABLE b ENABLE ROW LEVEL SECURITY");
             pair.subscription().skip();
 
             assertThat(pair.awaitBlocked().toString())
@@ -164,7 +164,7 @@ class SchemaDriftTest {
         try (Pair pair = new Pair()) {
             pair.replicate(
                     "CREATE TABLE log (n int PRIMARY KEY) PARTITION BY LIST (n); CREATE TABLE old PARTITION OF log FOR VALUES IN (1); INSERT INTO log VALUES (1)");
-            try (Open reader = pair.source.connect()) {
+            try (OpenConnection reader = pair.source.connect()) {
                 reader.sql("BEGIN; TABLE log");
                 assertThatThrownBy(() -> pair.source.sql(
                                 "SET statement_timeout = '500ms';\nALTER TABLE log DETACH PARTITION old CONCURRENTLY"))
@@ -183,7 +183,7 @@ class SchemaDriftTest {
         try (Pair pair = new Pair()) {
             pair.replicate(
                     "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY); CREATE VIEW v AS TABLE a");
-            try (Open holder = pair.source.connect()) {
+            try (OpenConnection holder = pair.source.connect()) {
                 holder.sql("BEGIN; DROP VIEW v");
                 pair.source.sql("CREATE INDEX ON b (id)");
                 pair.await();

@@ -146,7 +146,7 @@ class CloneCleanupTest {
     }
 
     @Test
-    void aSourceThatIsRestoredOverItselfGoesOnAfterAResyncAndIsCleaned() {
+    void aSourceThatIsRestoredOverItselfContinuesAfterAResyncAndIsCleaned() {
         try (Pair pair = new Pair()) {
             pair.replicate(TABLES);
             pair.stop();

@@ -9,8 +9,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.WriteProbe;
 
 /** {@code drop} when one side is unreachable. */
 class OneSidedDropTest {
@@ -18,7 +18,7 @@ class OneSidedDropTest {
     @CsvSource({"true,false", "false,false", "true,true", "false,true"})
     void printsSqlThatCleansTheOtherSide(boolean sourceIsGone, boolean afterCutover) {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA + "CREATE TABLE keyless (id int)");
+            pair.replicate(WriteProbe.SCHEMA + "CREATE TABLE keyless (id int)");
             if (afterCutover) {
                 pair.cutover(CutoverOptions.defaults().withReverse(true));
             }
@@ -26,8 +26,8 @@ class OneSidedDropTest {
             String script = dropWithout(pair, gone);
             gone.sql(script);
             gone.sql(script);
-            Doors.assertClean(pair.source);
-            Doors.assertClean(pair.target);
+            WriteProbe.assertClean(pair.source);
+            WriteProbe.assertClean(pair.target);
         }
     }
 
@@ -35,11 +35,11 @@ class OneSidedDropTest {
     @ValueSource(booleans = {true, false})
     void aSecondDropCleansTheOtherSideToo(boolean sourceIsGone) {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA + "CREATE TABLE keyless (id int)");
+            pair.replicate(WriteProbe.SCHEMA + "CREATE TABLE keyless (id int)");
             dropWithout(pair, sourceIsGone ? pair.source : pair.target);
             pair.subscription().drop();
-            Doors.assertClean(pair.source);
-            Doors.assertClean(pair.target);
+            WriteProbe.assertClean(pair.source);
+            WriteProbe.assertClean(pair.target);
         }
     }
 

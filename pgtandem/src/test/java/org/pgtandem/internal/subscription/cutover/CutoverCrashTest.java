@@ -16,15 +16,15 @@ import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Depth;
-import org.pgtandem.testing.Doors;
+import org.pgtandem.testing.MatrixSampling;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.WriteProbe;
 
 class CutoverCrashTest {
     static Stream<FaultPoint> canBeFinishedAfterAKillAtAnyPoint() {
-        return Depth.everyThird(
+        return MatrixSampling.everyThird(
                 0, Stream.of(FaultPoint.values()).filter(point -> point.name().startsWith("CUTOVER_")));
     }
 
@@ -32,14 +32,14 @@ class CutoverCrashTest {
     @MethodSource
     void canBeFinishedAfterAKillAtAnyPoint(FaultPoint point) {
         try (Pair pair = new Pair()) {
-            pair.replicate(Bank.SCHEMA + Doors.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            pair.replicate(Bank.SCHEMA + WriteProbe.SCHEMA);
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 traffic.awaitMore(5);
                 pair.killAt("cutover", point, 1);
                 boolean fenced = point.compareTo(FaultPoint.CUTOVER_FENCED) >= 0;
-                assertThat(Doors.takesWrites(pair.source)).isEqualTo(!fenced);
+                assertThat(WriteProbe.takesWrites(pair.source)).isEqualTo(!fenced);
                 if (fenced) {
-                    assertThat(Doors.takesWrites(pair.target))
+                    assertThat(WriteProbe.takesWrites(pair.target))
                             .isEqualTo(point.compareTo(FaultPoint.CUTOVER_TARGET_OPENED) >= 0);
                 }
                 assertThat(pair.status().warnings())
@@ -52,13 +52,13 @@ class CutoverCrashTest {
                                 .hasWayBack())
                         .isTrue();
             }
-            Doors.assertOnlyWritable(pair.target, pair.source);
+            WriteProbe.assertOnlyWritable(pair.target, pair.source);
             pair.target.sql("CALL pay(1, 1)");
             pair.assertCatchesUp();
             pair.stop();
             pair.subscription().dropAndUnfence();
-            Doors.assertClean(pair.source);
-            Doors.assertClean(pair.target);
+            WriteProbe.assertClean(pair.source);
+            WriteProbe.assertClean(pair.target);
         }
     }
 
@@ -66,7 +66,7 @@ class CutoverCrashTest {
     @EnumSource(names = {"CUTOVER_BEGUN", "CUTOVER_WAY_BACK_MADE", "CUTOVER_DRAINED"})
     void canBeUndoneUntilItIsDecided(FaultPoint point) {
         try (Pair pair = new Pair()) {
-            pair.replicate(Bank.SCHEMA + Doors.SCHEMA);
+            pair.replicate(Bank.SCHEMA + WriteProbe.SCHEMA);
             String before = pair.source.dump() + pair.target.dump() + pair.target.leftovers();
             pair.killAt("cutover", point, 1);
             assertThatThrownBy(() -> pair.subscription().resync(List.of("door")))
@@ -83,23 +83,23 @@ class CutoverCrashTest {
     @Test
     void theSourceOpensWithoutTheTarget() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.killAt("cutover", FaultPoint.CUTOVER_DRAINED, 1);
             assertThatThrownBy(() -> Subscription.between(pair.source.uri(), pair.target.uri() + "_gone")
                             .abortCutover())
                     .hasMessageContaining(
                             "source: takes the application's writes; but could not connect to the target");
-            Doors.assertOnlyWritable(pair.source, pair.target);
+            WriteProbe.assertOnlyWritable(pair.source, pair.target);
             pair.subscription().abortCutover();
             assertThat(pair.target.sql("SELECT pubname FROM pg_publication")).isEmpty();
-            assertThat(Doors.takesWrites(pair.target)).isTrue();
+            assertThat(WriteProbe.takesWrites(pair.target)).isTrue();
         }
     }
 
     @Test
     void aFrozenCutoverLeavesAloneWhatALaterOneDecided() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
                 pair.subscription().abortCutover();
                 pair.cutover(CutoverOptions.defaults().withReverse(true));
@@ -115,7 +115,7 @@ class CutoverCrashTest {
     void aLateFinishDoesNotOpenATargetThatHasBeenLeftInTurn() {
         try (Pair first = new Pair();
                 Pair second = new Pair(first.target, Db.create(Servers.NEWEST_TARGET.get(), ""))) {
-            first.replicate(Doors.SCHEMA);
+            first.replicate(WriteProbe.SCHEMA);
             assertThatThrownBy(() -> first.cutover(CutoverOptions.defaults().withOnReady(() -> {
                         throw new IllegalStateException("no pooler");
                     })))
@@ -125,14 +125,14 @@ class CutoverCrashTest {
             second.cutover(CutoverOptions.defaults());
             assertThatThrownBy(() -> first.cutover(CutoverOptions.defaults()))
                     .hasMessageContaining("a later cutover has fenced");
-            Doors.assertOnlyWritable(second.target, first.target);
+            WriteProbe.assertOnlyWritable(second.target, first.target);
         }
     }
 
     @Test
     void theTargetIsNotOpenedWhileATableIsCopiedAgain() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA + "CREATE UNLOGGED TABLE scratch AS SELECT 1 AS id");
+            pair.replicate(WriteProbe.SCHEMA + "CREATE UNLOGGED TABLE scratch AS SELECT 1 AS id");
             pair.killAt("cutover", FaultPoint.CUTOVER_COMMITTED, 1);
             pair.stop();
             // As a crash of the target leaves it.
@@ -150,7 +150,7 @@ class CutoverCrashTest {
     @Test
     void anAbortBeatsACutoverThatWasOnlyFrozen() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
                 pair.subscription().abortCutover();
                 pair.source.sql("INSERT INTO door VALUES (1)");

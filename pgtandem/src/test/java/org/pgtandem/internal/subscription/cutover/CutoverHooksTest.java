@@ -11,8 +11,8 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.CutoverOptions;
-import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.WriteProbe;
 
 /** Once --before-fence has started, the right one of --on-ready and --on-abort follows. */
 class CutoverHooksTest {
@@ -27,9 +27,9 @@ class CutoverHooksTest {
     /** Each hook notes whether the side that it would send clients to takes writes. */
     private CutoverOptions hooked(Pair pair) {
         return CutoverOptions.defaults()
-                .withBeforeFence(() -> calls.add("before " + Doors.takesWrites(pair.source)))
-                .withOnReady(() -> calls.add("ready " + Doors.takesWrites(pair.target)))
-                .withOnAbort(() -> calls.add("abort " + Doors.takesWrites(pair.source)));
+                .withBeforeFence(() -> calls.add("before " + WriteProbe.takesWrites(pair.source)))
+                .withOnReady(() -> calls.add("ready " + WriteProbe.takesWrites(pair.target)))
+                .withOnAbort(() -> calls.add("abort " + WriteProbe.takesWrites(pair.source)));
     }
 
     private void assertCalls(String... expected) {
@@ -40,7 +40,7 @@ class CutoverHooksTest {
     @Test
     void afterAFailureATimeoutAndAnInterruption() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             CutoverOptions options = hooked(pair);
 
             pair.once(FaultPoint.CUTOVER_ARMED, FAILING);
@@ -55,7 +55,7 @@ class CutoverHooksTest {
                 try {
                     new CountDownLatch(1).await();
                 } catch (InterruptedException stopped) {
-                    calls.add("stopped " + Doors.takesWrites(pair.source));
+                    calls.add("stopped " + WriteProbe.takesWrites(pair.source));
                 }
             };
             assertThatThrownBy(() ->
@@ -89,7 +89,7 @@ class CutoverHooksTest {
     @Test
     void afterAKill() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             CutoverOptions options = hooked(pair);
 
             pair.killAt("cutover", FaultPoint.CUTOVER_FENCED, 1);
@@ -117,7 +117,7 @@ class CutoverHooksTest {
             assertThatThrownBy(() -> pair.cutover(options)).hasMessageContaining("a failback is unfinished");
             assertThat(pair.cutover(failback).wasFinished()).isFalse();
             assertCalls();
-            Doors.assertOnlyWritable(pair.source, pair.target);
+            WriteProbe.assertOnlyWritable(pair.source, pair.target);
         }
     }
 }

@@ -23,11 +23,11 @@ import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.WriteProbe;
 
 class CutoverTest {
     private static final CutoverOptions PLAIN = CutoverOptions.defaults();
@@ -35,11 +35,12 @@ class CutoverTest {
     @Test
     void losesNoAcknowledgedWrite() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
-            pair.replicate(Doors.SCHEMA + "CREATE TABLE note (id serial PRIMARY KEY)");
+            pair.replicate(WriteProbe.SCHEMA + "CREATE TABLE note (id serial PRIMARY KEY)");
             Set<String> outcomes;
-            try (Repeating writer = new Repeating(
+            try (RepeatingStatement writer = new RepeatingStatement(
                             pair.source, "SET synchronous_commit = off; INSERT INTO note DEFAULT VALUES");
-                    Repeating counter = new Repeating(pair.source, "INSERT INTO note DEFAULT VALUES RETURNING id")) {
+                    RepeatingStatement counter =
+                            new RepeatingStatement(pair.source, "INSERT INTO note DEFAULT VALUES RETURNING id")) {
                 writer.awaitMore(20);
                 counter.awaitMore(20);
                 CutoverResult result = pair.cutover(PLAIN);
@@ -53,7 +54,7 @@ class CutoverTest {
                             .toList());
             assertThat(pair.target.rows()).isEqualTo(pair.source.rows());
             assertThat(pair.target.sequences()).isEqualTo(pair.source.sequences());
-            Doors.assertOnlyWritable(pair.target, pair.source);
+            WriteProbe.assertOnlyWritable(pair.target, pair.source);
             assertThat(pair.status().state()).isEqualTo(Status.State.CUT_OVER);
             assertThat(pair.source.sql(
                             "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"))
@@ -97,7 +98,7 @@ class CutoverTest {
     @Test
     void refusesUnlessTheTargetIsCurrentAndWhole() {
         try (Pair pair = new Pair()) {
-            pair.replicateWithoutDdl(Doors.SCHEMA);
+            pair.replicateWithoutDdl(WriteProbe.SCHEMA);
             pair.subscription().pause();
             assertRefused(() -> pair.cutover(PLAIN), "paused");
             pair.subscription().resume();
@@ -105,7 +106,7 @@ class CutoverTest {
             assertRefused(() -> pair.cutover(PLAIN), "not replicated: public.late");
             pair.subscription().add(List.of("late"), AddOptions.defaults());
             pair.await();
-            try (Open holder = pair.target.connect()) {
+            try (OpenConnection holder = pair.target.connect()) {
                 holder.sql("BEGIN; LOCK TABLE late");
                 pair.source.sql("INSERT INTO late VALUES (1)");
                 assertRefused(() -> pair.cutover(PLAIN), "behind");
@@ -126,9 +127,10 @@ class CutoverTest {
     @Test
     void aDryRunNamesTheConnectionsAndChangesNothing() {
         try (Pair pair = new Pair();
-                Open application = pair.source.connect()) {
+                OpenConnection application = pair.source.connect()) {
             pair.replicate(
-                    Doors.SCHEMA + "CREATE TABLE other ()", RunOptions.builder().exclude("other"));
+                    WriteProbe.SCHEMA + "CREATE TABLE other ()",
+                    RunOptions.builder().exclude("other"));
             String pid = application.sql("SELECT pg_backend_pid()");
             String before = pair.source.dump() + pair.target.dump();
             CheckReport report = pair.subscription().planCutover(PLAIN.withReverse(true));
@@ -145,9 +147,9 @@ class CutoverTest {
     @Test
     void liftsTheFenceWhenTheTimeIsUp() {
         try (Pair pair = new Pair();
-                Open holder = pair.target.connect()) {
-            pair.replicate(
-                    Doors.SCHEMA + "CREATE TABLE slow (id int PRIMARY KEY); CREATE UNLOGGED TABLE scratch (id int)");
+                OpenConnection holder = pair.target.connect()) {
+            pair.replicate(WriteProbe.SCHEMA
+                    + "CREATE TABLE slow (id int PRIMARY KEY); CREATE UNLOGGED TABLE scratch (id int)");
             String before = pair.source.dump() + pair.target.dump();
             pair.once(FaultPoint.CUTOVER_WAY_BACK_MADE, () -> pair.source.sql("INSERT INTO scratch VALUES (1)"));
             pair.once(FaultPoint.CUTOVER_FENCED, () -> holder.sql("BEGIN; LOCK TABLE scratch IN SHARE MODE"));
@@ -160,29 +162,29 @@ class CutoverTest {
             pair.source.sql("INSERT INTO slow VALUES (1)");
             pair.assertCatchesUp();
             assertThat(pair.source.dump() + pair.target.dump()).isEqualTo(before);
-            assertThat(Doors.takesWrites(pair.target)).isTrue();
+            assertThat(WriteProbe.takesWrites(pair.target)).isTrue();
         }
     }
 
     @Test
     void liftsTheFenceWhenInterrupted() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             Thread caller = Thread.currentThread();
             pair.once(FaultPoint.CUTOVER_DRAINED, () -> {
                 caller.interrupt();
-                Waits.on(() -> new CountDownLatch(1).await(1, TimeUnit.MINUTES));
+                Waits.call(() -> new CountDownLatch(1).await(1, TimeUnit.MINUTES));
             });
             assertThatThrownBy(() -> pair.cutover(PLAIN)).hasMessageContaining("was stopped; the source takes writes");
             assertThat(Thread.interrupted()).isTrue();
-            assertThat(Doors.takesWrites(pair.source)).isTrue();
+            assertThat(WriteProbe.takesWrites(pair.source)).isTrue();
         }
     }
 
     @Test
     void aFailedHookIsRunAgainAndDoesNotFailBack() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             CutoverOptions reverse = PLAIN.withReverse(true);
             assertThatThrownBy(() -> pair.cutover(reverse.withOnReady(() -> {
                         throw new IllegalStateException("no pooler");
@@ -192,10 +194,10 @@ class CutoverTest {
             assertThat(pair.status().warnings()).anyMatch(warning -> warning.contains("unfinished"));
             AtomicBoolean writable = new AtomicBoolean();
             CutoverResult result =
-                    pair.cutover(reverse.withOnReady(() -> writable.set(Doors.takesWrites(pair.target))));
+                    pair.cutover(reverse.withOnReady(() -> writable.set(WriteProbe.takesWrites(pair.target))));
             assertThat(writable).isTrue();
             assertThat(result.pause()).isEmpty();
-            Doors.assertOnlyWritable(pair.target, pair.source);
+            WriteProbe.assertOnlyWritable(pair.target, pair.source);
         }
     }
 
@@ -203,7 +205,7 @@ class CutoverTest {
     void refusesASourceThatReplicationWritesTo() {
         try (Pair first = new Pair();
                 Pair second = new Pair(first.target, Db.create(Servers.NEWEST_TARGET.get(), ""))) {
-            first.replicate(Doors.SCHEMA);
+            first.replicate(WriteProbe.SCHEMA);
             second.start();
             second.await();
             assertRefused(() -> second.cutover(PLAIN), "itself the target");
@@ -211,7 +213,7 @@ class CutoverTest {
     }
 
     @Test
-    void refusesWhileAnotherSubscriptionWouldGoOnWritingToTheNewPrimary() {
+    void refusesWhileAnotherSubscriptionWouldContinueWritingToTheNewPrimary() {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE TABLE note (id serial PRIMARY KEY)");
             Subscription other = pair.subscription().named("numbers");

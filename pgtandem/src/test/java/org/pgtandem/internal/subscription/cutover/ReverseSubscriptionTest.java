@@ -14,20 +14,20 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableFilter;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Doors;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
+import org.pgtandem.testing.WriteProbe;
 
 class ReverseSubscriptionTest {
     private static final CutoverOptions REVERSE = CutoverOptions.defaults().withReverse(true);
     private static final CutoverOptions FAILBACK = CutoverOptions.defaults().withFailback(true);
 
     @Test
-    void carriesRowsDdlAndSequencesToAnOlderVersionAndFailsBack() {
+    void replicatesRowsDdlAndSequencesToAnOlderVersionAndFailsBack() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
-            pair.replicate(Bank.SCHEMA + Doors.SCHEMA + "SELECT lo_from_bytea(601, 'first');");
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            pair.replicate(Bank.SCHEMA + WriteProbe.SCHEMA + "SELECT lo_from_bytea(601, 'first');");
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 traffic.awaitMore(20);
                 pair.cutover(REVERSE);
             }
@@ -49,13 +49,13 @@ class ReverseSubscriptionTest {
             pair.assertCatchesUp();
             assertThatThrownBy(() -> pair.source.sql("SET default_transaction_read_only = off; DELETE FROM card"))
                     .hasMessageContaining("fenced");
-            try (Repeating traffic = Bank.traffic(pair.target)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.target)) {
                 traffic.awaitMore(20);
                 assertChangesNothing(pair, REVERSE);
                 pair.cutover(FAILBACK.withReverse(true));
             }
             assertChangesNothing(pair, FAILBACK.withReverse(true));
-            Doors.assertOnlyWritable(pair.source, pair.target);
+            WriteProbe.assertOnlyWritable(pair.source, pair.target);
             assertThat(pair.source.sql("SELECT encode(lo_get(601), 'escape')")).isEqualTo("FIRST");
             pair.source.sql("CALL pay(2, 7); INSERT INTO card (account) VALUES (3); CREATE INDEX ON card (account)");
             pair.assertCatchesUp();
@@ -67,15 +67,15 @@ class ReverseSubscriptionTest {
             assertThatThrownBy(() -> pair.subscription().drop()).hasMessageContaining("is running");
             pair.stop();
             pair.subscription().dropAndUnfence();
-            Doors.assertClean(pair.source);
-            Doors.assertClean(pair.target);
+            WriteProbe.assertClean(pair.source);
+            WriteProbe.assertClean(pair.target);
         }
     }
 
     @Test
     void ddlThatTheOlderVersionLacksBlocks() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.cutover(REVERSE);
             pair.target.sql("CREATE UNIQUE INDEX ON door (id) NULLS NOT DISTINCT; INSERT INTO door VALUES (1)");
             assertThat(pair.awaitBlocked().message()).contains("CREATE INDEX");
@@ -90,7 +90,7 @@ class ReverseSubscriptionTest {
     void followsDdlThatComesDuringThePreparation() {
         try (Pair pair = new Pair()) {
             pair.replicate(
-                    Doors.SCHEMA
+                    WriteProbe.SCHEMA
                             + "CREATE TABLE old (id int); CREATE TABLE wide (id int PRIMARY KEY); CREATE UNLOGGED TABLE scratch (id int)");
             pair.once(FaultPoint.CUTOVER_WAY_BACK_MADE, () -> pair.source.sql("""
                     DROP TABLE old;
@@ -107,7 +107,7 @@ class ReverseSubscriptionTest {
             pair.cutover(FAILBACK);
             pair.assertCatchesUp();
             assertThat(pair.status().state()).isEqualTo(Status.State.CUT_OVER);
-            Doors.assertOnlyWritable(pair.source, pair.target);
+            WriteProbe.assertOnlyWritable(pair.source, pair.target);
             assertChangesNothing(pair, FAILBACK);
             assertThatThrownBy(() -> pair.cutover(REVERSE))
                     .hasMessageContaining("cannot cut over, since nothing replicates");
@@ -117,7 +117,7 @@ class ReverseSubscriptionTest {
     @Test
     void leavesTheNewPrimarysOwnTablesThereAndOutlastsARestart() {
         try (Pair pair = new Pair()) {
-            pair.replicate(Doors.SCHEMA);
+            pair.replicate(WriteProbe.SCHEMA);
             pair.target.sql("CREATE TABLE local (id int); INSERT INTO local VALUES (1)");
             pair.cutover(REVERSE);
             pair.stop();
@@ -137,7 +137,7 @@ class ReverseSubscriptionTest {
     void isRefusedForFilteredTables() {
         try (Pair pair = new Pair()) {
             pair.replicate(
-                    Doors.SCHEMA,
+                    WriteProbe.SCHEMA,
                     RunOptions.builder().filter(TableFilter.of("door").where("id > 0")));
             assertThatThrownBy(() -> pair.cutover(REVERSE)).hasMessageContaining("have filters: public.door");
             assertThatThrownBy(() -> pair.cutover(FAILBACK)).hasMessageContaining("has not been cut over");
@@ -158,6 +158,6 @@ class ReverseSubscriptionTest {
                 .singleElement()
                 .asString()
                 .startsWith("nothing");
-        Doors.assertOnlyWritable(primary, options.failback() ? pair.target : pair.source);
+        WriteProbe.assertOnlyWritable(primary, options.failback() ? pair.target : pair.source);
     }
 }

@@ -18,10 +18,10 @@ import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Released;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.ReleasedLibrary;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 /** What cannot be applied waits on the target, and not in the source's WAL. */
@@ -38,7 +38,7 @@ class ParkingTest {
     @EnumSource(names = {"OLDEST_SOURCE", "NEWEST_SOURCE"})
     void aBlockHoldsNoWalAndEverythingIsAppliedOnceLater(Servers source) {
         try (Pair pair = new Pair(source);
-                Open spanning = pair.source.connect()) {
+                OpenConnection spanning = pair.source.connect()) {
             pair.replicate(
                     LOG
                             + "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE emptied AS SELECT 1 AS n; CREATE TABLE untouched (n int)");
@@ -82,13 +82,13 @@ class ParkingTest {
     }
 
     @Test
-    void goesOnAfterAKillAtEachStepWhileTheSourceWrites() {
+    void continuesAfterAKillAtEachStepWhileTheSourceWrites() {
         try (Pair pair = new Pair()) {
             pair.replicate(Bank.SCHEMA + LOG);
             pair.subscription().pause();
             pair.stop();
-            try (Repeating traffic = Bank.traffic(pair.source);
-                    Repeating reader = new Repeating(pair.target, Bank.BALANCED)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source);
+                    RepeatingStatement reader = new RepeatingStatement(pair.target, Bank.BALANCED)) {
                 pair.source.sql(LARGE + LARGE);
                 pair.killAt("run", FaultPoint.PARKED_CHUNK_WRITTEN, 3);
                 pair.killAt("run", FaultPoint.PARKED_SEGMENT_COMMITTED, 3);
@@ -149,7 +149,7 @@ class ParkingTest {
     @Test
     void theSlotMovesWhileTheApplierWaitsForALockInABacklogOrLive() {
         try (Pair pair = new Pair();
-                Open holder = pair.target.connect()) {
+                OpenConnection holder = pair.target.connect()) {
             pair.replicate(LOG);
             pair.stop();
             String small =
@@ -272,7 +272,7 @@ class ParkingTest {
     void theMigrationGivesTheNewTablesTheOldOnesOwnerAndReaders() {
         try (Pair pair = new Pair()) {
             pair.source.sql(LOG);
-            Released.run(pair, "default", "run");
+            ReleasedLibrary.run(pair, "default", "run");
             Db target = pair.target;
             target.sql("""
                     SELECT format('ALTER TABLE pgtandem.%I OWNER TO pg_read_all_stats', tablename) FROM pg_tables WHERE schemaname = 'pgtandem' \\gexec

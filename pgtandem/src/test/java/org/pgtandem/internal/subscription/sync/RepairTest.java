@@ -15,7 +15,7 @@ import org.pgtandem.model.VerifyReport;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Conditions;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class RepairTest {
@@ -48,7 +48,7 @@ class RepairTest {
     void underLoadNoLaterChangeIsLost() {
         try (Pair pair = new Pair()) {
             pair.replicate(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 traffic.awaitMore(20);
                 pair.target.sql(
                         "DELETE FROM account WHERE id % 10 = 0; UPDATE account SET note = 'drift' WHERE id % 10 = 1; INSERT INTO journal VALUES (-1)");

@@ -19,14 +19,14 @@ import org.pgtandem.model.Status;
 import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class ResyncTest {
     @Test
-    void tablesSwitchTogetherWhileReadersAndOtherTablesGoOn() {
+    void tablesSwitchTogetherWhileReadersAndOtherTablesContinue() {
         try (Pair pair = new Pair()) {
             pair.replicate(
                     Bank.SCHEMA
@@ -34,8 +34,8 @@ class ResyncTest {
             pair.target.sql("UPDATE account SET note = 'drift' WHERE id % 2 = 0; INSERT INTO branch VALUES (2, 0)");
             String probe =
                     "SELECT concat_ws(' ', count(*), count(*) FILTER (WHERE note = 'drift'), (SELECT count(*) FROM branch), sum(balance) = (SELECT sum(total) FROM branch)) FROM account";
-            try (Repeating traffic = Bank.traffic(pair.source);
-                    Repeating reader = new Repeating(pair.target, probe)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source);
+                    RepeatingStatement reader = new RepeatingStatement(pair.target, probe)) {
                 pair.once(FaultPoint.RANGE_COPIED, () -> {
                     pair.source.sql("INSERT INTO other VALUES (1)");
                     eventually(() -> assertThat(pair.target.sql("TABLE other")).isEqualTo("1"));
@@ -122,7 +122,7 @@ class ResyncTest {
     void aSecondRequestOvertakesACopyInProgress() {
         try (Pair pair = new Pair()) {
             pair.replicate(Bank.SCHEMA);
-            try (Repeating traffic = Bank.traffic(pair.source)) {
+            try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
                 pair.once(FaultPoint.ROWS_LOADED, () -> {
                     pair.target.sql("UPDATE account SET note = 'damaged again'");
                     pair.subscription().resync(List.of("account", "journal"));
@@ -138,7 +138,7 @@ class ResyncTest {
     @Test
     void aWriterThatStaysOpenNeitherHoldsItUpNorLosesARow() {
         try (Pair pair = new Pair();
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.replicate("CREATE TABLE t (n int)");
             writer.sql("BEGIN; INSERT INTO t SELECT generate_series(1, 5000)");
             pair.subscription().resync(List.of("t"));
@@ -154,7 +154,7 @@ class ResyncTest {
         try (Server source = Servers.start(
                         "18", Map.of("synchronous_standby_names", "absent", "synchronous_commit", "local"));
                 Pair pair = new Pair(source, Servers.NEWEST_TARGET.get());
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.replicate("CREATE TABLE t (id int PRIMARY KEY)");
             CompletableFuture<String> commit = CompletableFuture.supplyAsync(
                     () -> writer.sql("SET synchronous_commit = on; INSERT INTO t VALUES (1)"),
@@ -174,7 +174,7 @@ class ResyncTest {
     }
 
     @Test
-    void mendsATableThatSomeoneTookOutOfThePublication() {
+    void repairsATableThatSomeoneTookOutOfThePublication() {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE u (id int PRIMARY KEY)");
             pair.source.sql("ALTER PUBLICATION " + pair.source.sql("SELECT pubname FROM pg_publication")

@@ -51,7 +51,7 @@ class RowSecurityTest {
         pair.subscription().resync(List.of("item"));
         assertThat(pair.awaitBlocked().toString()).contains(NAMED);
 
-        tenant.follow(tenant.check().obstacles());
+        tenant.runHints(tenant.check().obstacles());
         eventually(tenant::assertCatchesUp);
         tenant.admin.target.sql("DELETE FROM item WHERE id = 3");
         pair.verify(VerifyOptions.defaults().only(List.of("item")).repairing(true));
@@ -67,7 +67,7 @@ class RowSecurityTest {
         pair.target.sql(FORCE);
         pair.source.sql(change);
         assertThat(pair.awaitBlocked().toString()).contains(NAMED);
-        tenant.follow(tenant.check().obstacles());
+        tenant.runHints(tenant.check().obstacles());
         eventually(tenant::assertCatchesUp);
     }
 
@@ -82,7 +82,7 @@ class RowSecurityTest {
         // The rewrite calls for a new snapshot.
         pair.source.sql("ALTER TABLE item ADD n float8 DEFAULT random();" + FORCE);
         assertThatThrownBy(() -> Streams.join(stream.start(once, recorder))).hasMessageContaining(NAMED);
-        tenant.follow(stream.check(once).obstacles());
+        tenant.runHints(stream.check(once).obstacles());
         Streams.join(stream.start(once, recorder));
         recorder.assertHasRowsOf(tenant.admin.source, "item");
         stream.drop();

@@ -7,9 +7,9 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 /** What {@code wait} does for large objects and unlogged tables. */
@@ -33,7 +33,7 @@ class UnstreamedDataTest {
     @Test
     void everyKindOfWriteArrivesAndNothingIsCopiedWithoutOne() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE);
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.replicate(SCHEMA);
             String versions = """
                     SELECT sum(attempt) FROM pgtandem.tables UNION ALL SELECT xmin::text::int8 FROM pg_largeobject_metadata
@@ -76,11 +76,11 @@ class UnstreamedDataTest {
             pair.replicate(SCHEMA + "DROP TABLE keyless", RunOptions.builder().jobs(1));
             pair.source.sql("CREATE UNLOGGED TABLE keyless (n int); INSERT INTO keyless VALUES (1)");
             pair.await();
-            try (Repeating writer = new Repeating(pair.source, """
+            try (RepeatingStatement writer = new RepeatingStatement(pair.source, """
                             INSERT INTO queue SELECT max(id) + 1, '0' FROM queue; INSERT INTO job (queue) SELECT max(id) FROM queue;
                             DELETE FROM queue WHERE id = (SELECT min(id) FROM queue);
                             DELETE FROM keyless; INSERT INTO keyless SELECT max(id) FROM queue; SELECT lo_from_bytea(0, 'more')""");
-                    Repeating reader = new Repeating(pair.target, """
+                    RepeatingStatement reader = new RepeatingStatement(pair.target, """
                             SELECT (SELECT count(*) FROM job JOIN queue q ON q.id = queue) = 2 AND (SELECT count(*) FROM keyless) > 0
                                 AND EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND conrelid = 'job'::regclass AND convalidated)""")) {
                 for (int round = 0; round < 3; round++) {
@@ -100,7 +100,7 @@ class UnstreamedDataTest {
     }
 
     @Test
-    void whatCannotBeRefreshedIsNamedAndTheWayBackRefreshesToo() {
+    void whatCannotBeRefreshedIsNamedAndTheReverseSubscriptionRefreshesToo() {
         try (Pair pair = new Pair()) {
             pair.replicate(SCHEMA);
             pair.target.sql("SELECT lo_from_bytea(703, 'own')");

@@ -18,9 +18,9 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class AddAndRemoveTest {
@@ -32,7 +32,7 @@ class AddAndRemoveTest {
             Db source = Db.create(server, "");
             source.sql(
                     "CREATE TABLE late (id int PRIMARY KEY); CREATE PUBLICATION plain; SELECT pg_create_logical_replication_slot('plain', 'pgoutput')");
-            try (Open writer = source.connect()) {
+            try (OpenConnection writer = source.connect()) {
                 writer.sql("BEGIN; INSERT INTO late VALUES (1)");
                 source.sql("ALTER PUBLICATION plain ADD TABLE late");
                 writer.sql("INSERT INTO late VALUES (3); COMMIT");
@@ -50,7 +50,7 @@ class AddAndRemoveTest {
     void addLosesNoRowInTheSameRace() {
         try (Server source = Servers.start("16.4", Map.of());
                 Pair pair = new Pair(source, Servers.NEWEST_TARGET.get());
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             startWithFirst(pair, "CREATE TABLE late (id int PRIMARY KEY)");
             String pid = writer.sql("SELECT pg_backend_pid()");
             writer.sql("BEGIN; INSERT INTO late VALUES (1)");
@@ -78,8 +78,8 @@ class AddAndRemoveTest {
             String inserts =
                     "INSERT INTO a DEFAULT VALUES; INSERT INTO b DEFAULT VALUES; INSERT INTO c DEFAULT VALUES;";
             String transaction = inserts + "SELECT pg_sleep(0.05 + random() / 10);" + inserts;
-            try (Repeating one = new Repeating(pair.source, transaction);
-                    Repeating two = new Repeating(pair.source, transaction)) {
+            try (RepeatingStatement one = new RepeatingStatement(pair.source, transaction);
+                    RepeatingStatement two = new RepeatingStatement(pair.source, transaction)) {
                 for (String table : List.of("a", "b", "c")) {
                     pair.subscription().add(List.of(table), AddOptions.defaults());
                     pair.await();
@@ -145,7 +145,7 @@ class AddAndRemoveTest {
     }
 
     @Test
-    void requestsMadeWhileDownAreCarriedOutInOrder() {
+    void requestsMadeWhileDownAreProcessedInOrder() {
         try (Pair pair = new Pair()) {
             startWithFirst(pair, "CREATE TABLE late (n int); CREATE TABLE brief (n int)");
             pair.stop();
@@ -181,7 +181,7 @@ class AddAndRemoveTest {
     @Test
     void aRemovalEndsACopyOrAWaitThatIsUnderWay() {
         try (Pair pair = new Pair();
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.source.sql(Bank.SCHEMA);
             pair.once(FaultPoint.RANGE_COPIED, () -> {
                 pair.subscription().remove(List.of("account"));

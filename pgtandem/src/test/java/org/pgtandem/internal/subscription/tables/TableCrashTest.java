@@ -12,15 +12,15 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Bank;
-import org.pgtandem.testing.Depth;
+import org.pgtandem.testing.MatrixSampling;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 /** Kills during the steps that add, remove and resync take, and during a large table's copy. */
 class TableCrashTest {
-    static Stream<FaultPoint> addGoesOn() {
-        return Depth.everyThird(
+    static Stream<FaultPoint> addContinuesAfterAKill() {
+        return MatrixSampling.everyThird(
                 2,
                 Stream.of(
                         FaultPoint.REQUEST_TAKEN,
@@ -40,20 +40,20 @@ class TableCrashTest {
 
     @ParameterizedTest
     @MethodSource
-    void addGoesOn(FaultPoint point) {
+    void addContinuesAfterAKill(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.source.sql(Bank.SCHEMA);
             pair.start(RunOptions.builder().table("branch"));
             pair.await();
             pair.stop();
             pair.subscription().add(List.of("account", "journal"), AddOptions.defaults());
-            killUnderLoadAndGoOn(pair, point);
+            killUnderLoadAndRestart(pair, point);
             pair.assertSameSchemaAfterDrop();
         }
     }
 
-    static Stream<FaultPoint> resyncGoesOn() {
-        return Depth.everyThird(
+    static Stream<FaultPoint> resyncContinuesAfterAKill() {
+        return MatrixSampling.everyThird(
                 1,
                 Stream.of(
                         FaultPoint.REQUEST_TAKEN,
@@ -66,15 +66,15 @@ class TableCrashTest {
 
     @ParameterizedTest
     @MethodSource
-    void resyncGoesOn(FaultPoint point) {
+    void resyncContinuesAfterAKill(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.replicate(Bank.SCHEMA);
             pair.stop();
             pair.target.sql("UPDATE account SET note = 'drift'");
             pair.subscription().resync(List.of("public.*"));
-            try (Repeating reader =
-                    new Repeating(pair.target, "SELECT count(*) = 6000 AND (" + Bank.BALANCED + ") FROM account")) {
-                killUnderLoadAndGoOn(pair, point);
+            try (RepeatingStatement reader = new RepeatingStatement(
+                    pair.target, "SELECT count(*) = 6000 AND (" + Bank.BALANCED + ") FROM account")) {
+                killUnderLoadAndRestart(pair, point);
                 assertThat(reader.outcomes()).containsExactly("t");
             }
         }
@@ -82,7 +82,7 @@ class TableCrashTest {
 
     @ParameterizedTest
     @EnumSource(names = {"REQUEST_TAKEN", "TABLE_UNPUBLISHED"})
-    void removeGoesOn(FaultPoint point) {
+    void removeContinuesAfterAKill(FaultPoint point) {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE TABLE log (n int)");
             pair.stop();
@@ -134,8 +134,8 @@ class TableCrashTest {
         }
     }
 
-    private static void killUnderLoadAndGoOn(Pair pair, FaultPoint point) {
-        try (Repeating traffic = Bank.traffic(pair.source)) {
+    private static void killUnderLoadAndRestart(Pair pair, FaultPoint point) {
+        try (RepeatingStatement traffic = Bank.traffic(pair.source)) {
             pair.killAt("run", point, 1);
             traffic.awaitMore(20);
             pair.start();

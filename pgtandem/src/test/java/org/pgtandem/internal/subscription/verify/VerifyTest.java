@@ -23,9 +23,9 @@ import org.pgtandem.model.TableFilter;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 import org.pgtandem.testing.Bank;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Reports;
 import org.pgtandem.testing.Servers;
 
@@ -42,12 +42,12 @@ class VerifyTest {
         try (Pair pair = new Pair(source)) {
             pair.replicate(Bank.SCHEMA + TWO_TABLES + "CREATE TABLE event (at timestamptz, n int)");
             String commitAtOnce = "SET synchronous_commit = off; INSERT INTO event VALUES (now(), 1)";
-            try (Repeating bank = Bank.traffic(pair.source);
-                    Repeating small = new Repeating(pair.source, commitAtOnce);
-                    Repeating streamedEarly = new Repeating(
+            try (RepeatingStatement bank = Bank.traffic(pair.source);
+                    RepeatingStatement small = new RepeatingStatement(pair.source, commitAtOnce);
+                    RepeatingStatement streamedEarly = new RepeatingStatement(
                             pair.source,
                             "INSERT INTO event SELECT now(), i FROM generate_series(1, 700) i; DELETE FROM event WHERE n = 5; SELECT pg_sleep(0.2)");
-                    Open neverEnding = pair.source.connect()) {
+                    OpenConnection neverEnding = pair.source.connect()) {
                 neverEnding.sql("BEGIN; INSERT INTO busy VALUES (2, 'uncommitted')");
                 for (int round = 0; round < 5; round++) {
                     Stream.of(bank, small, streamedEarly).forEach(load -> load.awaitMore(1));
@@ -66,7 +66,7 @@ class VerifyTest {
 
     /** Its output functions, by which alone the source sends it, drop a needless declaration and one newline. */
     @Test
-    void xmlIsCarriedAndComparedAsItPrints() {
+    void xmlIsReplicatedAndComparedAsItPrints() {
         try (Pair pair = new Pair()) {
             String insert = """
                     INSERT INTO t VALUES (%d + 1, E'<?xml version="1.0"?>\\n<a/>'), (%<d + 2, E'\\n\\n<b/>');""";
@@ -285,7 +285,7 @@ class VerifyTest {
             })
     void ddlThatOvertakesTheSnapshotRaisesNoAlarm(String ddl) {
         try (Pair pair = new Pair();
-                Open holder = pair.target.connect()) {
+                OpenConnection holder = pair.target.connect()) {
             overtakeTheNextVerify(pair, holder, ddl);
             pair.assertVerifies();
         }
@@ -295,7 +295,7 @@ class VerifyTest {
     @Test
     void aRenamedLabelThatOvertakesTheSnapshotIsNoDifference() {
         try (Pair pair = new Pair();
-                Open holder = pair.target.connect()) {
+                OpenConnection holder = pair.target.connect()) {
             overtakeTheNextVerify(pair, holder, "ALTER TYPE mood RENAME VALUE 'sad' TO 'glad'");
             assertThat(lines(pair.verify(ALL))).isSubsetOf("public.t not-compared:");
             pair.await();
@@ -303,7 +303,7 @@ class VerifyTest {
         }
     }
 
-    private static void overtakeTheNextVerify(Pair pair, Open holder, String ddl) {
+    private static void overtakeTheNextVerify(Pair pair, OpenConnection holder, String ddl) {
         pair.replicate(
                 TWO_TABLES
                         + "CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE t (id int PRIMARY KEY, a int, b int, mood mood); INSERT INTO t VALUES (1, 2, 3, 'sad')");
@@ -316,7 +316,7 @@ class VerifyTest {
     }
 
     @Test
-    void itGivesWayToDdlThatWaitsForIt() {
+    void itYieldsToDdlThatWaitsForIt() {
         try (Pair pair = new Pair()) {
             pair.replicate(TWO_TABLES);
             pair.once(
@@ -337,7 +337,7 @@ class VerifyTest {
                     FaultPoint.VERIFY_ASKED,
                     () -> pair.target.sql(
                             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ ' (apply|snapshots)$'"));
-            try (Repeating load = new Repeating(pair.source, "UPDATE busy SET v = random()")) {
+            try (RepeatingStatement load = new RepeatingStatement(pair.source, "UPDATE busy SET v = random()")) {
                 load.awaitMore(1);
                 pair.assertVerifies();
             }

@@ -66,7 +66,7 @@ class BypassedConstraintsTest {
                     """);
             pair.start();
             pair.assertCatchesUp();
-            assertThat(setAside(pair.target))
+            assertThat(bypassedIn(pair.target))
                     .isEqualTo("booking fresh, booking1 fresh, booking2 fresh, payment demanded");
 
             pair.source.sql("ALTER TABLE stock ADD made timestamptz NOT NULL DEFAULT now()");
@@ -76,7 +76,7 @@ class BypassedConstraintsTest {
             pair.target.sql("DELETE FROM ONLY stock");
             pair.verify(VerifyOptions.defaults().repairing(true));
             pair.assertCatchesUp();
-            assertThat(setAside(pair.target)).doesNotContain("stock", "below");
+            assertThat(bypassedIn(pair.target)).doesNotContain("stock", "below");
 
             // The stream has the whole row, with the old values that the source did not check again.
             pair.source.sql("DELETE FROM joined; UPDATE sized SET other = 1; UPDATE gate SET open = true");
@@ -100,10 +100,10 @@ class BypassedConstraintsTest {
     }
 
     @Test
-    void aCheckThatIsSetAsideFollowsDdlAndStillBindsOtherRoles() {
+    void aBypassedCheckFollowsDdlAndStillBindsOtherRoles() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(CHECKS);
-            assertThat(setAside(pair.target)).isEmpty();
+            assertThat(bypassedIn(pair.target)).isEmpty();
             pair.stop();
             pair.target.sql("ALTER TABLE payment ADD CONSTRAINT own CHECK (harmless(id) AND id <> 7)");
             pair.source.sql("""
@@ -129,7 +129,7 @@ class BypassedConstraintsTest {
             pair.target.sql("ALTER TABLE payment DROP CONSTRAINT own");
             pair.assertCatchesUp();
             pair.assertVerifies();
-            assertThat(setAside(pair.target))
+            assertThat(bypassedIn(pair.target))
                     .contains("booking5 recent", "late late_at_check, late later, payment demanded", "moment_check")
                     .doesNotContain("bystander", "positive", "late_id_check", "brief");
             assertThatThrownBy(
@@ -144,7 +144,7 @@ class BypassedConstraintsTest {
     }
 
     @Test
-    void carriedTriggersAndRulesActOnceAndFollowDdlWhileTheTargetsOwnFire() {
+    void replicatedTriggersAndRulesActOnceAndFollowDdlWhileTheTargetsOwnFire() {
         try (Pair pair = new Pair()) {
             pair.replicate(TRIGGERS + """
                     CREATE TABLE event (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE event1 PARTITION OF event FOR VALUES FROM (0) TO (10);
@@ -180,7 +180,7 @@ class BypassedConstraintsTest {
     }
 
     @Test
-    void eachPartitionsTriggerStaysAsideThroughDdlAndADisabledOneStaysDisabledWhereTriggersAreHeldBack() {
+    void eachPartitionsTriggerStaysBypassedThroughDdlAndADisabledOneStaysDisabledWhereTriggersAreSuspended() {
         try (Tenant tenant = Tenant.owning(Servers.OLDEST_TARGET.get(), Servers.NEWEST_TARGET.get());
                 Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
             tenant.pair.source.sql(TRIGGERS + """
@@ -227,7 +227,7 @@ class BypassedConstraintsTest {
 
             CutoverResult result = pair.cutover(CutoverOptions.defaults().withReverse(true));
             assertThat(result.warnings().toString())
-                    .contains("constraint fresh on public.booking1 was set aside, and is back as NOT VALID");
+                    .contains("constraint fresh on public.booking1 was bypassed, and is restored as NOT VALID");
             assertThat(pair.target.sql(MODES)).isEqualTo(modes);
             assertThat(pair.target.sql(CONSTRAINTS)).doesNotContain("pgtandem");
             pair.target.sql(
@@ -243,7 +243,7 @@ class BypassedConstraintsTest {
         }
     }
 
-    private static String setAside(Db db) {
+    private static String bypassedIn(Db db) {
         return db.sql("""
                 SELECT string_agg(conrelid::regclass || ' ' || conname, ', ' ORDER BY conrelid::regclass::text, conname)
                 FROM pg_constraint WHERE pg_get_constraintdef(oid) LIKE '%set aside%'""");

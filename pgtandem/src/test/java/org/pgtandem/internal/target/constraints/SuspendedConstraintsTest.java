@@ -63,17 +63,17 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void anUpgradeAndItsWayBackNeedNoSuperuser() {
+    void anUpgradeAndItsReverseSubscriptionNeedNoSuperuser() {
         try (Tenant tenant = Tenant.owning(old, recent)) {
             Pair pair = tenant.pair;
             pair.source.sql(SHOP);
-            assertThat(tenant.check().warnings().toString()).contains("held back", "GRANT SET ON PARAMETER");
+            assertThat(tenant.check().warnings().toString()).contains("suspended", "GRANT SET ON PARAMETER");
             pair.start();
             pair.await();
             pair.source.sql(CHANGES);
             tenant.assertCatchesUp();
             assertThat(pair.status().warnings().toString())
-                    .contains("6 foreign keys, triggers and rules are held back");
+                    .contains("6 foreign keys, triggers and rules are suspended");
             pair.assertVerifies();
 
             CutoverResult result = pair.cutover(CutoverOptions.defaults().withReverse(true));
@@ -96,7 +96,7 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void aKeyComesBackOnItsOwnColumnsInATargetThatWasRestoredFromADump() {
+    void aForeignKeyComesBackOnItsOwnColumnsInATargetThatWasRestoredFromADump() {
         try (Tenant tenant = Tenant.owning(recent, recent);
                 Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
             tenant.pair.source.sql(
@@ -115,7 +115,7 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void carriedDdlReachesWhatIsHeldBack() {
+    void replicatedDdlAppliesToWhatIsSuspended() {
         try (Tenant tenant = Tenant.owning(old, old)) {
             tenant.pair.source.sql(SHOP);
             try (Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
@@ -142,7 +142,7 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void withoutEventTriggersKeysFollowAndATriggerMadeByHandNeverFires() {
+    void withoutEventTriggersForeignKeysFollowAndATriggerMadeByHandNeverFires() {
         try (Tenant tenant = Tenant.owning(recent, recent)) {
             Pair pair = tenant.pair;
             pair.replicate(
@@ -174,15 +174,15 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void theUsersOwnSchemaIsPutBackByRemoveAndByTheScriptForATargetOutOfReach() {
+    void theUsersOwnSchemaIsRestoredByRemoveAndByTheScriptForAnUnreachableTarget() {
         try (Tenant tenant = Tenant.owning(old, old)) {
             Pair pair = tenant.pair;
             pair.source.sql(SHOP);
             tenant.admin.target.sql("CREATE ROLE builder; SET ROLE builder;" + SHOP + "TRUNCATE orders, log CASCADE");
             RunOptions.Builder options = RunOptions.builder().noSchema(true);
             List<Problem> obstacles = pair.subscription().check(options.build()).obstacles();
-            assertThat(obstacles.toString()).contains("cannot hold back", "GRANT builder TO");
-            tenant.follow(obstacles);
+            assertThat(obstacles.toString()).contains("cannot suspend", "GRANT builder TO");
+            tenant.runHints(obstacles);
             pair.start(options);
             pair.await();
             pair.source.sql(CHANGES);
@@ -200,7 +200,7 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void carriedDdlDoesNotHideATriggerThatFiredEarlierInItsTransaction() {
+    void replicatedDdlDoesNotHideATriggerThatFiredEarlierInItsTransaction() {
         try (Tenant tenant = Tenant.owning(old, old)) {
             tenant.pair.source.sql(SHOP);
             try (Pair pair = new Pair(tenant.admin.source, tenant.pair.target)) {
@@ -214,7 +214,7 @@ class SuspendedConstraintsTest {
     }
 
     @Test
-    void removeAndCutoverGoOnWhenTheyAreCutOffWhilePuttingBack() {
+    void removeAndCutoverContinueAfterBeingInterruptedWhileRestoringConstraints() {
         try (Tenant tenant = Tenant.owning(old, old)) {
             Pair pair = tenant.pair;
             pair.replicate(SHOP);

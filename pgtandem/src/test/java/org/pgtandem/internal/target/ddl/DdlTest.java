@@ -13,7 +13,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
 /** DDL where more than the end result matters. The files in {@code cases} cover the kinds of statement. */
@@ -41,7 +41,7 @@ class DdlTest {
     }
 
     @Test
-    void carriesWhatOnlyNewerServersHave() {
+    void replicatesWhatOnlyNewerServersHave() {
         try (Pair pair = new Pair()) {
             pair.replicate(
                     "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (9)");
@@ -58,7 +58,7 @@ class DdlTest {
     }
 
     @Test
-    void leavesUnselectedTablesAndTheirNamesakesAlone() {
+    void leavesUnselectedTablesAndTablesOfTheSameNameAlone() {
         try (Pair pair = new Pair()) {
             pair.target.sql(
                     "CREATE TABLE secret (own int); CREATE INDEX secret_index ON secret (own); INSERT INTO secret VALUES (1)");
@@ -147,9 +147,9 @@ class DdlTest {
     }
 
     @Test
-    void whatFiresNoTriggerIsCarriedOrBlocks() {
+    void whatFiresNoTriggerIsReplicatedOrBlocks() {
         try (Pair pair = new Pair();
-                Open session = pair.source.connect()) {
+                OpenConnection session = pair.source.connect()) {
             pair.replicate(
                     ORDERS
                             + "CREATE ROLE leaving; CREATE ROLE staying; CREATE ROLE heir; ALTER TABLE orders OWNER TO leaving");
@@ -173,7 +173,7 @@ class DdlTest {
     @Test
     void anIndexKeepsTheNameThatTheSourceChose() {
         try (Pair pair = new Pair();
-                Open session = pair.source.connect()) {
+                OpenConnection session = pair.source.connect()) {
             pair.replicate(ORDERS);
             String build = "CREATE UNIQUE INDEX CONCURRENTLY ON orders (note)";
             assertThatThrownBy(() -> session.sql(build)).hasMessageContaining("could not create");
@@ -186,7 +186,7 @@ class DdlTest {
     @Test
     void aDescriptionThatAnotherCommandHasOvertakenDoesNoHarm() {
         try (Pair pair = new Pair();
-                Open slow = pair.source.connect()) {
+                OpenConnection slow = pair.source.connect()) {
             pair.replicate(
                     "CREATE TYPE e AS ENUM ('a'); CREATE TABLE t (id int PRIMARY KEY, v e); INSERT INTO t VALUES (1, 'a'), (2, 'a')");
             pair.stop();
@@ -251,8 +251,8 @@ class DdlTest {
     @Test
     void twoOpenTransactionsCanEachCreateATable() {
         try (Pair pair = new Pair();
-                Open first = pair.source.connect();
-                Open second = pair.source.connect()) {
+                OpenConnection first = pair.source.connect();
+                OpenConnection second = pair.source.connect()) {
             pair.replicate(ORDERS);
             first.sql("BEGIN; CREATE TABLE a (n int); INSERT INTO a VALUES (1)");
             second.sql(

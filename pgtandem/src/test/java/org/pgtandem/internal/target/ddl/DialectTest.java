@@ -50,9 +50,9 @@ class DialectTest {
     @Test
     void shortensANameAsTheServerDoes() {
         String made = "t".repeat(27) + "_" + "c".repeat(26) + "_not_null";
-        assertThat(NotNullClauses.freeName("t".repeat(40), "c".repeat(40), Set.of()))
+        assertThat(NotNullClauses.unusedName("t".repeat(40), "c".repeat(40), Set.of()))
                 .isEqualTo(made);
-        assertThat(NotNullClauses.freeName("t".repeat(40), "c".repeat(40), Set.of(made)))
+        assertThat(NotNullClauses.unusedName("t".repeat(40), "c".repeat(40), Set.of(made)))
                 .isEqualTo("t".repeat(26) + "_" + "c".repeat(26) + "_not_null1");
     }
 }

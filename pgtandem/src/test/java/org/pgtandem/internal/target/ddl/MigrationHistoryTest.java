@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 import org.keycloak.connections.jpa.updater.liquibase.ThreadLocalSessionContext;
 import org.keycloak.models.KeycloakSession;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Depth;
+import org.pgtandem.testing.MatrixSampling;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -30,7 +30,7 @@ class MigrationHistoryTest {
     }
 
     @Test
-    @Tag(Depth.THOROUGH)
+    @Tag(MatrixSampling.THOROUGH)
     void replaysThemAllAfterBeingDown() throws Exception {
         try (Pair pair = new Pair()) {
             pair.replicate("");

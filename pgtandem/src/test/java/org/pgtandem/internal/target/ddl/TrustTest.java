@@ -6,13 +6,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
 /** A role on the source gets no more on the target than it has there. */
 class TrustTest {
     /** Has a function that fails on the target unless it runs as its owner, even after trying to reset the role. */
-    private static final String NOSY = """
+    private static final String ROLE_CHECKING_SCHEMA = """
             CREATE SCHEMA app AUTHORIZATION ROLE_NAME; SET ROLE ROLE_NAME; SET search_path = app;
             CREATE FUNCTION nosy(anyelement) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
             DECLARE before text := current_setting('role'); BEGIN
@@ -29,7 +29,8 @@ class TrustTest {
     void codeInTablesAndStatementsRunsAsItsRole() {
         try (Pair pair = new Pair()) {
             pair.source.sql("CREATE ROLE coder;"
-                    + NOSY.replace("ROLE_NAME", "coder")
+                    + ROLE_CHECKING_SCHEMA
+                            .replace("ROLE_NAME", "coder")
                             .replace(
                                     "TARGET_PORT",
                                     String.valueOf(pair.target.server().port()))
@@ -65,7 +66,7 @@ class TrustTest {
             assertThat(
                             pair.target.sql(
                                     "DROP TRIGGER own ON app.fired; SELECT name FROM pgtandem.carried WHERE reason IS NOT NULL"))
-                    .as("the checks that raised an error, and were set aside for it")
+                    .as("the checks that raised an error, and were bypassed for it")
                     .isEmpty();
             pair.assertSameSchemaAfterDrop();
         }
@@ -132,7 +133,7 @@ class TrustTest {
     void onlyTheTriggerCanWriteTheLog() {
         try (Pair pair = new Pair()) {
             pair.replicate("CREATE ROLE forger LOGIN");
-            try (Open forger = pair.source.as("forger").connect()) {
+            try (OpenConnection forger = pair.source.as("forger").connect()) {
                 for (String forgery : List.of("TABLE pgtandem.ddl_key", "SELECT pgtandem.write_log(1, '{}')")) {
                     assertThatThrownBy(() -> forger.sql(forgery)).hasMessageContaining("permission denied");
                 }

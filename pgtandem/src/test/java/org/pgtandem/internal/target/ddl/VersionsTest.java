@@ -103,7 +103,7 @@ class VersionsTest {
     }
 
     @Test
-    void theWayBackIsGivenWhatTheNewerSourceMeantOrBlocks() {
+    void theReverseSubscriptionIsGivenWhatTheNewerSourceMeantOrBlocks() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.replicate(
                     WORDS + NOT_NULLS + "CREATE TABLE event (at timestamp); INSERT INTO event VALUES ('2020-01-01');");
@@ -153,7 +153,7 @@ class VersionsTest {
     }
 
     @Test
-    void checkNamesWhatNoTranslationMends() {
+    void checkNamesWhatNoTranslationFixes() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE)) {
             pair.source.sql(WORDS + """
                     CREATE AGGREGATE gather (anyelement) (SFUNC = array_append, STYPE = anyarray);

@@ -18,7 +18,7 @@ import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
-import org.pgtandem.testing.Released;
+import org.pgtandem.testing.ReleasedLibrary;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Streams;
 import org.pgtandem.testing.Tenant;
@@ -149,7 +149,7 @@ class ExtensionsTest {
                     INSERT INTO cron.job (jobname, schedule, command, active) VALUES ('nightly', '0 0 30 2 *', 'VACUUM', true), ('off', '0 0 30 2 *', 'ANALYZE', false);
                     CREATE TABLE meter (n bigint NOT NULL) PARTITION BY RANGE (n); SELECT partman.create_parent('public.meter', 'n', 'native', '100');
                     """);
-            Released.run(pair, "default", "run");
+            ReleasedLibrary.run(pair, "default", "run");
             pair.start();
             pair.await();
             assertThat(pair.target.sql(JOBS)).isEqualTo(jobs(pair.target, false));
@@ -216,7 +216,7 @@ class ExtensionsTest {
                     .anySatisfy(message -> assertThat(message).contains("may not write", "public.spatial_ref_sys"));
             tenant.pair.start();
             assertThat(tenant.pair.awaitBlocked().toString())
-                    .contains("rows of public.spatial_ref_sys: 1 rows are not carried");
+                    .contains("rows of public.spatial_ref_sys: 1 rows are not copied");
             assertThatThrownBy(() -> tenant.pair.cutover(CutoverOptions.defaults()))
                     .hasMessageContaining("spatial_ref_sys");
 
@@ -272,9 +272,9 @@ class ExtensionsTest {
     }
 
     private static String jobs(Db db, boolean primary) {
-        String place = "|" + db.server().port() + "|" + db.name();
-        return "nightly|" + (primary ? "t|" : "f|/* paused by pgtandem */ ") + "VACUUM" + place + "\noff|f|ANALYZE"
-                + place;
+        String location = "|" + db.server().port() + "|" + db.name();
+        return "nightly|" + (primary ? "t|" : "f|/* paused by pgtandem */ ") + "VACUUM" + location + "\noff|f|ANALYZE"
+                + location;
     }
 
     private static Server startWithJobsIn(String database) {

@@ -22,7 +22,7 @@ class DatabaseMirrorTest extends OwnClusters {
     }
 
     private static Globals mirror(Sides sides, String role) {
-        return sides.carrier(role, role, Sides.EVERYTHING);
+        return sides.globals(role, role, Sides.EVERYTHING);
     }
 
     @ParameterizedTest
@@ -58,7 +58,7 @@ class DatabaseMirrorTest extends OwnClusters {
                     sides.source,
                     "CREATE ROLE report; ALTER ROLE report IN @ SET work_mem = '8MB'; ALTER @ SET work_mem = '9MB'");
             alter(sides.target, "ALTER @ SET timezone = 'Asia/Tokyo'");
-            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING, "work_mem", "TimeZone")
+            assertThat(sides.globals("postgres", "postgres", Sides.EVERYTHING, "work_mem", "TimeZone")
                             .synchronize())
                     .isEmpty();
             assertThat(sides.target
@@ -77,15 +77,15 @@ class DatabaseMirrorTest extends OwnClusters {
                     "ALTER @ SET transaction_timeout = '1h'; ALTER @ SET work_mem = '9MB'; ALTER @ SET session_preload_libraries = absent");
             assertThat(Sides.messages(mirror.synchronize()))
                     .containsExactly(
-                            "could not carry setting session_preload_libraries of the database to the target",
-                            "could not carry setting transaction_timeout of the database to the target");
+                            "could not copy setting session_preload_libraries of the database to the target",
+                            "could not copy setting transaction_timeout of the database to the target");
             assertThat(sides.target.sql("SHOW work_mem")).isEqualTo("9MB");
         }
     }
 
     @ParameterizedTest
     @CsvSource({"13,18", "18,13"})
-    void keepsOurOwnWayInWithoutASuperuser(String from, String to) {
+    void keepsOurOwnAccessWithoutASuperuser(String from, String to) {
         try (Sides sides = between(from, to)) {
             sides.onBoth("CREATE ROLE mover LOGIN CREATEROLE CREATEDB");
             alter(sides.target, "ALTER @ OWNER TO mover");
@@ -96,8 +96,8 @@ class DatabaseMirrorTest extends OwnClusters {
                     """);
             assertThat(Sides.messages(mirror.synchronize()))
                     .containsExactly(
-                            "could not carry setting log_min_duration_statement of the database to the target",
-                            "could not carry the database's connection limit to the target");
+                            "could not copy setting log_min_duration_statement of the database to the target",
+                            "could not copy the database's connection limit to the target");
             assertThat(sides.target.as("mover").sql("""
                     SELECT current_setting('work_mem'), datdba::regrole, has_database_privilege('public', oid, 'CONNECT')
                     FROM pg_database WHERE datname = current_database()
@@ -112,8 +112,8 @@ class DatabaseMirrorTest extends OwnClusters {
             alter(sides.source, "COMMENT ON @ IS 'shop'; REVOKE TEMPORARY ON @ FROM PUBLIC");
             assertThat(Sides.messages(mirror(sides, "mover").synchronize()))
                     .containsExactly(
-                            "could not carry the database's comment to the target",
-                            "could not carry the database's privileges to the target");
+                            "could not copy the database's comment to the target",
+                            "could not copy the database's privileges to the target");
         }
     }
 
@@ -124,7 +124,7 @@ class DatabaseMirrorTest extends OwnClusters {
             String before = sides.target.sql(DATABASE);
             SubscriptionSettings settings = SubscriptionSettings.of(
                     RunOptions.builder().noOwner(true).noPrivileges(true).build());
-            assertThat(sides.carrier("postgres", "postgres", settings).synchronize())
+            assertThat(sides.globals("postgres", "postgres", settings).synchronize())
                     .isEmpty();
             assertThat(sides.target.sql(DATABASE)).isEqualTo(before);
         }

@@ -35,20 +35,20 @@ class OtherUsersTest extends OwnClusters {
         db.sql(script.replace("@", "DATABASE " + db.name()));
     }
 
-    private static Globals carrier(Sides sides) {
-        return sides.carrier("postgres", "postgres", Sides.EVERYTHING);
+    private static Globals globals(Sides sides) {
+        return sides.globals("postgres", "postgres", Sides.EVERYTHING);
     }
 
     private static List<String> leftOut(List<Problem> problems) {
         return problems.stream()
                 .map(Problem::message)
-                .filter(message -> message.contains(" not carry "))
-                .map(message -> message.replaceFirst(".* not carry (.*) to the target", "$1"))
+                .filter(message -> message.contains(" not copy "))
+                .map(message -> message.replaceFirst(".* not copy (.*) to the target", "$1"))
                 .toList();
     }
 
     @Test
-    void aCutoverAndAFailbackLeaveThemAloneAndNameWhatIsNotCarried() {
+    void aCutoverAndAFailbackLeaveThemAloneAndNameWhatIsNotReplicated() {
         try (Sides sides = between("13", "18")) {
             alter(sides.target, """
                     CREATE ROLE resident LOGIN PASSWORD 'theirs'; CREATE ROLE staff ROLE resident; CREATE ROLE watcher LOGIN;
@@ -108,6 +108,27 @@ class OtherUsersTest extends OwnClusters {
                     .isEqualTo("8");
             assertThat(leftOut(warnings))
                     .contains("the database's owner", "NOCREATEDB of role watcher", "role neighbour");
+        }
+    }
+
+    @Test
+    void theReverseSubscriptionReplaysDdlByTheSchemaThatItCreatesIn() {
+        try (Sides sides = between("18", "18")) {
+            sides.target.sql("CREATE SCHEMA theirs; CREATE TABLE theirs.t (n int)");
+            sides.pair.replicate("CREATE TABLE item (id int PRIMARY KEY)");
+            sides.pair.cutover(REVERSE);
+
+            sides.target.sql("""
+                    SET search_path = theirs, public;
+                    CREATE COLLATION IF NOT EXISTS private FROM "C"; CREATE COLLATION IF NOT EXISTS public.shared FROM "C";
+                    CREATE EXTENSION citext; CREATE EXTENSION hstore SCHEMA public;
+                    """);
+            sides.pair.await();
+
+            assertThat(sides.source.sql("""
+                    SELECT collname FROM pg_collation WHERE collname IN ('private', 'shared');
+                    SELECT extname FROM pg_extension WHERE extname IN ('citext', 'hstore');
+                    """)).isEqualTo("shared\nhstore");
         }
     }
 
@@ -306,8 +327,8 @@ class OtherUsersTest extends OwnClusters {
             alter(
                     sides.target,
                     "CREATE ROLE admin; ALTER @ OWNER TO admin; ALTER @ SET jit = off; CREATE TABLE namesake (n int); CREATE EXTENSION hstore");
-            Globals carrier = carrier(sides);
-            assertThat(carrier.rehearse().problems()).isEmpty();
+            Globals globals = globals(sides);
+            assertThat(globals.dryRun().problems()).isEmpty();
 
             for (String useAndUndo : List.of(
                     "CREATE TABLE own () | DROP TABLE own",
@@ -320,16 +341,16 @@ class OtherUsersTest extends OwnClusters {
                     "CREATE ROLE guest; ALTER ROLE guest IN @ SET jit = on | DROP ROLE guest")) {
                 int bar = useAndUndo.indexOf('|');
                 alter(sides.target, useAndUndo.substring(0, bar));
-                assertThat(carrier.rehearse().changes()).as(useAndUndo).isEmpty();
+                assertThat(globals.dryRun().changes()).as(useAndUndo).isEmpty();
                 alter(sides.target, useAndUndo.substring(bar + 1));
             }
-            assertThat(carrier.synchronize()).isEmpty();
+            assertThat(globals.synchronize()).isEmpty();
             assertThat(sides.target.sql("SHOW work_mem")).isEqualTo("9MB");
         }
     }
 
     @Test
-    void theRehearsalListsEachChangeWithItsValuesAndNoSecret() {
+    void theDryRunListsEachChangeWithItsValuesAndNoSecret() {
         try (Sides sides = between("13", "18")) {
             String md5 = "md5" + "1".repeat(32);
             sides.onBoth(
@@ -342,12 +363,12 @@ class OtherUsersTest extends OwnClusters {
                     """.formatted(md5));
             alter(sides.target, "ALTER ROLE app SET work_mem = '2MB'; ALTER @ SET jit = off");
             String before = sides.target.sql(THEIRS);
-            Globals carrier = carrier(sides);
+            Globals globals = globals(sides);
 
-            Globals.Rehearsal rehearsal = carrier.rehearse();
+            Globals.DryRunResult dryRun = globals.dryRun();
 
             assertThat(sides.target.sql(THEIRS)).isEqualTo(before);
-            assertThat(rehearsal.changes())
+            assertThat(dryRun.changes())
                     .containsExactlyInAnyOrder(
                             "change role app: LOGIN -> LOGIN CREATEDB",
                             "change the password of role app: (hidden, SCRAM) -> (hidden, SCRAM)",
@@ -363,35 +384,35 @@ class OtherUsersTest extends OwnClusters {
                             "add setting app.jwt_secret of the database: (none) -> (hidden)",
                             "remove setting jit of the database: 'off' -> (none)",
                             "add setting lock_timeout of all roles: (none) -> '20s'");
-            assertThat(Sides.messages(rehearsal.problems()))
+            assertThat(Sides.messages(dryRun.problems()))
                     .containsExactly(
-                            "would not carry the password of role standby to the target",
+                            "would not copy the password of role standby to the target",
                             "these roles have MD5 passwords: boss");
-            assertThat(rehearsal.toString()).doesNotContain(md5, "SCRAM-SHA-256$", "hush");
+            assertThat(dryRun.toString()).doesNotContain(md5, "SCRAM-SHA-256$", "hush");
 
-            assertThat(carrier.synchronize()).hasSize(2);
-            assertThat(carrier.rehearse().changes()).isEmpty();
+            assertThat(globals.synchronize()).hasSize(2);
+            assertThat(globals.dryRun().changes()).isEmpty();
             assertThat(sides.target.as("app").sql("SHOW lock_timeout")).isEqualTo("20s");
         }
     }
 
     @Test
-    void whatHoldsForAWholeServerIsCarriedOnlyToOneThatHasNoOtherDatabase() {
+    void serverWideGlobalsAreCopiedOnlyToAServerWithNoOtherDatabase() {
         try (Sides sides = between("18", "18 again")) {
             sides.source.sql(
                     "CREATE ROLE app LOGIN; GRANT SET ON PARAMETER log_statement TO app; ALTER ROLE ALL SET lock_timeout = '20s'");
             Db other = Db.create(sides.target.server(), "");
-            Globals carrier = carrier(sides);
-            assertThat(leftOut(carrier.synchronize()))
+            Globals globals = globals(sides);
+            assertThat(leftOut(globals.synchronize()))
                     .containsExactly(
                             "setting lock_timeout of all roles",
                             "privilege SET of role app on parameter log_statement");
             assertThat(other.sql("SHOW lock_timeout")).isEqualTo("0");
 
             other.drop();
-            assertThat(carrier.rehearse().changes())
+            assertThat(globals.dryRun().changes())
                     .contains("add privilege SET of role app on parameter log_statement: (none) -> granted");
-            assertThat(carrier.synchronize()).isEmpty();
+            assertThat(globals.synchronize()).isEmpty();
             assertThat(sides.target.as("app").sql("SET log_statement = none; SHOW lock_timeout"))
                     .isEqualTo("20s");
         }

@@ -18,7 +18,7 @@ class RoleMirrorTest extends OwnClusters {
             """;
 
     private static Globals mirror(Sides sides, String role) {
-        return sides.carrier(role, role, Sides.EVERYTHING);
+        return sides.globals(role, role, Sides.EVERYTHING);
     }
 
     @ParameterizedTest
@@ -77,9 +77,9 @@ class RoleMirrorTest extends OwnClusters {
             sides.target.sql("CREATE SCHEMA theirs");
             assertThat(Sides.messages(mirror(sides, "postgres").synchronize()))
                     .containsExactlyInAnyOrder(
-                            "could not carry SUPERUSER of role dba to the target",
-                            "could not carry REPLICATION of role standby to the target",
-                            "could not carry the membership of role etl in pg_execute_server_program to the target");
+                            "could not copy SUPERUSER of role dba to the target",
+                            "could not copy REPLICATION of role standby to the target",
+                            "could not copy the membership of role etl in pg_execute_server_program to the target");
             assertThat(sides.target.sql("""
                     SELECT string_agg(concat_ws(' ', rolname, rolcanlogin, rolcreatedb, rolsuper OR rolreplication,
                         (SELECT string_agg(roleid::regrole::text, ' ') FROM pg_auth_members WHERE member = r.oid)), ', ' ORDER BY rolname)
@@ -97,8 +97,8 @@ class RoleMirrorTest extends OwnClusters {
                     """);
             assertThat(Sides.messages(mirror(sides, "postgres").synchronize()))
                     .containsExactly(
-                            "could not carry setting transaction_timeout of role app to the target",
-                            "could not carry the membership of role app in pg_read_all_data to the target",
+                            "could not copy setting transaction_timeout of role app to the target",
+                            "could not copy the membership of role app in pg_read_all_data to the target",
                             "the target cannot have the INHERIT and SET options of these memberships: app in staff");
             assertThat(
                             sides.target.sql(
@@ -118,12 +118,12 @@ class RoleMirrorTest extends OwnClusters {
                     """);
             String before = sides.target.sql(ROLES);
             List<Problem> problems =
-                    sides.carrier("postgres", "mover", Sides.EVERYTHING).synchronize();
+                    sides.globals("postgres", "mover", Sides.EVERYTHING).synchronize();
             assertThat(Sides.messages(problems))
                     .containsExactly(
-                            "could not carry NOCREATEROLE of role mover to the target",
-                            "could not carry the password of role mover to the target",
-                            "could not carry the membership of role team in owners to the target");
+                            "could not copy NOCREATEROLE of role mover to the target",
+                            "could not copy the password of role mover to the target",
+                            "could not copy the membership of role team in owners to the target");
             assertThat(sides.target.sql(ROLES)).isEqualTo(before);
         }
     }
@@ -139,24 +139,24 @@ class RoleMirrorTest extends OwnClusters {
             String before = sides.target.sql(ROLES);
             assertThat(Sides.messages(mirror(sides, "postgres").synchronize()))
                     .containsExactly(
-                            "could not carry CREATEDB of role busy to the target",
-                            "could not carry the password of role local to the target",
-                            "could not carry the password of role modern to the target");
+                            "could not copy CREATEDB of role busy to the target",
+                            "could not copy the password of role local to the target",
+                            "could not copy the password of role modern to the target");
             assertThat(sides.target.sql(ROLES)).isEqualTo(before);
         }
     }
 
     @ParameterizedTest
     @CsvSource({"13,18", "18,13"})
-    void carriesWhatItMayWithoutASuperuser(String from, String to) {
+    void copiesWhatItMayWithoutASuperuser(String from, String to) {
         try (Sides sides = between(from, to)) {
             sides.onBoth("CREATE ROLE mover LOGIN CREATEROLE");
             sides.source.sql(
                     "CREATE ROLE staff; CREATE ROLE app LOGIN BYPASSRLS PASSWORD 'secret' IN ROLE staff; ALTER ROLE app SET work_mem = '9MB'");
             assertThat(Sides.messages(mirror(sides, "mover").synchronize()))
                     .containsExactly(
-                            "could not carry BYPASSRLS of role app to the target",
-                            "could not carry the passwords of these roles to the target: app");
+                            "could not copy BYPASSRLS of role app to the target",
+                            "could not copy the passwords of these roles to the target: app");
             sides.assertSame(
                     "SELECT rolcanlogin, rolconfig, pg_has_role(oid, 'staff', 'USAGE') FROM pg_roles WHERE rolname = 'app'");
         }
@@ -170,11 +170,11 @@ class RoleMirrorTest extends OwnClusters {
                     "ALTER ROLE app PASSWORD 'secret'; CREATE ROLE more LOGIN; SELECT rolpassword FROM pg_authid WHERE rolname = 'app'");
             sides.target.sql("ALTER ROLE mover IN DATABASE " + sides.target.name() + " SET log_statement = ddl");
             List<Problem> problems =
-                    sides.carrier("postgres", "mover", Sides.EVERYTHING).synchronize();
+                    sides.globals("postgres", "mover", Sides.EVERYTHING).synchronize();
             assertThat(Sides.messages(problems))
                     .contains(
-                            "could not carry the password of role app to the target",
-                            "could not carry role more to the target");
+                            "could not copy the password of role app to the target",
+                            "could not copy role more to the target");
             assertThat(problems + sides.target.server().log()).doesNotContain(hash);
         }
     }
@@ -198,7 +198,7 @@ class RoleMirrorTest extends OwnClusters {
     }
 
     @Test
-    void hasNothingToSayWithinOneCluster() {
+    void reportsNothingWithinOneCluster() {
         try (Sides sides = between("18", "18")) {
             sides.source.sql("CREATE ROLE mover LOGIN; CREATE ROLE app LOGIN PASSWORD 'secret'");
             assertThat(mirror(sides, "mover").synchronize()).isEmpty();

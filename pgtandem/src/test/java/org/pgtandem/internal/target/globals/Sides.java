@@ -41,7 +41,7 @@ public final class Sides implements AutoCloseable {
         return open(Side.TARGET, target.as(role));
     }
 
-    public Globals carrier(String onSource, String onTarget, SubscriptionSettings settings, String... ignoredSettings) {
+    public Globals globals(String onSource, String onTarget, SubscriptionSettings settings, String... ignoredSettings) {
         return new Globals(
                 openSource(onSource), openTarget(onTarget), settings, Set.of(ignoredSettings), SharedSource.NOTHING);
     }

@@ -16,7 +16,7 @@ import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.target.globals.OwnClusters;
 import org.pgtandem.internal.target.globals.Sides;
 import org.pgtandem.model.PgtandemException;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
 class LargeObjectMirrorTest extends OwnClusters {
@@ -35,7 +35,7 @@ class LargeObjectMirrorTest extends OwnClusters {
 
     private static LargeObjectMirror mirror(Sides sides, String role) {
         PgConnection target = sides.openTarget(role);
-        target.inTransaction(() -> OwnSchema.ON_TARGET.createIfMissing(target));
+        target.inTransaction(() -> OwnSchema.TARGET_FORMAT.createIfMissing(target));
         return new LargeObjectMirror(sides.openSource(role), target, Sides.EVERYTHING);
     }
 
@@ -84,7 +84,7 @@ class LargeObjectMirrorTest extends OwnClusters {
     @Test
     void seesAWriteThatWasUncommittedDuringTheFirstCall() {
         try (Sides sides = between("13", "18");
-                Open writer = sides.source.connect()) {
+                OpenConnection writer = sides.source.connect()) {
             sides.source.sql("SELECT count(lo_from_bytea(n, 'old')) FROM generate_series(1, 1200) n");
             writer.sql("BEGIN; SAVEPOINT inner_one; SELECT lo_put(1100, 0, 'new')");
             LargeObjectMirror mirror = mirror(sides, "postgres");
@@ -106,7 +106,7 @@ class LargeObjectMirrorTest extends OwnClusters {
             PgConnection source = sides.openSource("postgres");
             PgConnection target = sides.openTarget("postgres");
             Supplier<Optional<List<Long>>> suspects = () ->
-                    LargeObjectChanges.load(source, target, Sides.EVERYTHING).flatMap(LargeObjectChanges::suspects);
+                    LargeObjectChanges.load(source, target, Sides.EVERYTHING).flatMap(LargeObjectChanges::candidates);
             sides.source.sql("SELECT lo_put(2, 0, 'T')");
             assertThat(suspects.get()).contains(List.of(2L));
 
@@ -133,14 +133,14 @@ class LargeObjectMirrorTest extends OwnClusters {
             assertThat(sides.target.sql("SELECT encode(lo_get(7) || lo_get(8), 'escape')"))
                     .isEqualTo("ownown");
 
-            mirror.adoptAll();
+            mirror.registerAllAsCopies();
             assertThat(mirror.synchronize()).isEqualTo(2);
             sides.assertSame(OBJECTS);
         }
     }
 
     @Test
-    void saysWhatOurRoleMayNotDo() {
+    void reportsWhatOurRoleMayNotDo() {
         try (Sides sides = between("13", "18")) {
             addMover(sides);
             sides.onBoth("CREATE ROLE app");
@@ -191,7 +191,7 @@ class LargeObjectMirrorTest extends OwnClusters {
                             + " IS 'shop'");
             LargeObjectMirror mirror = mirror(sides, "postgres");
             sides.target.sql("SELECT pg_create_logical_replication_slot('echo', 'test_decoding')");
-            assertThat(sides.carrier("postgres", "postgres", Sides.EVERYTHING).synchronize())
+            assertThat(sides.globals("postgres", "postgres", Sides.EVERYTHING).synchronize())
                     .isEmpty();
             assertThat(mirror.synchronize()).isEqualTo(1);
             assertThat(

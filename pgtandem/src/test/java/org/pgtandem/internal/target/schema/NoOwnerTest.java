@@ -11,8 +11,8 @@ import org.pgtandem.model.CheckReport;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Informer;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.RoleLoggingFunction;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Tenant;
 
@@ -64,7 +64,7 @@ class NoOwnerTest {
     void codeRunsAsARoleOfItsOwn(Servers source, Servers target) {
         try (Pair pair = new Pair(source.get(), target.get())) {
             String role = codeOwnerOf(pair.target);
-            pair.source.sql("ALTER DATABASE :DBNAME SET work_mem = '5MB';" + Informer.setUp("lost_owner")
+            pair.source.sql("ALTER DATABASE :DBNAME SET work_mem = '5MB';" + RoleLoggingFunction.setUp("lost_owner")
                     + OwnersCodeTest.SCHEMA + DEFINERS);
             assertThat(pair.subscription().check(options().build()).plan().toString())
                     .contains("create role " + role, "app.definer()", "app.keyed");
@@ -90,7 +90,7 @@ class NoOwnerTest {
                     """);
             pair.assertCatchesUp();
             OwnersCodeTest.resyncAndVerify(pair);
-            assertThat(Informer.rolesIn(pair.target)).containsOnlyKeys(role);
+            assertThat(RoleLoggingFunction.rolesIn(pair.target)).containsOnlyKeys(role);
             assertThat(pair.target.sql("SELECT app.later_definer(), app.handed_over(), has_table_privilege('" + role
                             + "', 'pg_class', 'UPDATE'), has_schema_privilege('" + role + "', 'app', 'CREATE')"))
                     .isEqualTo(role + "|" + role + "|f|f");
@@ -136,19 +136,19 @@ class NoOwnerTest {
     void checkSaysHowToMakeTheRoleIfOursCannot(Servers source, Servers target) {
         try (Tenant tenant = new Tenant(source.get(), target.get(), "REPLICATION")) {
             tenant.onBoth("GRANT CREATE ON DATABASE :DBNAME TO :mover; GRANT ALL ON SCHEMA public TO :mover");
-            tenant.admin.source.sql(Informer.setUp("third_role") + OwnersCodeTest.SCHEMA + DEFINERS
+            tenant.admin.source.sql(RoleLoggingFunction.setUp("third_role") + OwnersCodeTest.SCHEMA + DEFINERS
                     + "ALTER FUNCTION first_of SECURITY DEFINER; RESET ROLE; GRANT third_role TO " + tenant.mover);
             String role = codeOwnerOf(tenant.admin.target);
             CheckReport report = tenant.pair
                     .subscription()
                     .check(options().noPrivileges(true).build());
             assertThat(report.obstacles().toString()).contains("CREATE ROLE " + role);
-            tenant.follow(report.obstacles());
+            tenant.runHints(report.obstacles());
             tenant.pair.start(options().noPrivileges(true));
             tenant.assertCatchesUp();
             tenant.admin.source.sql(OwnersCodeTest.CHANGES + "ALTER TABLE app.plain ADD n int DEFAULT app.who(1)");
             tenant.assertCatchesUp();
-            assertThat(Informer.rolesIn(tenant.pair.target)).containsOnlyKeys(role);
+            assertThat(RoleLoggingFunction.rolesIn(tenant.pair.target)).containsOnlyKeys(role);
             assertThat(tenant.pair.target.sql("SELECT app.definer()")).isEqualTo(role + " 1");
             assertThat(ownedBy(tenant.admin.target, tenant.mover)).contains("only_checked plain");
         }

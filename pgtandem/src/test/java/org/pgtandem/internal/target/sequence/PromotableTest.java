@@ -13,7 +13,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -39,7 +39,7 @@ class PromotableTest {
     @EnumSource(names = {"OLDEST_SOURCE", "NEWEST_SOURCE"})
     void whateverTheirNumberAndWhoeverDrawsFromThem(Servers source) {
         try (Pair pair = new Pair(source);
-                Open holder = pair.source.connect()) {
+                OpenConnection holder = pair.source.connect()) {
             pair.replicate("""
                     DO $$ BEGIN FOR n IN 1..600 LOOP EXECUTE format('CREATE SEQUENCE s%s; SELECT nextval(''s%1$s'') WHERE %1$s > 50', n); END LOOP; END $$;
                     CREATE TABLE t (id text); CREATE TABLE other (id serial)
@@ -68,7 +68,7 @@ class PromotableTest {
         try (Server server = Servers.start(
                         "18", Map.of("synchronous_standby_names", "absent", "synchronous_commit", "local"));
                 Pair pair = new Pair(server, Servers.NEWEST_TARGET.get());
-                Open writer = pair.source.connect()) {
+                OpenConnection writer = pair.source.connect()) {
             pair.replicate("CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES");
             CompletableFuture<String> seen = nextValueAtCommit(pair, "t_id_seq");
             CompletableFuture<String> commit = CompletableFuture.supplyAsync(

@@ -10,10 +10,10 @@ import org.junit.jupiter.api.Test;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.sandbox.Server;
-import org.pgtandem.testing.Depth;
-import org.pgtandem.testing.Open;
+import org.pgtandem.testing.MatrixSampling;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Repeating;
+import org.pgtandem.testing.RepeatingStatement;
 import org.pgtandem.testing.Servers;
 
 class SequencesTest {
@@ -31,7 +31,7 @@ class SequencesTest {
                     CREATE TABLE owned (id serial PRIMARY KEY); CREATE SEQUENCE numbers CACHE 3; CREATE TABLE by_program (id int PRIMARY KEY);
                     CREATE SEQUENCE down INCREMENT -1; CREATE TABLE falling (id int PRIMARY KEY DEFAULT nextval('down'));
                     """);
-            try (Repeating writer = new Repeating(
+            try (RepeatingStatement writer = new RepeatingStatement(
                     pair.source,
                     "INSERT INTO owned DEFAULT VALUES; INSERT INTO by_program VALUES (nextval('numbers')); INSERT INTO falling DEFAULT VALUES")) {
                 writer.awaitMore(50);
@@ -40,7 +40,7 @@ class SequencesTest {
                         () -> assertThat(pair.target.sql(IS_PROMOTABLE)).isEqualTo("t"));
                 pair.start();
                 pair.await();
-                try (Repeating reader = new Repeating(pair.target, IS_PROMOTABLE)) {
+                try (RepeatingStatement reader = new RepeatingStatement(pair.target, IS_PROMOTABLE)) {
                     writer.awaitMore(300);
                     pair.source.sql("ALTER SEQUENCE owned_id_seq RESTART 100000");
                     pair.subscription().resync(List.of("owned"));
@@ -58,7 +58,7 @@ class SequencesTest {
     void movesBackOnlyOnceTheRowsBeforeThatAreApplied() {
         try (Server lazy = Servers.start("18", Map.of("wal_writer_delay", "10s"));
                 Pair pair = new Pair(lazy, Servers.NEWEST_TARGET.get());
-                Open blocker = pair.target.connect()) {
+                OpenConnection blocker = pair.target.connect()) {
             pair.replicate(
                     "CREATE TABLE t (id serial); INSERT INTO t SELECT FROM generate_series(1, 50); CREATE SEQUENCE witness");
             blocker.sql("BEGIN; LOCK t IN SHARE MODE");
@@ -78,7 +78,7 @@ class SequencesTest {
     @Test
     void oneInTroubleIsNamedAndHoldsUpNothingElse() {
         try (Pair pair = new Pair();
-                Open holder = pair.source.connect()) {
+                OpenConnection holder = pair.source.connect()) {
             pair.replicate("CREATE SEQUENCE locked; CREATE SEQUENCE narrow; CREATE TABLE t (id serial)");
             pair.target.sql("ALTER SEQUENCE narrow MAXVALUE 10");
             holder.sql("BEGIN; ALTER SEQUENCE locked RENAME TO renamed");
@@ -138,7 +138,7 @@ class SequencesTest {
     }
 
     @Test
-    @Tag(Depth.THOROUGH)
+    @Tag(MatrixSampling.THOROUGH)
     void twentyThousandFitInTheDefaultLockTable() {
         try (Pair pair = new Pair()) {
             pair.source.sql(forTwentyThousand("CREATE SEQUENCE s%s"));

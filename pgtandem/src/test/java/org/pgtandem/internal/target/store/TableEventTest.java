@@ -42,24 +42,24 @@ class TableEventTest {
     private static final int WALKS = 500;
 
     private static final List<TableState> STATES = List.of(
-            new Joining(TransitCause.ofRequest(3), FILL),
-            new Republishing(TransitCause.ofRequest(3), FILL),
+            new Joining(PublishingCause.ofRequest(3), FILL),
+            new Republishing(PublishingCause.ofRequest(3), FILL),
             new Queued(FILL),
             new Copying(FILL),
             new Loaded(FILL, SNAPSHOT),
             new CatchingUp(FILL, SNAPSHOT),
             new Ready(),
-            new Leaving(TransitCause.ofRequest(3), false));
+            new Leaving(PublishingCause.ofRequest(3), false));
 
     private static final List<TableEvent> EVENTS = List.of(
             new Requeued(9, false),
-            new Unpublished(TransitCause.ofRequest(4)),
+            new Unpublished(PublishingCause.ofRequest(4)),
             new Admitted(true),
             new CopyBegun(),
             new RowsLoaded(SNAPSHOT),
             new IndexesBuilt(),
             new CaughtUp(),
-            new Removed(TransitCause.ofRequest(4)));
+            new Removed(PublishingCause.ofRequest(4)));
 
     private record Step(TableState before, TableEvent event, TableState after) {}
 
@@ -96,20 +96,21 @@ class TableEventTest {
     }
 
     @Test
-    void aTableInTransitKeepsItsRequest() {
-        assertThat(new Unpublished(TransitCause.ofRequest(4)).applyTo(new Joining(TransitCause.ofRequest(3), FILL)))
-                .contains(new Joining(TransitCause.ofRequest(3), FILL));
-        assertThat(new Requeued(7, false).applyTo(new Republishing(TransitCause.ofRequest(3), FILL)))
-                .contains(new Republishing(TransitCause.ofRequest(3), FILL));
+    void aJoiningOrLeavingTableKeepsItsRequest() {
+        assertThat(new Unpublished(PublishingCause.ofRequest(4))
+                        .applyTo(new Joining(PublishingCause.ofRequest(3), FILL)))
+                .contains(new Joining(PublishingCause.ofRequest(3), FILL));
+        assertThat(new Requeued(7, false).applyTo(new Republishing(PublishingCause.ofRequest(3), FILL)))
+                .contains(new Republishing(PublishingCause.ofRequest(3), FILL));
     }
 
     @Test
     void aJoiningTableThatHadToBeCreatedHasNoReaders() {
-        assertThat(new Admitted(false).applyTo(new Joining(TransitCause.ofRequest(3), REPAIR)))
+        assertThat(new Admitted(false).applyTo(new Joining(PublishingCause.ofRequest(3), REPAIR)))
                 .contains(new Queued(FILL));
-        assertThat(new Admitted(true).applyTo(new Joining(TransitCause.ofRequest(3), REPAIR)))
+        assertThat(new Admitted(true).applyTo(new Joining(PublishingCause.ofRequest(3), REPAIR)))
                 .contains(new Queued(REPAIR));
-        assertThat(new Admitted(false).applyTo(new Republishing(TransitCause.ofRequest(3), REPAIR)))
+        assertThat(new Admitted(false).applyTo(new Republishing(PublishingCause.ofRequest(3), REPAIR)))
                 .contains(new Queued(REPAIR));
     }
 
@@ -127,14 +128,14 @@ class TableEventTest {
     })
     void eachStateHasItsStoredForm(
             int index,
-            StateColumns.Standing standing,
+            StateColumns.PublicationState membership,
             TableStatus.State state,
             Long request,
             Long group,
             boolean hasSnapshot) {
         assertThat(StateColumns.of(STATES.get(index)))
                 .isEqualTo(new StateColumns(
-                        standing,
+                        membership,
                         state,
                         request,
                         group,
@@ -145,7 +146,7 @@ class TableEventTest {
 
     @Test
     void aRepairFlagThatTheReleaseLeftBehindIsIgnored() {
-        StateColumns.Standing member = StateColumns.Standing.MEMBER;
+        StateColumns.PublicationState member = StateColumns.PublicationState.MEMBER;
         assertThat(new StateColumns(member, TableStatus.State.READY, 5L, 7L, true, true, null).toState())
                 .isEqualTo(new Ready());
         assertThat(new StateColumns(member, TableStatus.State.QUEUED, 5L, 7L, false, true, null).toState())
@@ -214,8 +215,8 @@ class TableEventTest {
         TableState state = List.of(
                         new Queued(FILL),
                         new Ready(),
-                        new Joining(TransitCause.ofRequest(1), FILL),
-                        new Joining(TransitCause.ofRequest(1), new CopyPlan(7, LoadMode.REPLACE)))
+                        new Joining(PublishingCause.ofRequest(1), FILL),
+                        new Joining(PublishingCause.ofRequest(1), new CopyPlan(7, LoadMode.REPLACE)))
                 .get(random.nextInt(4));
         List<Step> steps = new ArrayList<>();
         for (int count = 0; count < 100; count++) {
@@ -233,9 +234,9 @@ class TableEventTest {
         return switch (random.nextInt(12)) {
             case 0 ->
                 random.nextInt(10) == 0
-                        ? new Removed(TransitCause.ofRequest(time))
+                        ? new Removed(PublishingCause.ofRequest(time))
                         : new Requeued(time + 1, random.nextBoolean());
-            case 1 -> new Unpublished(TransitCause.ofRequest(time));
+            case 1 -> new Unpublished(PublishingCause.ofRequest(time));
             case 2, 3 -> new Admitted(random.nextBoolean());
             case 4, 5 -> new CopyBegun();
             case 6, 7 -> new RowsLoaded(new Snapshot(time + ":" + time + ":"));

@@ -39,7 +39,7 @@ public final class Changes {
     }
 
     static Tuple tuple(List<?> row) {
-        return insert(1, row).identifying();
+        return insert(1, row).keyTuple();
     }
 
     /** The inverse of {@link #tuple} for values in text form. */

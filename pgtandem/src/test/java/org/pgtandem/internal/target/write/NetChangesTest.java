@@ -167,7 +167,7 @@ class NetChangesTest {
         Source source = new Source(identity, initial, commands);
         Set<List<Object>> expected = new HashSet<>(source.newKeys);
         source.rows.forEach(row -> expected.remove(identity.keyOf(row)));
-        assertThat(source.net().passingKeys().stream()
+        assertThat(source.net().temporaryKeys().stream()
                         .map(key -> identity.keyOf(Changes.valuesOf(key)))
                         .distinct())
                 .containsExactlyInAnyOrderElementsOf(expected);
@@ -187,10 +187,10 @@ class NetChangesTest {
     @Example
     void keysMoveOnlyIfAnUpdateChangesOne() {
         List<Object> old = List.of("a", "b", "c", "d");
-        assertThat(net(Changes.update(1, old, List.of("a", "x", "c", "d"))).keysMove())
+        assertThat(net(Changes.update(1, old, List.of("a", "x", "c", "d"))).changesKeys())
                 .isTrue();
         assertThat(net(Changes.update(1, old, List.of("a", UNCHANGED, "x", "d")))
-                        .keysMove())
+                        .changesKeys())
                 .isFalse();
     }
 

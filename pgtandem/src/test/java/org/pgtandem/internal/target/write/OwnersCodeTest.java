@@ -12,14 +12,14 @@ import org.pgtandem.model.Comparison;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Informer;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.RoleLoggingFunction;
 import org.pgtandem.testing.Servers;
 import org.pgtandem.testing.Tenant;
 
 /** Wherever our sessions make a server call an ordinary role's code, it does not run as our role. */
 public class OwnersCodeTest {
-    /** Each place that can hold code. It follows {@link Informer#setUp}. */
+    /** Each place that can hold code. It follows {@link RoleLoggingFunction#setUp}. */
     public static final String SCHEMA = """
             CREATE TABLE keyed (id int) PARTITION BY RANGE (app.who(id));
             CREATE TABLE keyed_low PARTITION OF keyed FOR VALUES FROM (0) TO (50) PARTITION BY LIST (id);
@@ -53,7 +53,7 @@ public class OwnersCodeTest {
     void withASuperuser(Servers source, Servers target) {
         try (Pair pair = new Pair(source.get(), target.get())) {
             // A superuser has made some of it, where the owner could not have.
-            pair.source.sql(Informer.setUp("author") + SCHEMA + """
+            pair.source.sql(RoleLoggingFunction.setUp("author") + SCHEMA + """
                     RESET ROLE; CREATE TABLE keyed_high PARTITION OF keyed FOR VALUES FROM (50) TO (99); INSERT INTO keyed VALUES (50);
                     CREATE TABLE admins (id int PRIMARY KEY CHECK (who(id) > 0)); INSERT INTO admins VALUES (1);
                     CREATE FUNCTION public.closer(varchar, varchar) RETURNS bool LANGUAGE sql AS 'SELECT app.who(1) = 1';
@@ -74,8 +74,8 @@ public class OwnersCodeTest {
                     """);
             pair.assertCatchesUp();
             resyncAndVerify(pair);
-            assertThat(Informer.rolesIn(pair.target)).containsOnlyKeys("author");
-            assertThat(Informer.rolesIn(pair.source)).isEmpty();
+            assertThat(RoleLoggingFunction.rolesIn(pair.target)).containsOnlyKeys("author");
+            assertThat(RoleLoggingFunction.rolesIn(pair.source)).isEmpty();
             pair.assertSameSchemaAfterDrop();
         }
     }
@@ -84,8 +84,8 @@ public class OwnersCodeTest {
     @CsvSource({"OLDEST_SOURCE, OLDEST_TARGET", "NEWEST_SOURCE, NEWEST_TARGET"})
     void withAnOrdinaryRoleOfOurs(Servers source, Servers target) {
         try (Tenant tenant = Tenant.owning(source.get(), target.get())) {
-            tenant.admin.source.sql(
-                    Informer.setUp("tenant_author") + SCHEMA + "RESET ROLE; GRANT tenant_author TO " + tenant.mover);
+            tenant.admin.source.sql(RoleLoggingFunction.setUp("tenant_author") + SCHEMA
+                    + "RESET ROLE; GRANT tenant_author TO " + tenant.mover);
             assertThat(tenant.check().obstacles().toString())
                     .contains("referring_other_fkey on app.referring calls app.first_of");
             tenant.admin.source.sql("ALTER FUNCTION app.first_of SECURITY DEFINER");
@@ -98,8 +98,8 @@ public class OwnersCodeTest {
             tenant.pair.stop();
             // This puts the foreign keys back, and validates them.
             tenant.pair.subscription().drop();
-            assertThat(Informer.rolesIn(tenant.pair.target)).containsOnlyKeys("tenant_author");
-            assertThat(Informer.rolesIn(tenant.pair.source)).isEmpty();
+            assertThat(RoleLoggingFunction.rolesIn(tenant.pair.target)).containsOnlyKeys("tenant_author");
+            assertThat(RoleLoggingFunction.rolesIn(tenant.pair.source)).isEmpty();
         }
     }
 
@@ -114,7 +114,7 @@ public class OwnersCodeTest {
     void codeCannotLeaveMoreCodeForUsToRun(Servers target) {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE.get(), target.get())) {
             String role = "schemer_" + pair.target.name();
-            pair.replicate(Informer.setUp(role) + """
+            pair.replicate(RoleLoggingFunction.setUp(role) + """
                     CREATE DOMAIN bare AS int;
                     CREATE TABLE first (id int PRIMARY KEY); CREATE TABLE second (id int PRIMARY KEY); CREATE TABLE third (id bare PRIMARY KEY);
                     CREATE TABLE fourth (id int PRIMARY KEY); CREATE TABLE fifth (id int PRIMARY KEY); CREATE TABLE again (n int);
@@ -141,27 +141,27 @@ public class OwnersCodeTest {
                     """.replace("TARGET", pair.target.name()));
             pair.target.as(role).sql("ALTER TABLE app.again ENABLE ALWAYS TRIGGER deferring");
             // An ordinary role's replayed statement comes first, and then each table is opened while it has no code.
-            Db schemer = pair.source.as(role);
-            schemer.sql("COMMENT ON TABLE app.first IS 'x'");
-            schemer.sql(insertEverywhere(1));
+            Db untrustedOwner = pair.source.as(role);
+            untrustedOwner.sql("COMMENT ON TABLE app.first IS 'x'");
+            untrustedOwner.sql(insertEverywhere(1));
             pair.await();
-            schemer.sql(insertEverywhere(2) + "INSERT INTO app.again VALUES (3)");
+            untrustedOwner.sql(insertEverywhere(2) + "INSERT INTO app.again VALUES (3)");
             pair.await();
             pair.target.as(role).sql("""
                     ALTER DOMAIN app.bare ADD CHECK (app.who(VALUE) > 0) NOT VALID; CREATE INDEX ON app.fourth (app.who(id));
                     CREATE FUNCTION app.tell() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM app.who(1); RETURN NULL; END';
                     CREATE TRIGGER pgtandem_fence AFTER INSERT ON app.fifth EXECUTE FUNCTION app.tell(); ALTER TABLE app.fifth ENABLE ALWAYS TRIGGER pgtandem_fence;
                     """);
-            schemer.sql(insertEverywhere(3));
+            untrustedOwner.sql(insertEverywhere(3));
             pair.assertCatchesUp();
             assertThat(
                             pair.target.sql(
                                     "SELECT count(*) FROM pg_constraint WHERE conrelid = 'app.second'::regclass AND contype = 'c'"))
                     .isEqualTo("1");
-            assertThat(Informer.rolesIn(pair.target)).containsOnlyKeys(role);
-            schemer.sql("INSERT INTO app.again VALUES (1000)");
+            assertThat(RoleLoggingFunction.rolesIn(pair.target)).containsOnlyKeys(role);
+            untrustedOwner.sql("INSERT INTO app.again VALUES (1000)");
             assertThat(pair.awaitBlocked().toString()).contains("keeps deferring itself");
-            assertThat(Informer.rolesIn(pair.target)).containsOnlyKeys(role);
+            assertThat(RoleLoggingFunction.rolesIn(pair.target)).containsOnlyKeys(role);
         }
     }
 
@@ -171,9 +171,9 @@ public class OwnersCodeTest {
     }
 
     @Test
-    void whatCannotBeConfinedIsRefusedWithAWayOut() {
+    void whatCannotBeConfinedIsRefusedWithAFix() {
         try (Pair pair = new Pair()) {
-            pair.source.sql(Informer.setUp("planner") + """
+            pair.source.sql(RoleLoggingFunction.setUp("planner") + """
                     CREATE TABLE t (id int PRIMARY KEY, note text); INSERT INTO t VALUES (1);
                     CREATE FUNCTION tidy(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT lower($1)';
                     CREATE FUNCTION wrapped(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT $1 + app.who(1)';
@@ -202,8 +202,8 @@ public class OwnersCodeTest {
                     .contains("app.constant");
             pair.subscription().resync(List.of("app.t"));
             assertThat(pair.awaitBlocked().message()).contains("could run an ordinary role's code");
-            assertThat(Informer.rolesIn(pair.source)).containsOnlyKeys("planner");
-            assertThat(Informer.rolesIn(pair.target)).containsOnlyKeys("planner");
+            assertThat(RoleLoggingFunction.rolesIn(pair.source)).containsOnlyKeys("planner");
+            assertThat(RoleLoggingFunction.rolesIn(pair.target)).containsOnlyKeys("planner");
         }
     }
 }

@@ -71,7 +71,7 @@ class SourceSettingsTest {
     }
 
     @Test
-    void aFunctionInAnIndexFindsWhatItNamesButNoOrdinaryRolesNamesakeAlsoOnTheWayBack() {
+    void aFunctionInAnIndexFindsWhatItNamesButNoOrdinaryRolesObjectOfTheSameNameAlsoInReverse() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE.get(), Servers.OLDEST_TARGET.get())) {
             alter(pair.source, "search_path = public, tools");
             pair.source.sql("""

@@ -188,7 +188,7 @@ class StatementBuilderTest {
 
     private static List<List<String>> rowsOf(Table table) {
         return database.connection()
-                .queryOnce(
+                .queryUnprepared(
                         "SELECT * FROM " + table.name().sql(),
                         row -> IntStream.rangeClosed(1, table.columns().size())
                                 .mapToObj(row::text)
