@@ -124,6 +124,8 @@ public final class CopyScheduler {
             signals.copyFinished();
         } catch (CancellationException superseded) {
             running.retryAfter(group.number(), 0);
+            // The tables may have become ready just before the cancellation.
+            signals.copyFinished();
         } catch (RuntimeException | OutOfMemoryError failure) {
             handleFailure(group, failure, afterRequest);
         } finally {
