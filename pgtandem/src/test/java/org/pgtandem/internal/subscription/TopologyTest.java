@@ -25,6 +25,7 @@ import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Gate;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Recorder;
 import org.pgtandem.testing.RepeatingStatement;
@@ -158,7 +159,12 @@ class TopologyTest {
         second.sql("CREATE TABLE IF NOT EXISTS log (note text); INSERT INTO log VALUES ('west')");
         assertBlocked(west, "fills table public.log");
         west.remove(List.of("log"));
-        second.sql("CREATE SEQUENCE IF NOT EXISTS tickets; SELECT setval('tickets', 50)");
+        try (OpenConnection locker = third.connect()) {
+            // Stop the audits after they have read the sequences, so that the new one enters the schema's baseline.
+            locker.sql("BEGIN; LOCK pgtandem.objects");
+            eventually(() -> assertThat(third.sql("SELECT count(*) FROM pg_locks WHERE relation = 'pgtandem.objects'::regclass AND NOT granted")).isEqualTo("2"));
+            second.sql("CREATE SEQUENCE IF NOT EXISTS tickets; SELECT setval('tickets', 50)");
+        }
         assertBlocked(west, "sets sequence public.tickets");
         second.sql("ALTER SEQUENCE tickets RENAME TO west_tickets");
         await(west);

@@ -26,6 +26,7 @@ import org.pgtandem.internal.target.schema.ObjectMatcher.Compared;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.DifferenceStore;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableStore;
@@ -206,7 +207,8 @@ public final class SchemaDrift {
 
     /**
      * Returns the target's objects that the subscription does not cover. DDL on a table that was removed from the
-     * subscription is not replicated, so the target keeps that table and everything that depends on it.
+     * subscription is not replicated, so the target keeps that table and everything that depends on it. A sequence
+     * that another source's subscription sets also stays when our source drops or renames its own of that name.
      */
     private Set<ObjectAddress> unreplicatedOnTarget() {
         if (unreplicatedOnTarget == null) {
@@ -229,6 +231,9 @@ public final class SchemaDrift {
                     new HashSet<>(ExcludedObjects.of(sides.target(), chosen).objects());
             Sequences.ofUnselectedTables(sides.target(), chosen)
                     .forEach(sequence -> found.add(ObjectAddress.ofRelation(sequence.oid())));
+            new OtherSubscriptions(sides.target(), subscription)
+                    .sequencesOfOtherSources()
+                    .forEach(oid -> found.add(ObjectAddress.ofRelation(oid)));
             unreplicatedOnTarget = found;
         }
         return unreplicatedOnTarget;

@@ -29,6 +29,12 @@ public final class OtherSubscriptions {
     private static final String FROM_THEIR_TABLES =
             " FROM others JOIN pgtandem.tables USING (subscription) WHERE standing IN ('MEMBER', 'REPUBLISHING')";
 
+    private static final String FROM_SEQUENCES_OF_OTHER_SOURCES = """
+            FROM others JOIN pgtandem.relations USING (subscription)
+                JOIN pg_class c ON c.oid = coalesce(target, to_regclass(first_name)) JOIN pg_namespace n ON n.oid = relnamespace
+            WHERE relkind = 'S' AND NOT sibling
+            """;
+
     private static final String COLUMNS_OF_OTHER_SOURCES = OTHERS + """
             SELECT schema_name, table_name, name, concat_ws(' ', attrelid, attnum, atttypid, e.oid, enumlabel)
             FROM others JOIN pgtandem.tables USING (subscription)
@@ -91,11 +97,12 @@ public final class OtherSubscriptions {
 
     /** Returns those of the named sequences that a subscription from another source sets. */
     public List<Usage> usagesOfSequences(Collection<TargetName> names) {
-        return findUsages(names, """
-                SELECT nspname, relname, name FROM others JOIN pgtandem.relations USING (subscription)
-                    JOIN pg_class c ON c.oid = coalesce(target, to_regclass(first_name)) JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE relkind = 'S' AND NOT sibling
-                """);
+        return findUsages(names, "SELECT nspname, relname, name " + FROM_SEQUENCES_OF_OTHER_SOURCES);
+    }
+
+    /** Returns the target's OIDs of all sequences that a subscription from another source sets. */
+    public List<Long> sequencesOfOtherSources() {
+        return target.queryLongs(OTHERS + "SELECT c.oid " + FROM_SEQUENCES_OF_OTHER_SOURCES, source.key(), id);
     }
 
     /** Takes a lock that stops other subscriptions from adding tables until the open transaction ends. */
