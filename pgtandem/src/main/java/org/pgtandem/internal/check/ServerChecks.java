@@ -63,7 +63,8 @@ final class ServerChecks {
         checkOwnSchema();
         if (!allowsDecoding(setting("wal_level"), server.major())) {
             findings.obstacle(
-                    "wal_level is " + setting("wal_level") + " on the source, and must be logical",
+                    "wal_level is " + setting("wal_level") + " on the " + findings.userSide(Side.SOURCE)
+                            + ", and must be logical",
                     null,
                     fixForWalLevel());
         }
@@ -183,9 +184,10 @@ final class ServerChecks {
         boolean free = used + needed <= Long.parseLong(setting(limit));
         if (!free) {
             findings.obstacle(
-                    limit + " is " + setting(limit) + " on the source, and " + used + " are in use",
+                    limit + " is " + setting(limit) + " on the " + findings.userSide(Side.SOURCE) + ", and " + used
+                            + " are in use",
                     needed > 1 ? "A stream needs a second one for a moment, to take a snapshot." : null,
-                    "Raise it and restart the source, or free one; see " + view + ".");
+                    "Raise it and restart the " + findings.userSide(Side.SOURCE) + ", or free one; see " + view + ".");
         }
         return free;
     }
@@ -256,10 +258,11 @@ final class ServerChecks {
     private String fixForWalLevel() {
         List<String> roles = CloudProviders.roles(server);
         return WAL_LEVEL_FIXES.stream()
-                .filter(fix -> roles.stream().anyMatch(role -> role.startsWith(fix.getKey())))
-                .map(fix -> fix.getValue() + ", and restart the source.")
-                .findFirst()
-                .orElse("Run ALTER SYSTEM SET wal_level = logical; and restart the source.");
+                        .filter(fix -> roles.stream().anyMatch(role -> role.startsWith(fix.getKey())))
+                        .map(fix -> fix.getValue() + ",")
+                        .findFirst()
+                        .orElse("Run ALTER SYSTEM SET wal_level = logical;")
+                + " and restart the " + findings.userSide(Side.SOURCE) + ".";
     }
 
     private void warnOfOpenTransactions() {

@@ -140,7 +140,7 @@ public final class SlotContinuity {
                 ? Optional.of(Problem.of(
                         "synchronous_standby_names on the source would make pgtandem a synchronous standby",
                         "It is " + Sql.literal(setting) + ", so the application's commits could wait for us.",
-                        "List the real standbys by name in that setting, and reload the source."))
+                        "List the real standbys by name in that setting, and reload that server."))
                 : Optional.empty();
     }
 }

@@ -162,7 +162,10 @@ class TopologyTest {
         try (OpenConnection locker = third.connect()) {
             // Stop the audits after they have read the sequences, so that the new one enters the schema's baseline.
             locker.sql("BEGIN; LOCK pgtandem.objects");
-            eventually(() -> assertThat(third.sql("SELECT count(*) FROM pg_locks WHERE relation = 'pgtandem.objects'::regclass AND NOT granted")).isEqualTo("2"));
+            eventually(() -> assertThat(
+                            third.sql(
+                                    "SELECT count(*) FROM pg_locks WHERE relation = 'pgtandem.objects'::regclass AND NOT granted"))
+                    .isEqualTo("2"));
             second.sql("CREATE SEQUENCE IF NOT EXISTS tickets; SELECT setval('tickets', 50)");
         }
         assertBlocked(west, "sets sequence public.tickets");

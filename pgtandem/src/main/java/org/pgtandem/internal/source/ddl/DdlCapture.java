@@ -147,9 +147,14 @@ public final class DdlCapture {
     public Optional<Problem> problem() {
         if (!source.queryBoolean(
                 "SELECT count(*) = ?" + CaptureTriggers.FROM + " AND evtenabled = 'A'", CaptureTriggers.COUNT)) {
-            return notRecorded(
-                    "One of our event triggers was disabled or dropped.",
-                    "Put it back, as with ALTER EVENT TRIGGER ... ENABLE ALWAYS.");
+            List<String> enabling =
+                    source.queryStrings("SELECT format('ALTER EVENT TRIGGER %I ENABLE ALWAYS;', evtname)"
+                            + CaptureTriggers.FROM + " AND evtenabled <> 'A' ORDER BY 1");
+            return enabling.isEmpty()
+                    ? notRecorded("One of our event triggers was dropped.", "Create it again, and enable it ALWAYS.")
+                    : notRecorded(
+                            "Some of our event triggers are not enabled ALWAYS.",
+                            "On the source, run:\n" + String.join("\n", enabling));
         }
         if (!source.queryBoolean("SELECT captures FROM pgtandem.subscribers WHERE id = ?", spec.id())) {
             return notRecorded(

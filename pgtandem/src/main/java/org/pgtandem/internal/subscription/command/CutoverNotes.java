@@ -9,7 +9,7 @@ import org.pgtandem.internal.target.store.CutoverStore;
 
 /** Builds the warning that {@code status} shows for an unfinished cutover. */
 final class CutoverNotes {
-    private static final String FINISH = "`pgtandem cutover --yes` finishes it (with --failback if it had that)";
+    private static final String FINISH = "the same `pgtandem cutover` command, with its hooks and options, finishes it";
 
     private CutoverNotes() {}
 

@@ -108,8 +108,8 @@ public record ConflictDetail(
     }
 
     private String resolutionHint() {
-        String skip = "`pgtandem skip` drops the transaction; `pgtandem verify --repair " + table
-                + "` then repairs the rows that differ.";
+        String skip =
+                "`pgtandem skip` drops the transaction; `pgtandem verify --repair` then repairs the rows that differ.";
         String resync = "`pgtandem resync " + table + "` replaces all of the table's rows.";
         return switch (kind) {
             case INSERT_EXISTS, UPDATE_MISSING, UNIQUE_COLLISION, DELETE_MISSING ->

@@ -43,7 +43,8 @@ class CutoverCrashTest {
                             .isEqualTo(point.compareTo(FaultPoint.CUTOVER_TARGET_OPENED) >= 0);
                 }
                 assertThat(pair.status().warnings())
-                        .anyMatch(warning -> warning.contains("`pgtandem cutover --yes` finishes it"));
+                        .anyMatch(warning -> warning.contains(
+                                "`pgtandem cutover` command, with its hooks and options, finishes it"));
                 if (point.compareTo(FaultPoint.CUTOVER_COMMITTED) >= 0) {
                     assertThatThrownBy(() -> pair.subscription().abortCutover())
                             .hasMessageContaining("cannot be aborted");

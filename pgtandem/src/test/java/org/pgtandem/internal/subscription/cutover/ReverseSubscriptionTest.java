@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.Subscription;
 import org.pgtandem.internal.runtime.FaultPoint;
@@ -12,6 +13,7 @@ import org.pgtandem.model.CutoverResult;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.Status;
 import org.pgtandem.model.TableFilter;
+import org.pgtandem.sandbox.Server;
 import org.pgtandem.testing.Bank;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Pair;
@@ -130,6 +132,20 @@ class ReverseSubscriptionTest {
             pair.await();
             Subscription swapped = Subscription.between(pair.target.uri(), pair.source.uri());
             assertThat(swapped.status().state()).isEqualTo(Status.State.STREAMING);
+        }
+    }
+
+    @Test
+    void aHintToRestartNamesTheTarget() {
+        try (Server plain = Servers.start("18", Map.of("wal_level", "replica", "max_replication_slots", "0"));
+                Pair pair = new Pair(Servers.NEWEST_SOURCE.get(), plain)) {
+            pair.replicate("CREATE TABLE item (id int PRIMARY KEY)");
+
+            assertThat(pair.subscription().planCutover(REVERSE).obstacles())
+                    .map(obstacle -> obstacle.hint().orElse(""))
+                    .filteredOn(hint -> hint.contains("restart"))
+                    .hasSize(2)
+                    .allMatch(hint -> hint.contains("restart the target"));
         }
     }
 

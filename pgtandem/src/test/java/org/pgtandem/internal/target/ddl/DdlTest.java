@@ -11,6 +11,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.pgtandem.Subscription;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.Problem;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.OpenConnection;
@@ -138,8 +139,9 @@ class DdlTest {
         try (Pair pair = new Pair()) {
             pair.replicate(ORDERS);
             pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 DISABLE; ALTER TABLE orders ADD unseen int DEFAULT 1");
-            assertThat(pair.awaitBlocked().message()).contains("not being recorded");
-            pair.source.sql("ALTER EVENT TRIGGER pgtandem_end_2 ENABLE ALWAYS");
+            Problem problem = pair.awaitBlocked();
+            assertThat(problem.message()).contains("not being recorded");
+            pair.source.sql(problem.hint().orElseThrow().replace("On the source, run:", ""));
             assertThat(pair.awaitBlocked().message()).contains("have been altered");
             pair.subscription().skip();
             pair.assertCatchesUp();

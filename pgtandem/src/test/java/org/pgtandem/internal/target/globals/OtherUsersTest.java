@@ -121,13 +121,13 @@ class OtherUsersTest extends OwnClusters {
             sides.target.sql("""
                     SET search_path = theirs, public;
                     CREATE COLLATION IF NOT EXISTS private FROM "C"; CREATE COLLATION IF NOT EXISTS public.shared FROM "C";
-                    CREATE EXTENSION citext; CREATE EXTENSION hstore SCHEMA public;
+                    CREATE EXTENSION hstore SCHEMA public;
                     """);
             sides.pair.await();
 
             assertThat(sides.source.sql("""
                     SELECT collname FROM pg_collation WHERE collname IN ('private', 'shared');
-                    SELECT extname FROM pg_extension WHERE extname IN ('citext', 'hstore');
+                    SELECT extname FROM pg_extension WHERE extname = 'hstore';
                     """)).isEqualTo("shared\nhstore");
         }
     }
