@@ -160,12 +160,14 @@ class TopologyTest {
         assertBlocked(west, "fills table public.log");
         west.remove(List.of("log"));
         try (OpenConnection locker = third.connect()) {
-            // Stop the audits after they have read the sequences, so that the new one enters the schema's baseline.
+            // Stop an audit after it has read the sequences, so that the new one enters the schema's baseline.
             locker.sql("BEGIN; LOCK pgtandem.objects");
-            eventually(() -> assertThat(
-                            third.sql(
-                                    "SELECT count(*) FROM pg_locks WHERE relation = 'pgtandem.objects'::regclass AND NOT granted"))
-                    .isEqualTo("2"));
+            eventually(() -> {
+                assertThatThrownBy(() -> west.await(Duration.ofMillis(200))).hasMessageContaining("not caught up");
+                assertThat(third.sql("""
+                        SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) JOIN pgtandem.subscription ON application_name ~ id
+                        WHERE name = 'west' AND relation = 'pgtandem.objects'::regclass AND NOT granted""")).isEqualTo("1");
+            });
             second.sql("CREATE SEQUENCE IF NOT EXISTS tickets; SELECT setval('tickets', 50)");
         }
         assertBlocked(west, "sets sequence public.tickets");
