@@ -31,15 +31,6 @@ public final class Deadline {
     }
 
     public boolean hasPassed() {
-        return remainingNanos() == 0;
-    }
-
-    /** The time that is left, which is zero once the deadline has passed. */
-    public Duration remaining() {
-        return Duration.ofNanos(remainingNanos());
-    }
-
-    private long remainingNanos() {
-        return Math.max(0, lengthNanos - (clock.getAsLong() - startNanos));
+        return clock.getAsLong() - startNanos >= lengthNanos;
     }
 }

@@ -18,14 +18,12 @@ class DeadlineTest {
 
         clock.addAndGet(9);
         assertThat(deadline.hasPassed()).isFalse();
-        assertThat(deadline.remaining()).isEqualTo(Duration.ofNanos(1));
 
         clock.addAndGet(1);
         assertThat(deadline.hasPassed()).isTrue();
 
         clock.addAndGet(1000);
         assertThat(deadline.hasPassed()).isTrue();
-        assertThat(deadline.remaining()).isZero();
     }
 
     @Test
