@@ -12,10 +12,12 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
@@ -79,7 +81,7 @@ public final class FaultProxy implements AutoCloseable {
     private final long oneWayNanos;
     private final ServerSocket listener;
     private final Set<ProxiedConnection> connections = ConcurrentHashMap.newKeySet();
-    private final Set<PendingFault> pendingFaults = ConcurrentHashMap.newKeySet();
+    private final Queue<PendingFault> pendingFaults = new ConcurrentLinkedQueue<>();
     private final Map<Integer, AtomicLong> roundTripsByPort = new ConcurrentHashMap<>();
 
     private volatile boolean stalled;

@@ -23,6 +23,7 @@ public final class DatabaseException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
     private static final String CONNECTION_EXCEPTION = "08";
+    private static final String INTERNAL_ERROR = "XX";
     private static final String INVALID_AUTHORIZATION = "28";
     private static final String INVALID_CATALOG_NAME = "3D";
     private static final String TRANSACTION_ROLLBACK = "40";
@@ -120,6 +121,11 @@ public final class DatabaseException extends RuntimeException {
     /** Returns whether the connection broke or the server ended the session. */
     public boolean isConnectionLost() {
         return hasState(CONNECTION_EXCEPTION, SESSION_TERMINATED);
+    }
+
+    /** Returns whether the server reported an internal error, or the connection broke as it does when a backend dies. */
+    public boolean mayBeServerFault() {
+        return hasState(INTERNAL_ERROR, CONNECTION_EXCEPTION);
     }
 
     /** Returns whether the connection is lost or the statement was cancelled, which a statement time-out also does. */

@@ -13,6 +13,7 @@ import org.pgtandem.internal.source.Marker;
 import org.pgtandem.internal.source.Slot;
 import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.source.decode.ConsumerStalledException;
+import org.pgtandem.internal.source.decode.DecodingFailures;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.subscription.parking.ParkReader;
 import org.pgtandem.internal.subscription.parking.Parker;
@@ -51,13 +52,21 @@ final class ChangeFeed {
     private final StoredSubscription subscription;
     private final Parker parker;
     private final ChangeQueue queue;
+    private final DecodingFailures failures;
 
-    ChangeFeed(Scope scope, CommandContext context, StoredSubscription subscription, Parker parker, ChangeQueue queue) {
+    ChangeFeed(
+            Scope scope,
+            CommandContext context,
+            StoredSubscription subscription,
+            Parker parker,
+            ChangeQueue queue,
+            DecodingFailures failures) {
         this.scope = scope;
         this.context = context;
         this.subscription = subscription;
         this.parker = parker;
         this.queue = queue;
+        this.failures = failures;
     }
 
     /**
@@ -76,7 +85,7 @@ final class ChangeFeed {
                     applyParked(needsParker);
                 }
                 queue.stopReaderWhenStalled(this::retainsTooMuchWal);
-                runReader.accept(SlotReader.forApply(readerScope, context.source(), subscription));
+                runReader.accept(SlotReader.forApply(readerScope, context.source(), subscription, failures));
             } catch (ConsumerStalledException stalled) {
                 LOG.debug("the applier has stalled", stalled);
                 hasParked = true;

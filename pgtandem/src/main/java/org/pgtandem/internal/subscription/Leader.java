@@ -17,6 +17,7 @@ import org.pgtandem.internal.runtime.Supervisor;
 import org.pgtandem.internal.source.SourceCleanup;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.ddl.DdlCapture;
+import org.pgtandem.internal.source.decode.DecodingFailures;
 import org.pgtandem.internal.source.store.SourceFormat;
 import org.pgtandem.internal.subscription.audit.ComputedAudit;
 import org.pgtandem.internal.subscription.parking.Parker;
@@ -49,6 +50,7 @@ final class Leader implements AutoCloseable {
     private final Scope scope;
     private final Supervisor supervisor;
     private final Runnable onFound;
+    private final DecodingFailures decodingFailures = new DecodingFailures();
 
     private boolean subscriptionExists;
     private boolean sourceAccepted;
@@ -86,7 +88,7 @@ final class Leader implements AutoCloseable {
         store.saveChangeableSettings(found.id(), found.settings().updatedBy(options));
         RequestStore requests = found.state(control).requests();
         requests.listen();
-        try (Parker parker = new Parker(whileLeader(control), options.maxParked())) {
+        try (Parker parker = new Parker(whileLeader(control), options.maxParked(), decodingFailures)) {
             supervisor.repeatUntilSuccess(
                     () -> {
                         StoredSubscription current = store.require(context.name());
@@ -213,7 +215,13 @@ final class Leader implements AutoCloseable {
             EffectiveSettings settings = EffectiveSettings.read(source);
             try {
                 new ReplicationSession(
-                                pinned.withSourceSettings(settings), options, session, control, activeWatchdog, parker)
+                                pinned.withSourceSettings(settings),
+                                options,
+                                session,
+                                control,
+                                activeWatchdog,
+                                parker,
+                                decodingFailures)
                         .run(subscription, source);
             } catch (DatabaseException | PgtandemException failure) {
                 throw !Failures.isTransient(failure) && haveSettingsChanged(settings)

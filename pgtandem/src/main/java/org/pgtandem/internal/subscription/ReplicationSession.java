@@ -14,6 +14,7 @@ import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.decode.ChangeQueue;
+import org.pgtandem.internal.source.decode.DecodingFailures;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.apply.ApplyThreads;
 import org.pgtandem.internal.subscription.parking.Parker;
@@ -68,6 +69,7 @@ final class ReplicationSession {
     private final PgConnection control;
     private final Watchdog watchdog;
     private final Parker parker;
+    private final DecodingFailures decodingFailures;
 
     /** @param control the connection that holds the leader lock, and listens for requests */
     ReplicationSession(
@@ -76,13 +78,15 @@ final class ReplicationSession {
             Scope scope,
             PgConnection control,
             Watchdog watchdog,
-            Parker parker) {
+            Parker parker,
+            DecodingFailures decodingFailures) {
         this.context = context;
         this.options = options;
         this.scope = scope;
         this.control = control;
         this.watchdog = watchdog;
         this.parker = parker;
+        this.decodingFailures = decodingFailures;
     }
 
     /** Replicates until an exception is thrown, or returns when a request needs a new replication session. */
@@ -151,7 +155,7 @@ final class ReplicationSession {
                 List.of(start.partsAhead().end(), start.position().lsnAfterSkip()));
         ChangeQueue queue = new ChangeQueue(start.position().lsn(), committedOnlyUntil);
         ParkStore.State parked = subscription.state(control).parked().state();
-        ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, queue);
+        ChangeFeed feed = new ChangeFeed(scope, context, subscription, parker, queue, decodingFailures);
         scope.spawn(
                 "read",
                 () -> feed.run(

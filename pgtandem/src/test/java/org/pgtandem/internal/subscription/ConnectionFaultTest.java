@@ -136,6 +136,24 @@ class ConnectionFaultTest {
     }
 
     @Test
+    void aSourceThatKeepsFailingAtOnePositionIsReadWithoutStreaming() {
+        try (ProxiedPair proxied = new ProxiedPair("")) {
+            proxied.pair.replicate(SCHEMA);
+            proxied.pair.stop();
+            proxied.pair.source.sql("INSERT INTO item (note) VALUES ('behind')");
+            // More cuts than the run could get through by retrying.
+            for (int count = 0; count < 100; count++) {
+                proxied.source.injectAt("streaming 'true'", Fault.CUT);
+            }
+
+            proxied.start("");
+
+            proxied.pair.assertCatchesUp();
+            assertThat(proxied.source.awaitedTexts()).hasSizeBetween(90, 97);
+        }
+    }
+
+    @Test
     void silenceIsNoticedInABacklog() {
         try (ProxiedPair proxied = new ProxiedPair("")) {
             proxied.pair.replicate(SCHEMA);

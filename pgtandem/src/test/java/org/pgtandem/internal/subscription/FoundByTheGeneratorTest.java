@@ -11,10 +11,12 @@ import org.pgtandem.Replication;
 import org.pgtandem.Subscription;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.model.AddOptions;
+import org.pgtandem.model.Comparison;
 import org.pgtandem.model.CutoverOptions;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.testing.FaultProxy;
+import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -135,6 +137,28 @@ class FoundByTheGeneratorTest {
             pair.subscription().add(List.of("child"), AddOptions.defaults());
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void aPartitionedTableThatIsStillBeingAddedIsNoDifference() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("""
+                    CREATE TABLE item (id int PRIMARY KEY); CREATE TABLE log (id serial PRIMARY KEY) PARTITION BY RANGE (id);
+                    CREATE TABLE log_rest PARTITION OF log DEFAULT;
+                    """, RunOptions.builder().exclude("log*"));
+            try (OpenConnection writer = pair.source.connect()) {
+                // Adding a table waits for the transactions that have written.
+                writer.sql("BEGIN; INSERT INTO log DEFAULT VALUES");
+                pair.subscription().add(List.of("log"), AddOptions.defaults());
+
+                assertThat(pair.verify(VerifyOptions.defaults()).comparisons())
+                        .flatExtracting(Comparison::differences)
+                        .isEmpty();
+                writer.sql("COMMIT");
+            }
+            pair.assertCatchesUp();
+            pair.assertVerifies();
         }
     }
 

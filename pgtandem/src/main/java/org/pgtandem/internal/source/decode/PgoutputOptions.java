@@ -19,11 +19,17 @@ import org.postgresql.copy.CopyDual;
  *     not streamed, because the source does not say which subtransaction of a streamed transaction a logical message
  *     belongs to
  * @param withDdl whether the messages of our event triggers are wanted
+ * @param streaming whether transactions in progress are streamed
  */
-public record PgoutputOptions(String name, boolean forOutput, boolean withDdl) {
+public record PgoutputOptions(String name, boolean forOutput, boolean withDdl, boolean streaming) {
     public PgoutputOptions(SourceSpec spec, boolean forOutput) {
-        this(spec.objectName(), forOutput, spec.sourceOptions().capturesDdl());
+        this(spec.objectName(), forOutput, spec.sourceOptions().capturesDdl(), !forOutput);
     }
+
+    PgoutputOptions withoutStreaming() {
+        return new PgoutputOptions(name, forOutput, withDdl, false);
+    }
+
     /** Starts replication on a connection, with the transactions that commit at or after a position. */
     CopyDual start(PgConnection connection, Lsn start) throws SQLException {
         return start(connection, name, start, false);
@@ -46,7 +52,7 @@ public record PgoutputOptions(String name, boolean forOutput, boolean withDdl) {
         options.put("proto_version", major >= 14 ? "2" : "1");
         options.put("publication_names", name);
         if (major >= 14) {
-            options.put("streaming", String.valueOf(!forOutput));
+            options.put("streaming", String.valueOf(streaming));
             options.put("binary", String.valueOf(binary));
             options.put("messages", String.valueOf(forOutput || withDdl));
         }

@@ -15,6 +15,8 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.SourceSpec;
 import org.pgtandem.internal.util.Lazy;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Reads and decodes the slot on a thread of its own, so that the source decodes while the consumer works.
@@ -24,6 +26,8 @@ import org.pgtandem.internal.util.Lazy;
  * positions that the consumer has confirmed there. Closing the scope ends the thread.
  */
 public final class SlotReader {
+    private static final Logger LOG = LoggerFactory.getLogger(SlotReader.class);
+
     /**
      * Lowers {@code logical_decoding_work_mem} to at most 2 MB. The source decodes a large transaction faster, and with
      * less memory, when it streams the transaction in small pieces.
@@ -33,12 +37,20 @@ public final class SlotReader {
 
     private final Scope scope;
     private final PgoutputOptions pgoutputOptions;
+    private final DecodingFailures failures;
     private final Supplier<PgConnection> sqlConnection;
     private final Supplier<PgConnection> connectForHead;
     private final Supplier<PgConnection> replicationConnection;
 
-    private SlotReader(Scope scope, Endpoint source, SourceSpec spec, boolean forOutput, String namePrefix) {
+    private SlotReader(
+            Scope scope,
+            Endpoint source,
+            SourceSpec spec,
+            boolean forOutput,
+            String namePrefix,
+            DecodingFailures failures) {
         this.scope = scope;
+        this.failures = failures;
         this.pgoutputOptions = new PgoutputOptions(spec, forOutput);
         this.sqlConnection = new Lazy<>(() -> scope.open(source, namePrefix + "lookup"));
         this.connectForHead = () -> connect(source, namePrefix + "head");
@@ -49,13 +61,13 @@ public final class SlotReader {
      * Returns a reader for applying changes to a target. Values stay in the database's own encoding, because converting
      * them there and back can alter them or fail.
      */
-    public static SlotReader forApply(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, false, CommandContext.applicationNamePrefix(spec.id()));
+    public static SlotReader forApply(Scope scope, Endpoint source, SourceSpec spec, DecodingFailures failures) {
+        return new SlotReader(scope, source, spec, false, CommandContext.applicationNamePrefix(spec.id()), failures);
     }
 
     /** Returns a reader like {@link #forApply}, whose sessions have the application names used for parking. */
-    public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, false, CommandContext.parkingNamePrefix(spec.id()));
+    public static SlotReader forParking(Scope scope, Endpoint source, SourceSpec spec, DecodingFailures failures) {
+        return new SlotReader(scope, source, spec, false, CommandContext.parkingNamePrefix(spec.id()), failures);
     }
 
     /**
@@ -63,7 +75,8 @@ public final class SlotReader {
      * transaction arrives before its commit.
      */
     public static SlotReader forOutput(Scope scope, Endpoint source, SourceSpec spec) {
-        return new SlotReader(scope, source, spec, true, CommandContext.applicationNamePrefix(spec.id()));
+        return new SlotReader(
+                scope, source, spec, true, CommandContext.applicationNamePrefix(spec.id()), new DecodingFailures());
     }
 
     /** Opens a replication connection for commands such as CREATE_REPLICATION_SLOT. */
@@ -90,34 +103,56 @@ public final class SlotReader {
      *     confirmed
      */
     public void run(ChangeQueue queue, boolean afterFailure, boolean inSlices, BooleanSupplier takesBinary) {
+        PgConnection connection = connection();
+        try {
+            read(connection, queue, afterFailure, inSlices, takesBinary);
+        } catch (DatabaseException failure) {
+            // A reader that is stopped has its connection closed, which is no fault of the source's.
+            if (!Thread.currentThread().isInterrupted()) {
+                failures.record(queue.confirmed(), failure);
+            }
+            throw failure;
+        }
+    }
+
+    private void read(
+            PgConnection connection,
+            ChangeQueue queue,
+            boolean afterFailure,
+            boolean inSlices,
+            BooleanSupplier takesBinary) {
         Lsn start = queue.confirmed();
+        PgoutputOptions options = optionsAt(start);
         try (Decoder decoder = new Decoder(queue, sqlConnection, start, afterFailure, queue.noEarlyBeginBefore());
-                PgConnection connection = connection()) {
-            decoder.passMessagesOf(pgoutputOptions);
+                connection) {
+            decoder.passMessagesOf(options);
             // Binary values are requested only from a UTF-8 database.
             boolean mayOptimize = !afterFailure && connection.encoding().equals("UTF8");
             BooleanSupplier binary = () -> mayOptimize && takesBinary.getAsBoolean();
-            // For output, a large transaction is not streamed but spilled to the source's disk, and reading a head
-            // would spill it twice.
-            boolean hasHead = mayOptimize && !pgoutputOptions.forOutput();
+            // A large transaction that is not streamed is spilled to the source's disk, and reading a head would spill
+            // it twice.
+            boolean hasHead = mayOptimize && options.streaming();
             Lsn position = inSlices
                     ? new BacklogReader(
-                                    scope,
-                                    connection,
-                                    hasHead ? connectForHead : null,
-                                    pgoutputOptions,
-                                    decoder,
-                                    queue,
-                                    binary)
+                                    scope, connection, hasHead ? connectForHead : null, options, decoder, queue, binary)
                             .read(start)
                     : start;
-            new LiveReader(connection, pgoutputOptions.start(connection, position), sqlConnection, decoder, queue)
-                    .read();
+            new LiveReader(connection, options.start(connection, position), sqlConnection, decoder, queue).read();
         } catch (SQLException failure) {
             throw new DatabaseException(Side.SOURCE, failure);
         } catch (IOException failure) {
             throw new DatabaseException(Side.SOURCE, failure);
         }
+    }
+
+    private PgoutputOptions optionsAt(Lsn start) {
+        if (!pgoutputOptions.streaming() || !failures.repeatAt(start)) {
+            return pgoutputOptions;
+        }
+        LOG.info(
+                "reading the slot keeps failing at {}, so transactions are now read only once they have committed",
+                start);
+        return pgoutputOptions.withoutStreaming();
     }
 
     private PgConnection connect(Endpoint source, String applicationName) {

@@ -8,6 +8,7 @@ import org.pgtandem.internal.pg.ServerInstanceId;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.SlotContinuity;
+import org.pgtandem.internal.source.decode.DecodingFailures;
 import org.pgtandem.internal.source.decode.SlotReader;
 import org.pgtandem.internal.subscription.ResumeCheck;
 import org.pgtandem.internal.target.store.ParkStore;
@@ -60,6 +61,7 @@ public final class Parker implements AutoCloseable {
 
     private final Scope scope;
     private final long limitBytes;
+    private final DecodingFailures failures;
     private volatile @Nullable Full full;
     private volatile @Nullable Running running;
     private volatile boolean failing;
@@ -68,7 +70,8 @@ public final class Parker implements AutoCloseable {
      * @param scope closed when the parker is closed
      * @param limitBytes the most bytes that may be parked; zero for no limit
      */
-    public Parker(Scope scope, long limitBytes) {
+    public Parker(Scope scope, long limitBytes, DecodingFailures failures) {
+        this.failures = failures;
         this.limitBytes = limitBytes;
         this.scope = scope;
     }
@@ -187,7 +190,7 @@ public final class Parker implements AutoCloseable {
         }
         try (ParkWriter writer =
                 new ParkWriter(target, subscription.id(), initialState, limitBytes, context.faults())) {
-            SlotReader reader = SlotReader.forParking(attempt, context.source(), subscription);
+            SlotReader reader = SlotReader.forParking(attempt, context.source(), subscription, failures);
             attempt.spawn("park-read", () -> reader.run(writer.queue(), true, false, () -> false));
             while (true) {
                 if (writer.parkNext()) {

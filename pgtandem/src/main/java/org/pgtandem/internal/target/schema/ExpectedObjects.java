@@ -36,7 +36,7 @@ final class ExpectedObjects {
                         AdoptedObjects.ofInstalled(source, sides.target()).relations());
         SubscriptionState state = new SubscriptionState(sides.target(), id);
         Selection.Chosen chosen =
-                selection.chooseExactly(relations, state.members().admittedWithParents());
+                selection.chooseExactly(relations, state.members().expectedOnTarget());
         Set<String> ofOtherUsers = state.baseline().objectsOfOtherUsers();
         leftOut = ExcludedObjects.of(source, chosen).objects();
         for (ListedObject object : objects.values()) {

@@ -60,6 +60,21 @@ public final class MemberStore {
         return withParents(tables.admittedOids());
     }
 
+    /**
+     * Returns the tables that the target should have by now. That is {@link #admittedWithParents}, without the parents
+     * that a pending {@code add} has yet to create.
+     */
+    public List<Long> expectedOnTarget() {
+        List<Long> admitted = tables.admittedOids();
+        Set<Long> requested =
+                new RequestStore(target, id).tablesAfterPendingRequests().keySet();
+        if (Set.copyOf(admitted).containsAll(requested)) {
+            return withParents(admitted);
+        }
+        return Stream.concat(admitted.stream(), new RelationStore(target, id).mappedAmong(addedParents()).stream())
+                .toList();
+    }
+
     /** Returns the OIDs that the {@link #addedParents} have on the target. */
     public List<Long> targetOidsOfAddedParents() {
         Map<Long, Long> targetOids = new RelationStore(target, id).targetOids();
