@@ -122,17 +122,25 @@ public final class SlotReader {
             boolean inSlices,
             BooleanSupplier takesBinary) {
         Lsn start = queue.confirmed();
-        PgoutputOptions options = optionsAt(start);
+        boolean givesUpStreaming = pgoutputOptions.streaming() && connection.major() >= 14 && failures.repeatAt(start);
+        PgoutputOptions options = givesUpStreaming ? pgoutputOptions.withoutStreaming() : pgoutputOptions;
         try (Decoder decoder = new Decoder(queue, sqlConnection, start, afterFailure, queue.noEarlyBeginBefore());
                 connection) {
             decoder.passMessagesOf(options);
+            if (givesUpStreaming) {
+                LOG.info(
+                        "reading the slot keeps failing at {}, so transactions are now read only once they have committed",
+                        start);
+                // The source now spills what exceeds this memory, so it gets all that its administrator allows.
+                connection.execute("RESET logical_decoding_work_mem");
+            }
             // Binary values are requested only from a UTF-8 database.
             boolean mayOptimize = !afterFailure && connection.encoding().equals("UTF8");
             BooleanSupplier binary = () -> mayOptimize && takesBinary.getAsBoolean();
             // A large transaction that is not streamed is spilled to the source's disk, and reading a head would spill
-            // it twice.
+            // it twice. A slice would put it there a second time too.
             boolean hasHead = mayOptimize && options.streaming();
-            Lsn position = inSlices
+            Lsn position = inSlices && !givesUpStreaming
                     ? new BacklogReader(
                                     scope, connection, hasHead ? connectForHead : null, options, decoder, queue, binary)
                             .read(start)
@@ -143,16 +151,6 @@ public final class SlotReader {
         } catch (IOException failure) {
             throw new DatabaseException(Side.SOURCE, failure);
         }
-    }
-
-    private PgoutputOptions optionsAt(Lsn start) {
-        if (!pgoutputOptions.streaming() || !failures.repeatAt(start)) {
-            return pgoutputOptions;
-        }
-        LOG.info(
-                "reading the slot keeps failing at {}, so transactions are now read only once they have committed",
-                start);
-        return pgoutputOptions.withoutStreaming();
     }
 
     private PgConnection connect(Endpoint source, String applicationName) {
