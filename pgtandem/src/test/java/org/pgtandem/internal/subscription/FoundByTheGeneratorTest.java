@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.pgtandem.testing.Reports.lines;
 
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -159,6 +160,22 @@ class FoundByTheGeneratorTest {
             }
             pair.assertCatchesUp();
             pair.assertVerifies();
+        }
+    }
+
+    @Test
+    void aCopyGetsPastTheLossOfTheConnectionThatWritesMarkers() {
+        try (Pair pair = new Pair()) {
+            pair.replicate("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
+            List<String> terminated = new CopyOnWriteArrayList<>();
+            pair.once(FaultPoint.COPY_BEGUN, () -> terminated.add(pair.source.sql("""
+                    SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+                    WHERE datname = current_database() AND pid <> pg_backend_pid() AND query ~ 'pg_logical_emit_message'""")));
+
+            pair.subscription().resync(List.of("item"));
+
+            pair.assertCatchesUp();
+            assertThat(terminated).containsExactly("t");
         }
     }
 

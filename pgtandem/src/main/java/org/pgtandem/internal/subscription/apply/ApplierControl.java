@@ -8,6 +8,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Snapshot;
@@ -68,7 +69,18 @@ public final class ApplierControl implements TableLifecycle.Session {
     /** Writes a {@link Marker} into the stream, after every transaction that the source has committed. */
     public Lsn writeMarker() {
         synchronized (source) {
-            return Marker.write(source);
+            try {
+                return Marker.write(source);
+            } catch (DatabaseException failure) {
+                if (failure.isConnectionLost()) {
+                    // Only a new replication session opens this connection again, and a caller such as a copy would
+                    // retry for ever within this one. So the applier fails too.
+                    pauses.add(() -> {
+                        throw failure;
+                    });
+                }
+                throw failure;
+            }
         }
     }
 
