@@ -26,6 +26,12 @@ public record Db(Server server, String name, String user) {
             "SET timezone = 'UTC'; SET datestyle = iso; SET intervalstyle = postgres; SET extra_float_digits = 3; SET bytea_output = hex; SET search_path = pg_catalog;";
     private static final String FROM_USER_RELATIONS =
             " FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname !~ '^(pg_|information_schema$|pgtandem$)' AND ";
+    private static final String ROW_QUERIES =
+            "SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(r.*)::text COLLATE \"C\", 0)) FROM ONLY %s r', c.oid::regclass, c.oid::regclass)"
+                    + FROM_USER_RELATIONS + "(relkind = 'r' OR relkind = 'm' AND relispopulated)";
+    private static final String SEQUENCE_QUERIES =
+            "SELECT format('SELECT %L, last_value, is_called FROM %s', c.oid::regclass, c.oid::regclass)"
+                    + FROM_USER_RELATIONS + "relkind = 'S'";
 
     public static Db create(Server server, String options) {
         String name = "db" + CREATED.incrementAndGet();
@@ -59,21 +65,27 @@ public record Db(Server server, String name, String user) {
 
     /** For each table and populated materialized view, its name, its row count and a hash of its rows' bytes. */
     public List<String> rows() {
-        return sql(OUTPUT_SETTINGS
-                        + "SELECT format('SELECT %L, count(*), sum(hashtextextended(ROW(r.*)::text COLLATE \"C\", 0)) FROM ONLY %s r', c.oid::regclass, c.oid::regclass)"
-                        + FROM_USER_RELATIONS + "(relkind = 'r' OR relkind = 'm' AND relispopulated) \\gexec")
-                .lines()
-                .sorted()
-                .toList();
+        return resultsOf(ROW_QUERIES);
     }
 
     public List<String> sequences() {
-        return sql(OUTPUT_SETTINGS
-                        + "SELECT format('SELECT %L, last_value, is_called FROM %s', c.oid::regclass, c.oid::regclass)"
-                        + FROM_USER_RELATIONS + "relkind = 'S' \\gexec")
-                .lines()
-                .sorted()
-                .toList();
+        return resultsOf(SEQUENCE_QUERIES);
+    }
+
+    /** Both {@link #rows} and {@link #sequences}, from one connection. */
+    List<String> rowsAndSequences() {
+        return resultsOf(ROW_QUERIES + " UNION ALL " + SEQUENCE_QUERIES);
+    }
+
+    /** Runs the queries that a query returns, and sorts their rows. */
+    private List<String> resultsOf(String queries) {
+        try (OpenConnection connection = connect()) {
+            connection.sql(OUTPUT_SETTINGS);
+            return connection.rows(queries).stream()
+                    .flatMap(query -> connection.rows(query).stream())
+                    .sorted()
+                    .toList();
+        }
     }
 
     /** The schema as a script, without the lines that differ between runs or that an older server refuses. */

@@ -53,6 +53,7 @@ public final class Pair implements AutoCloseable {
     public final Db target;
 
     private CompletableFuture<Void> runOutcome = CompletableFuture.completedFuture(null);
+    private volatile boolean subscriptionSeen;
     private final List<SubscriptionRunner> runs = new ArrayList<>();
     private final Map<FaultPoint, Runnable> hooks = new ConcurrentHashMap<>();
     private final Map<TableName, TableName> renames = new HashMap<>();
@@ -117,6 +118,7 @@ public final class Pair implements AutoCloseable {
     public SubscriptionRunner start(RunOptions.Builder options) {
         SubscriptionRunner runner = new SubscriptionRunner(hookedContext(), options.build());
         runs.add(runner);
+        subscriptionSeen = false;
         runner.start();
         runOutcome = CompletableFuture.runAsync(
                 () -> Waits.call(() -> {
@@ -202,7 +204,11 @@ public final class Pair implements AutoCloseable {
 
     public void await() {
         // A run that is refused would otherwise show only as a time-out.
-        eventually(() -> assertThat(runOutcome.isDone() || hasSubscription()).isTrue());
+        if (!subscriptionSeen) {
+            eventually(
+                    () -> assertThat(runOutcome.isDone() || hasSubscription()).isTrue());
+            subscriptionSeen = true;
+        }
         runOutcome.getNow(null);
         Waits.call(() -> {
             subscription().await(Duration.ofSeconds(90));
@@ -236,8 +242,7 @@ public final class Pair implements AutoCloseable {
     public void assertCatchesUp() {
         await();
         assertThat(hooks).as("points never reached").isEmpty();
-        assertThat(target.rows()).isEqualTo(source.rows());
-        assertThat(target.sequences()).isEqualTo(source.sequences());
+        assertThat(target.rowsAndSequences()).isEqualTo(source.rowsAndSequences());
     }
 
     /** Drops the subscription, and requires the target's schema to be what restoring the source's would give. */

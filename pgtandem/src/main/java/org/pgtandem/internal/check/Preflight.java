@@ -60,9 +60,17 @@ public final class Preflight {
         }
     }
 
+    /** Runs the checks, and hands their connections over to whatever the scope does next. */
     public CheckReport run(Scope scope) {
         Optional<PgConnection> source = findings.connect(scope, context.source());
         Optional<PgConnection> target = findings.connect(scope, context.target());
+        check(scope, source, target);
+        source.ifPresent(scope::handOver);
+        target.ifPresent(scope::handOver);
+        return findings;
+    }
+
+    private void check(Scope scope, Optional<PgConnection> source, Optional<PgConnection> target) {
         source.ifPresent(connection -> InactiveSlots.warn(findings, connection));
         Optional<StoredSubscription> existing = target.flatMap(connection -> findings.tryGet(
                         "read our state on the target", () -> new SubscriptionStore(connection).find(context.name()))
@@ -73,11 +81,11 @@ public final class Preflight {
         if (existing.isPresent()) {
             source.ifPresent(connection -> findings.tryCheck(
                     "check the subscription", () -> checkExisting(existing.get(), connection, target.orElseThrow())));
-            return findings;
+            return;
         }
         if (settings.onlySequences()) {
             checkForSequences(source, target);
-            return findings;
+            return;
         }
         source.ifPresent(connection -> findings.tryCheck(
                 "check the source",
@@ -106,7 +114,6 @@ public final class Preflight {
                 .ifPresent(connection -> findings.tryCheck(
                         "check for event triggers", () -> new DdlChecks(findings, connection, settings).run(target)));
         findings.plan("target: create schema pgtandem, which holds the subscription's state");
-        return findings;
     }
 
     private void checkForSequences(Optional<PgConnection> source, Optional<PgConnection> target) {

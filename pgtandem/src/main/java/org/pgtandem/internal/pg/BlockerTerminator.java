@@ -17,6 +17,14 @@ public final class BlockerTerminator {
     private BlockerTerminator() {}
 
     /**
+     * Returns whether any session of the server waits for a lock. Usually none does, and this costs far less than a
+     * query for who blocks whom.
+     */
+    public static boolean anyoneWaits(PgConnection connection) {
+        return connection.queryBoolean("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)");
+    }
+
+    /**
      * Terminates the sessions of this application name that block other sessions, and returns the process ids of
      * sessions that were waiting for them.
      */

@@ -143,6 +143,14 @@ public final class Endpoint {
         return new Endpoint(side, settings, hosts, serverInstanceId, orphanedBackends, loginTriggers, sourceSettings);
     }
 
+    /** Returns whether both endpoints log in alike, and are pinned to the same server or to none. */
+    boolean connectsLike(Endpoint other) {
+        return side == other.side
+                && settings.equals(other.settings)
+                && hosts.equals(other.hosts)
+                && serverInstanceId.equals(other.serverInstanceId);
+    }
+
     AcceptedSettings sourceSettings() {
         return sourceSettings;
     }

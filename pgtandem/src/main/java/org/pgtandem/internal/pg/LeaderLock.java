@@ -21,8 +21,8 @@ public final class LeaderLock {
     private static final Logger LOG = LoggerFactory.getLogger(LeaderLock.class);
 
     private static final String HOLDER = """
-            SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database()
-            WHERE locktype = 'advisory' AND classid = ?::oid AND objid = ?::oid AND objsubid = 2 AND granted
+            SELECT pid FROM pg_locks WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+                AND locktype = 'advisory' AND classid = ?::oid AND objid = ?::oid AND objsubid = 2 AND granted
             """;
 
     private static final String TERMINATE_SILENT_HOLDER = """

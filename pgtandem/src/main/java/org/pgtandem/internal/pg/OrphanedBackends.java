@@ -30,8 +30,9 @@ final class OrphanedBackends {
             return;
         }
         try {
-            connection.execute(
-                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE " + String.join(" OR ", known));
+            // The function behind pg_stat_activity has the columns that we need, and is much cheaper to plan.
+            connection.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL) WHERE "
+                    + String.join(" OR ", known));
         } catch (DatabaseException failure) {
             if (!failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
                 throw failure;

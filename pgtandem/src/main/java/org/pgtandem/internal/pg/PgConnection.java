@@ -68,6 +68,7 @@ public final class PgConnection implements AutoCloseable {
     private final DriverCalls calls;
     private final SessionSettings settings = new SessionSettings(this);
     private final int major;
+    private final String initialSettings;
     private volatile AcceptedSettings sourceSettings;
     private volatile Backend backend;
     private volatile boolean closed;
@@ -87,7 +88,8 @@ public final class PgConnection implements AutoCloseable {
                         endpoint, backend.condition() + " AND " + BackendProbe.IS_WORKING));
         try {
             this.major = connection.getMetaData().getDatabaseMajorVersion();
-            configure(afterLogin + SessionSettings.initial(side, major));
+            this.initialSettings = afterLogin + SessionSettings.initial(side, major);
+            configure(initialSettings);
             this.backend = Backend.of(this);
             endpoint.orphanedBackends().terminateAll(this);
         } catch (SQLException failure) {
@@ -116,6 +118,27 @@ public final class PgConnection implements AutoCloseable {
                 throw new DatabaseException(endpoint.side(), failure);
             }
         });
+    }
+
+    /** Returns whether {@link #tryReuseFor} can make this connection stand for a new one to the endpoint. */
+    public boolean canBeReusedFor(Endpoint wanted) {
+        return !closed && !isInTransaction() && endpoint.connectsLike(wanted);
+    }
+
+    /**
+     * Gives the session the state of a new one. This saves the login, and keeps the server's catalog caches, which a
+     * new session takes several milliseconds to fill. If that fails, this closes the connection and returns false.
+     */
+    public boolean tryReuseFor(Endpoint wanted, String applicationName) {
+        try {
+            settings.startOver(initialSettings + "SET application_name = " + Sql.literal(applicationName));
+            sourceSettings = wanted.sourceSettings();
+            return true;
+        } catch (DatabaseException failure) {
+            LOG.debug("could not reuse a connection to the {}", side, failure);
+            close();
+            return false;
+        }
     }
 
     /** Opens another connection to the same database, whose default time zone is the server's, as in a session of psql. */

@@ -58,6 +58,14 @@ final class SessionSettings {
         appliedScripts += script + ";";
     }
 
+    /** Discards everything that the session has set, prepared, locked or created temporarily, and runs a first script. */
+    void startOver(String script) {
+        connection.execute("DISCARD ALL");
+        appliedScripts = "";
+        tainted = false;
+        change(script);
+    }
+
     /** Records that users' code is about to run in the session. */
     void markTainted() {
         tainted = true;

@@ -20,25 +20,44 @@ import org.pgtandem.internal.util.Waits;
  *
  * <p>Any thread may spawn threads, open connections or cancel. The first exception of any spawned thread is saved for
  * the scope's owner, who collects it with {@link #throwFailure}.
+ *
+ * <p>A command that works in stages can {@link #handOver} a connection from one stage to the next. Each such connection
+ * is taken by exactly one later call of {@link #open}.
  */
 public final class Scope implements AutoCloseable {
     private final Set<Thread> threads = new HashSet<>();
     private final List<PgConnection> connections = new ArrayList<>();
+    private final List<PgConnection> handedOver = new ArrayList<>();
+    private final @Nullable Scope parent;
     private final List<Scope> children = new ArrayList<>();
     private final Consumer<PgConnection> connectionCheck;
     private @Nullable Throwable failure;
     private boolean cancelled;
 
     public Scope() {
-        this(connection -> {});
+        this(null, connection -> {});
     }
 
-    private Scope(Consumer<PgConnection> connectionCheck) {
+    private Scope(@Nullable Scope parent, Consumer<PgConnection> connectionCheck) {
+        this.parent = parent;
         this.connectionCheck = connectionCheck;
     }
 
+    /** Opens a connection, or reuses one that was handed over to this scope or an ancestor. */
     public PgConnection open(Endpoint endpoint, String applicationName) {
-        return adopt(PgConnection.open(endpoint, applicationName));
+        PgConnection reused = takeHandedOver(endpoint);
+        return adopt(
+                reused != null && reused.tryReuseFor(endpoint, applicationName)
+                        ? reused
+                        : PgConnection.open(endpoint, applicationName));
+    }
+
+    /**
+     * Leaves a connection of this scope to the next {@link #open} of the same endpoint. The caller must not use or close
+     * it again. Until it is taken, the connection stays open and keeps its session's locks.
+     */
+    public synchronized void handOver(PgConnection connection) {
+        handedOver.add(connection);
     }
 
     public PgConnection adopt(PgConnection connection) {
@@ -67,7 +86,7 @@ public final class Scope implements AutoCloseable {
         if (cancelled) {
             throw new CancellationException("stopping");
         }
-        Scope child = new Scope(connectionCheck);
+        Scope child = new Scope(this, connectionCheck);
         children.removeIf(Scope::isCancelled);
         children.add(child);
         return child;
@@ -121,6 +140,17 @@ public final class Scope implements AutoCloseable {
             started = List.copyOf(threads);
         }
         started.forEach(Waits::joinUninterruptibly);
+    }
+
+    private @Nullable PgConnection takeHandedOver(Endpoint endpoint) {
+        synchronized (this) {
+            for (int index = 0; index < handedOver.size(); index++) {
+                if (handedOver.get(index).canBeReusedFor(endpoint)) {
+                    return handedOver.remove(index);
+                }
+            }
+        }
+        return parent == null ? null : parent.takeHandedOver(endpoint);
     }
 
     private synchronized void register(PgConnection connection) {

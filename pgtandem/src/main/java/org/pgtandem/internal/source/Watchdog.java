@@ -133,13 +133,16 @@ public final class Watchdog {
     }
 
     private void checkOnce(PgConnection source) {
-        BlockerTerminator.terminateBlockers(source, CommandContext.snapshotSessionName(id))
-                .forEach(pid ->
-                        LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
-        waits.recordSample(
-                Stream.concat(Stream.of(LockWaitLog.sample(source, id), standbyWaits), awaited.values().stream())
-                        .flatMap(List::stream)
-                        .toList());
+        List<String> lockWaits = List.of();
+        if (BlockerTerminator.anyoneWaits(source)) {
+            BlockerTerminator.terminateBlockers(source, CommandContext.snapshotSessionName(id))
+                    .forEach(pid ->
+                            LOG.info("ending our copy session, because pid {} on the source waits for its lock", pid));
+            lockWaits = LockWaitLog.sample(source, id);
+        }
+        waits.recordSample(Stream.concat(Stream.of(lockWaits, standbyWaits), awaited.values().stream())
+                .flatMap(List::stream)
+                .toList());
         checkSlotIfDue(source);
         repairIdentitiesIfDue(source);
         wake.await(fastPolling || fastPollingCalls.get() > 0 ? FAST_POLL_MILLIS : NORMAL_POLL_MILLIS);

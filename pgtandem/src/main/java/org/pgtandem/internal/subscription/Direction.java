@@ -20,11 +20,18 @@ import org.pgtandem.internal.util.Lazy;
 public record Direction(CommandContext context, boolean reversed) {
     /**
      * Finds the direction. If a database cannot be reached, this returns the direction as given, and leaves it to the
-     * command to report the failure.
+     * command to report the failure. Otherwise the command's first connection to the target is the one used here.
      */
     public static Direction find(CommandContext given, Scope scope) {
-        try (Scope lookupScope = scope.child()) {
-            return find(given, lookupScope.open(given.target(), "pgtandem lookup"), lookupScope);
+        try {
+            PgConnection target = scope.open(given.target(), "pgtandem lookup");
+            Direction direction = find(given, target, scope);
+            if (direction.reversed()) {
+                target.close();
+            } else {
+                scope.handOver(target);
+            }
+            return direction;
         } catch (DatabaseException unreachable) {
             return new Direction(given, false);
         }

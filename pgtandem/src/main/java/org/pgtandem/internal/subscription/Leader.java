@@ -1,5 +1,6 @@
 package org.pgtandem.internal.subscription;
 
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.check.FilterChecks;
 import org.pgtandem.internal.check.Preflight;
@@ -125,17 +126,21 @@ final class Leader implements AutoCloseable {
         if (subscriptionExists) {
             throw Failures.transientFailure("the subscription was dropped");
         }
-        try (Scope preflightScope = scope.child()) {
-            CheckReport report = new Preflight(context, options).run(preflightScope);
-            Preflight.refuseIfAny(report.obstacles());
-            report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
-            PgConnection source = preflightScope.open(context.source(), "pgtandem run");
+        CheckReport report = new Preflight(context, options).run(scope);
+        Preflight.refuseIfAny(report.obstacles());
+        report.warnings().forEach(warning -> LOG.warn("{}", warning.message()));
+        PgConnection source = scope.open(context.source(), "pgtandem run");
+        try {
             SubscriptionSettings settings = SubscriptionSettings.of(options);
             store.create(
                     context.name(),
                     DatabaseIdentity.of(source),
                     settings.capturesDdl() && !DdlCapture.isAllowed(source) ? settings.withoutTriggers() : settings,
-                    FilterChecks.resolve(new Relations(source), options.filters()));
+                    options.filters().isEmpty()
+                            ? Map.of()
+                            : FilterChecks.resolve(new Relations(source), options.filters()));
+        } finally {
+            scope.handOver(source);
         }
         context.reached(FaultPoint.INTENT_STORED);
     }
@@ -216,6 +221,7 @@ final class Leader implements AutoCloseable {
             try {
                 new ReplicationSession(
                                 pinned.withSourceSettings(settings),
+                                settings,
                                 options,
                                 session,
                                 control,

@@ -8,10 +8,12 @@ import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.source.decode.DecodingFailures;
@@ -64,6 +66,7 @@ final class ReplicationSession {
     private static final int TICK_MILLIS = 250;
 
     private final CommandContext context;
+    private final EffectiveSettings sourceSettings;
     private final RunOptions options;
     private final Scope scope;
     private final PgConnection control;
@@ -74,6 +77,7 @@ final class ReplicationSession {
     /** @param control the connection that holds the leader lock, and listens for requests */
     ReplicationSession(
             CommandContext context,
+            EffectiveSettings sourceSettings,
             RunOptions options,
             Scope scope,
             PgConnection control,
@@ -81,6 +85,7 @@ final class ReplicationSession {
             Parker parker,
             DecodingFailures decodingFailures) {
         this.context = context;
+        this.sourceSettings = sourceSettings;
         this.options = options;
         this.scope = scope;
         this.control = control;
@@ -116,7 +121,8 @@ final class ReplicationSession {
         createDefinitions(subscription, sides);
 
         SessionSignals signals = new SessionSignals(watchdog);
-        ProblemReporter reporter = new ProblemReporter(open(context.target(), id, "report"), id);
+        SharedConnection shared = new SharedConnection(open(context.target(), id, "state"));
+        ProblemReporter reporter = new ProblemReporter(shared, id);
         RequestListener listener = new RequestListener(context, control, subscription, reporter, signals);
         listener.reportPendingRequests();
         // Requests are processed before anything is applied, because a request may resolve what blocks the stream.
@@ -128,8 +134,8 @@ final class ReplicationSession {
         CopyProgress progress = new CopyProgress(context.counters());
         ApplierControl applier = new ApplyThreads(scope, context, subscription, sequences, signals)
                 .start(sides, queue, start, options.applyJobs());
-        new SessionWorkers(scope, context, subscription, applier, sequences, reporter, watchdog, signals)
-                .start(options, progress);
+        new SessionWorkers(scope, context, subscription, applier, sequences, shared, reporter, watchdog, signals)
+                .start(options, sourceSettings, progress);
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), from.lsn());
         // The marker advances the position even on an idle source, which lets the loop below clear an earlier error.
         applier.writeMarker();

@@ -12,6 +12,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.target.sequence.SequenceFollower;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.sequence.SequenceProblem;
@@ -75,7 +76,7 @@ final class SequenceSession {
     void run() {
         SubscriptionStore store = new SubscriptionStore(control);
         store.markRunning(subscription.id(), "", List.of());
-        ProblemReporter reporter = new ProblemReporter(control, subscription.id());
+        ProblemReporter reporter = new ProblemReporter(new SharedConnection(control), subscription.id());
         RequestStore requests = state.requests();
         mirror.reload(control);
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target()))));

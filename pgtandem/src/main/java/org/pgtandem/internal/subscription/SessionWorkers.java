@@ -1,11 +1,14 @@
 package org.pgtandem.internal.subscription;
 
+import java.util.List;
 import java.util.function.Function;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.EffectiveSettings;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.audit.Audit;
@@ -29,13 +32,17 @@ import org.pgtandem.internal.target.store.TableLifecycle;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.model.RunOptions;
 
-/** Creates and starts the threads that run alongside the applier. Each thread opens its own connections. */
+/**
+ * Creates and starts the threads that run alongside the applier. Those that only look for work read the stored state
+ * through one shared connection. For the work itself, each thread has connections of its own.
+ */
 final class SessionWorkers {
     private final Scope scope;
     private final CommandContext context;
     private final StoredSubscription subscription;
     private final ApplierControl applier;
     private final SequenceMirror sequences;
+    private final SharedConnection shared;
     private final ProblemReporter reporter;
     private final Watchdog watchdog;
     private final SessionSignals signals;
@@ -46,6 +53,7 @@ final class SessionWorkers {
             StoredSubscription subscription,
             ApplierControl applier,
             SequenceMirror sequences,
+            SharedConnection shared,
             ProblemReporter reporter,
             Watchdog watchdog,
             SessionSignals signals) {
@@ -54,12 +62,13 @@ final class SessionWorkers {
         this.subscription = subscription;
         this.applier = applier;
         this.sequences = sequences;
+        this.shared = shared;
         this.reporter = reporter;
         this.watchdog = watchdog;
         this.signals = signals;
     }
 
-    void start(RunOptions options, CopyProgress progress) {
+    void start(RunOptions options, EffectiveSettings settings, CopyProgress progress) {
         WorkerPool workers = new WorkerPool(scope, context, subscription, options.jobs(), options.maxCopyRate());
         SequenceFollower follower =
                 new SequenceFollower(sequences, subscription.id(), applier::position, applier::catchUp);
@@ -69,51 +78,60 @@ final class SessionWorkers {
         scope.spawn("finish", () -> runPostData(workers));
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target(), "sequences"))));
         scope.spawn("tables", this::manageTableSet);
-        scope.spawn("audit", () -> audit(workers, follower));
+        scope.spawn("audit", () -> audit(workers, follower, settings));
     }
 
     private void scheduleCopies(WorkerPool workers, CopyProgress progress) {
         TableSync sync = new TableSync(context, applier, sequences, progress);
         new CopyScheduler(subscription, applier, workers, sync, reporter, signals)
-                .run(
-                        scope,
-                        subscription.state(open(context.target(), "schedule")).tables());
+                .run(scope, () -> read(state -> state.tables().notReady()));
     }
 
     private void runPostData(WorkerPool workers) {
-        new PostDataRunner(context, subscription, applier, workers, reporter, signals)
-                .run(open(context.target(), "finish"), signals.postData);
+        new PostDataRunner(context, subscription, applier, workers, reporter, signals).run(shared, signals.postData);
     }
 
     private void manageTableSet() {
-        BothSides<PgConnection> sides = openBoth("tables");
         Function<Scope, TablePublisher> publishers =
                 job -> new TablePublisher(context, subscription, applier, sequences, job, watchdog);
         new TableSetManager(applier, reporter, signals, watchdog, signals.tableSet, publishers)
                 .run(
                         scope,
-                        requestProcessor(sides),
-                        subscription.state(sides.target()).tables());
+                        this::processTableRequests,
+                        () -> read(state -> state.tables().joiningOrLeaving()));
     }
 
-    private void audit(WorkerPool workers, SequenceFollower follower) {
-        BothSides<PgConnection> sides = openBoth("audit");
+    /** Processes the requests that name tables. They are rare, so their connections are not kept open. */
+    private List<Long> processTableRequests() {
+        if (read(state -> state.requests().pending()).stream()
+                .allMatch(request -> request.tables().isEmpty())) {
+            return List.of();
+        }
+        try (PgConnection source = open(context.source(), "tables");
+                PgConnection target = open(context.target(), "tables")) {
+            return requestProcessor(new BothSides<>(source, target)).processAll();
+        }
+    }
+
+    private <T> T read(Function<SubscriptionState, T> query) {
+        return shared.call(target -> query.apply(subscription.state(target)));
+    }
+
+    private void audit(WorkerPool workers, SequenceFollower follower, EffectiveSettings settings) {
+        BothSides<PgConnection> sides =
+                new BothSides<>(open(context.source(), "audit"), open(context.target(), "audit"));
         TableLifecycle lifecycle = subscription.state(sides.target()).lifecycle(applier);
         Audit audit = new Audit(context, subscription, applier, sequences, sides, requestProcessor(sides), signals);
         UnstreamedData unstreamed =
                 new UnstreamedData(subscription, workers, lifecycle, sides, watchdog::withFastPolling);
         ComputedAudit computed =
-                new ComputedAudit(context, subscription, applier, scope, sides, watchdog::withFastPolling);
+                new ComputedAudit(context, settings, subscription, applier, scope, sides, watchdog::withFastPolling);
         new Auditor(subscription, applier, reporter, sides, follower, audit, unstreamed, computed).run(signals.audit);
     }
 
     private RequestProcessor requestProcessor(BothSides<PgConnection> sides) {
         SubscriptionState state = subscription.state(sides.target());
         return new RequestProcessor(context, subscription, sides.source(), state, state.lifecycle(applier), reporter);
-    }
-
-    private BothSides<PgConnection> openBoth(String purpose) {
-        return new BothSides<>(open(context.source(), purpose), open(context.target(), purpose));
     }
 
     private PgConnection open(Endpoint endpoint, String purpose) {

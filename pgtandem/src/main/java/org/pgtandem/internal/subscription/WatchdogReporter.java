@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.BlockerTerminator;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.LockWaitLog;
@@ -42,7 +43,7 @@ final class WatchdogReporter {
     }
 
     private void reportOnce(PgConnection target) {
-        targetWaits.recordSample(LockWaitLog.sample(target, id));
+        targetWaits.recordSample(BlockerTerminator.anyoneWaits(target) ? LockWaitLog.sample(target, id) : List.of());
         List<String> waits = Stream.concat(watchdog.currentWaits().stream(), targetWaits.current().stream())
                 .toList();
         if (!waits.equals(savedWaits)) {

@@ -37,6 +37,8 @@ public final class EffectiveSettings {
     /** The values of {@code pg_settings.source} that mean our role or our connection has set the value. */
     private static final Set<String> SET_BY_US = Set.of("user", "database user", "client", "session");
 
+    private static final String OURS = "pgtandem.";
+
     private static final Pattern SECRET = Pattern.compile("pass|pwd|secret|key|token|credential|salt");
 
     private static final String OF_DATABASE = """
@@ -80,7 +82,7 @@ public final class EffectiveSettings {
         List<String> version = versionOf(connection);
         try (PgConnection fresh = connection.openWithServersTimeZone("pgtandem lookup")) {
             Map<String, String> ofDatabase = new HashMap<>();
-            for (String entry : fresh.queryStrings(OF_DATABASE)) {
+            for (String entry : connection.queryStrings(OF_DATABASE)) {
                 int equals = entry.indexOf('=');
                 ofDatabase.put(entry.substring(0, equals).toLowerCase(Locale.ROOT), entry.substring(equals + 1));
             }
@@ -90,7 +92,7 @@ public final class EffectiveSettings {
                     values.put(name, value);
                 }
             });
-            for (String name : namedInCode(fresh)) {
+            for (String name : namedInCode(connection)) {
                 Optional.ofNullable(ofDatabase.get(name))
                         .or(() -> serverValue(fresh, name))
                         .ifPresent(value -> values.put(name, value));
@@ -98,9 +100,11 @@ public final class EffectiveSettings {
             values.putAll(fromPgSettings(fresh, ofDatabase));
             // Leave out extensions' settings that not every role may change, such as those for auditing. They affect no
             // result.
-            fresh.queryStrings("SELECT lower(name) FROM pg_settings WHERE name LIKE '%.%' AND context <> 'user'")
-                    .forEach(values::remove);
-            values.keySet().removeIf(name -> name.startsWith("pgtandem."));
+            if (values.keySet().stream().anyMatch(name -> name.contains("."))) {
+                fresh.queryStrings("SELECT lower(name) FROM pg_settings WHERE name LIKE '%.%' AND context <> 'user'")
+                        .forEach(values::remove);
+            }
+            values.keySet().removeIf(name -> name.startsWith(OURS));
             return new EffectiveSettings(values, version);
         }
     }
@@ -123,13 +127,15 @@ public final class EffectiveSettings {
 
     /**
      * Returns values that change when the settings may have. The highest function and rule OIDs stand in for the
-     * setting names in code, which would take too long to search for each time.
+     * setting names in code, which would take too long to search for each time. Our own functions and views do not
+     * count.
      */
     private static List<String> versionOf(PgConnection connection) {
         return connection.queryStrings("""
                 SELECT pg_conf_load_time()::text
                 UNION ALL SELECT md5(coalesce(string_agg(setconfig::text, ' ' ORDER BY setdatabase), '')) FROM pg_db_role_setting WHERE setrole = 0
-                UNION ALL SELECT concat_ws(' ', (SELECT max(oid) FROM pg_proc), (SELECT max(oid) FROM pg_rewrite))
+                UNION ALL SELECT concat_ws(' ', (SELECT max(oid) FROM pg_proc WHERE pronamespace IS DISTINCT FROM to_regnamespace('pgtandem')),
+                    (SELECT max(oid) FROM pg_rewrite WHERE (SELECT relnamespace FROM pg_class WHERE oid = ev_class) IS DISTINCT FROM to_regnamespace('pgtandem')))
                 """);
     }
 
@@ -143,6 +149,7 @@ public final class EffectiveSettings {
         return Stream.concat(connection.queryStrings(NAMED_IN_BODIES).stream(), inTrees)
                 .filter(name -> name.matches("[\\w$]+(\\.[\\w$]+)+"))
                 .map(name -> name.toLowerCase(Locale.ROOT))
+                .filter(name -> !name.startsWith(OURS))
                 .distinct()
                 .toList();
     }

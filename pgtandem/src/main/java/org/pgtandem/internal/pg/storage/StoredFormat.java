@@ -175,7 +175,7 @@ public final class StoredFormat {
 
     private Optional<String> versionRelationKind(PgConnection connection) {
         return connection.queryFirst(
-                "SELECT CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = 'pgtandem' AND relname = ?",
+                "SELECT CASE relkind WHEN 'v' THEN 'VIEW' ELSE 'TABLE' END FROM pg_class WHERE relnamespace = to_regnamespace('pgtandem') AND relname = ?",
                 row -> row.text(1),
                 versionRelation);
     }

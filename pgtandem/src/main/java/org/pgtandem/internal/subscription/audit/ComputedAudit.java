@@ -9,7 +9,6 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
@@ -74,15 +73,18 @@ public final class ComputedAudit {
 
     private final Map<Long, Long> nextFullScanAt = new HashMap<>();
     private long nextRoundAt = System.nanoTime();
-    private @Nullable EffectiveSettings settings;
+    private EffectiveSettings settings;
 
+    /** @param settings the source's settings when the replication session began */
     public ComputedAudit(
             CommandContext context,
+            EffectiveSettings settings,
             StoredSubscription subscription,
             ApplierControl applier,
             Scope scope,
             BothSides<PgConnection> sides,
             Consumer<Runnable> withWatchdog) {
+        this.settings = settings;
         this.applier = applier;
         this.source = sides.source();
         this.target = sides.target();
@@ -249,8 +251,7 @@ public final class ComputedAudit {
     }
 
     private boolean settingsHaveChanged() {
-        EffectiveSettings now = settings == null ? EffectiveSettings.read(source) : settings.refreshed(source);
-        settings = now;
-        return !now.values().equals(target.sourceSettings().sourceValues());
+        settings = settings.refreshed(source);
+        return !settings.values().equals(target.sourceSettings().sourceValues());
     }
 }

@@ -105,6 +105,12 @@ public final class Waiter {
     }
 
     private boolean isAnswered(PgConnection target) {
+        // Nearly every poll ends with this one query.
+        if (id != null
+                && !mustRepeatRequest
+                && new SubscriptionState(target, id).requests().isUnanswered(request)) {
+            return false;
+        }
         Optional<StoredSubscription> found = new SubscriptionStore(target).find(name);
         if (found.isPresent() && found.get().phase() == StoredSubscription.Phase.CUT_OVER) {
             return isComplete(found.get(), target);

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.subscription.SessionSignals;
@@ -16,7 +17,6 @@ import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableState;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -60,12 +60,16 @@ public final class CopyScheduler {
         this.checkViolations = new CheckViolations(subscription, workers);
     }
 
-    /** Schedules copies on the calling thread until it is interrupted. */
-    public void run(Scope scope, TableStore tables) {
+    /**
+     * Schedules copies on the calling thread until it is interrupted.
+     *
+     * @param notReady reads the tables that are not ready from the target
+     */
+    public void run(Scope scope, Supplier<List<StoredTable>> notReady) {
         boolean caughtUp = false;
         while (!Thread.currentThread().isInterrupted()) {
             if (running.takeStale()) {
-                readQueue(tables);
+                readQueue(notReady.get());
             }
             if (nextDue().isEmpty()) {
                 running.awaitChange(queue.isEmpty() ? 60_000 : 100);
@@ -81,9 +85,9 @@ public final class CopyScheduler {
     }
 
     /** Reads the groups that need a copy. A group is left out until all of its tables have joined the publication. */
-    private void readQueue(TableStore store) {
+    private void readQueue(List<StoredTable> notReady) {
         Map<Long, List<StoredTable>> groups = new HashMap<>();
-        for (StoredTable table : store.notReady()) {
+        for (StoredTable table : notReady) {
             if (table.state() instanceof TableState.NeedsCopy copy) {
                 groups.computeIfAbsent(copy.plan().group(), unused -> new ArrayList<>())
                         .add(table);

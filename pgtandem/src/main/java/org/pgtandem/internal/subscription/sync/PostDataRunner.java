@@ -18,6 +18,7 @@ import org.pgtandem.internal.pg.catalog.ExpressionSettings;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.FaultPoint;
+import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
@@ -82,11 +83,13 @@ public final class PostDataRunner {
     }
 
     /** Runs schema steps on the calling thread until it is interrupted. */
-    public void run(PgConnection target, Signal wake) {
+    public void run(SharedConnection target, Signal wake) {
         while (!Thread.currentThread().isInterrupted()) {
             long began = System.nanoTime();
-            List<SchemaStep> pending = subscription.state(target).steps().all();
-            Set<Long> notReady = Set.copyOf(subscription.state(target).tables().notReadyOids());
+            List<SchemaStep> pending = target.call(
+                    connection -> subscription.state(connection).steps().all());
+            Set<Long> notReady = Set.copyOf(target.call(
+                    connection -> subscription.state(connection).tables().notReadyOids()));
             List<SchemaStep> runnable = runnable(pending, notReady);
             long pollMillis = (System.nanoTime() - began) / 1_000_000;
             if (pending.isEmpty() && notReady.isEmpty()) {

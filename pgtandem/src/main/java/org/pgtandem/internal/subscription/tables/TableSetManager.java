@@ -9,6 +9,7 @@ import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.Watchdog;
@@ -19,7 +20,6 @@ import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.PublishingCause;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableState;
-import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Signal;
 import org.pgtandem.internal.util.Waits;
@@ -65,14 +65,20 @@ public final class TableSetManager {
         this.publishers = publishers;
     }
 
-    /** Processes requests on the calling thread until it is interrupted. */
-    public void run(Scope scope, RequestProcessor requests, TableStore tables) {
+    /**
+     * Processes requests on the calling thread until it is interrupted.
+     *
+     * @param processRequests does the work of {@link RequestProcessor#processAll}
+     * @param joiningOrLeavingTables reads those tables from the target
+     */
+    public void run(
+            Scope scope, Supplier<List<Long>> processRequests, Supplier<List<StoredTable>> joiningOrLeavingTables) {
         try {
             while (!Thread.currentThread().isInterrupted()) {
-                List<Long> changed = requests.processAll();
+                List<Long> changed = processRequests.get();
                 endJobs(job -> job.ended().get() || !Collections.disjoint(job.oids(), changed));
                 Map<PublishingCause, List<StoredTable>> byCause = new TreeMap<>();
-                for (StoredTable table : tables.joiningOrLeaving()) {
+                for (StoredTable table : joiningOrLeavingTables.get()) {
                     if (table.state() instanceof TableState.JoiningOrLeaving joiningOrLeaving) {
                         byCause.computeIfAbsent(joiningOrLeaving.cause(), unused -> new ArrayList<>())
                                 .add(table);

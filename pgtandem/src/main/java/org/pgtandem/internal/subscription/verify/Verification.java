@@ -8,8 +8,6 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.pgtandem.internal.check.Preflight;
 import org.pgtandem.internal.pg.BlockerTerminator;
-import org.pgtandem.internal.pg.DatabaseException;
-import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.EffectiveSettings;
@@ -19,6 +17,7 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.Scope;
+import org.pgtandem.internal.runtime.WatchThread;
 import org.pgtandem.internal.subscription.command.TableArguments;
 import org.pgtandem.internal.target.compare.HashedRows;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -56,10 +55,9 @@ public final class Verification {
         PgConnection control = scope.open(context.target(), NAME);
         this.scope = scope;
         StoredSubscription subscription = new SubscriptionStore(control).require(context.name());
-        EffectiveSettings settings;
-        try (PgConnection source = scope.open(context.source(), NAME)) {
-            settings = EffectiveSettings.read(source);
-        }
+        PgConnection source = scope.open(context.source(), NAME);
+        EffectiveSettings settings = EffectiveSettings.read(source);
+        scope.handOver(source);
         this.verify = new VerifyContext(
                 context.withSourceSettings(settings),
                 subscription,
@@ -82,9 +80,9 @@ public final class Verification {
         PgConnection source = scope.open(verify.context().source(), NAME);
         checkPreconditions(source);
         chooseSubjects(source);
-        source.close();
+        scope.handOver(source);
         Stream.of(verify.context().source(), verify.context().target())
-                .forEach(side -> scope.spawn("verify-blockers", () -> terminateBlockingReaders(side)));
+                .forEach(side -> WatchThread.start(scope, "verify-blockers", side, this::terminateBlockingReaders));
         ComparisonRounds rounds = new ComparisonRounds(verify, scope, findings);
         Optional<NotApplyingReason> notApplying = rounds.runUntilDecided();
         if (verify.options().repair()) {
@@ -187,21 +185,14 @@ public final class Verification {
         }
     }
 
-    private void terminateBlockingReaders(Endpoint endpoint) {
-        while (!Thread.currentThread().isInterrupted()) {
-            try (PgConnection connection = scope.open(endpoint, NAME)) {
-                while (!connection.isClosed()) {
-                    BlockerTerminator.terminateBlockers(connection, verify.readerName())
-                            .forEach(pid -> LOG.info(
-                                    "yielding to pid {} on the {}; the interrupted read will be repeated",
-                                    pid,
-                                    endpoint.side()));
-                    Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);
-                }
-            } catch (DatabaseException failure) {
-                LOG.debug("could not watch the {}", endpoint.side(), failure);
-                Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);
-            }
+    private void terminateBlockingReaders(PgConnection connection) {
+        if (BlockerTerminator.anyoneWaits(connection)) {
+            BlockerTerminator.terminateBlockers(connection, verify.readerName())
+                    .forEach(pid -> LOG.info(
+                            "yielding to pid {} on the {}; the interrupted read will be repeated",
+                            pid,
+                            connection.side()));
         }
+        Waits.sleep(BlockerTerminator.INTERVAL_MILLIS);
     }
 }

@@ -2,26 +2,29 @@ package org.pgtandem.internal.target.store;
 
 import java.util.HashMap;
 import java.util.Map;
-import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.runtime.SharedConnection;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Logs and stores the errors of work that is retried while the rest of replication continues.
  *
- * <p>Any thread may call it. The methods that use its one connection are synchronized. The errors are rows on the
+ * <p>Any thread may call it. The methods that store or clear an error are synchronized. The errors are rows on the
  * target, so they survive a crash.
  */
 public final class ProblemReporter {
     private static final Logger LOG = LoggerFactory.getLogger(ProblemReporter.class);
 
-    private final ProblemStore store;
+    private final SharedConnection target;
+    private final String id;
     private final Map<String, String> unresolved = new HashMap<>();
     private volatile long lastRequest;
 
-    public ProblemReporter(PgConnection target, String id) {
-        store = new ProblemStore(target, id);
-        store.all().forEach(entry -> unresolved.put(entry.subject(), ""));
+    public ProblemReporter(SharedConnection target, String id) {
+        this.target = target;
+        this.id = id;
+        target.call(connection -> new ProblemStore(connection, id).all())
+                .forEach(entry -> unresolved.put(entry.subject(), ""));
     }
 
     public void setLastRequest(long number) {
@@ -41,12 +44,12 @@ public final class ProblemReporter {
         if (!text.equals(unresolved.put(entry.subject(), text))) {
             LOG.error("{}{}", entry.blocking() ? "blocked: " : "", text);
         }
-        store.record(entry);
+        target.run(connection -> new ProblemStore(connection, id).record(entry));
     }
 
     public synchronized void clear(String subject) {
         if (unresolved.remove(subject) != null) {
-            store.clear(subject);
+            target.run(connection -> new ProblemStore(connection, id).clear(subject));
         }
     }
 }

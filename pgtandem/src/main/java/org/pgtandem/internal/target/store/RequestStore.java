@@ -115,6 +115,18 @@ public final class RequestStore {
                 .orElseThrow(() -> Failures.transientFailure("the subscription was dropped"));
     }
 
+    /**
+     * Returns whether a command must go on waiting for its request: the request is pending, no attempt since it was made
+     * has blocked, and the subscription has not been cut over.
+     */
+    public boolean isUnanswered(long number) {
+        return target.queryBoolean("""
+                SELECT (SELECT phase <> 'CUT_OVER' FROM pgtandem.subscription WHERE id = r.subscription)
+                    AND NOT EXISTS (SELECT FROM pgtandem.problems WHERE subscription = r.subscription AND blocking AND after_request >= r.number)
+                FROM pgtandem.requests r WHERE subscription = ? AND number = ?
+                """, id, number);
+    }
+
     /** Deletes a request, and returns whether it still existed. */
     public boolean remove(long number) {
         return target.update("DELETE FROM pgtandem.requests WHERE subscription = ? AND number = ?", id, number) == 1;
