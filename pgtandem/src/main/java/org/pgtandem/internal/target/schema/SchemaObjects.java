@@ -10,6 +10,8 @@ import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.schema.ModelReader;
+import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.util.Resources;
 
@@ -31,6 +33,14 @@ public final class SchemaObjects {
         /** Returns the object's type and name, in a form that is the same in every PostgreSQL version. */
         public String identity() {
             return type + " " + Keywords.normalize(name);
+        }
+
+        public ObjectId id() {
+            return new ObjectId(address.catalog(), address.oid(), 0);
+        }
+
+        public ModelReader.Root asRoot() {
+            return new ModelReader.Root(id(), type, owner);
         }
     }
 

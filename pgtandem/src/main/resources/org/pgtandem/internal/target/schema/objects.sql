@@ -39,6 +39,10 @@ WITH objects (catalog, oid, owner, written) AS (
         UNION ALL SELECT 'pg_class'::regclass, indrelid, xmin FROM pg_index WHERE indisvalid
         UNION ALL SELECT 'pg_class'::regclass, inhrelid, xmin FROM pg_inherits
         UNION ALL SELECT 'pg_class'::regclass, seqrelid, xmin FROM pg_sequence
+        UNION ALL SELECT 'pg_class'::regclass, seqrelid, unnest(ARRAY[d.xmin, (SELECT xmin FROM pg_attribute WHERE attrelid = refobjid AND attnum = refobjsubid)])
+        FROM pg_sequence JOIN pg_depend d ON classid = 'pg_class'::regclass AND objid = seqrelid AND refobjsubid > 0
+        UNION ALL SELECT 'pg_class'::regclass, typrelid, unnest(t.xmin || ARRAY(SELECT xmin FROM pg_description WHERE objoid = t.oid AND classoid = t.tableoid))
+        FROM objects JOIN pg_class c ON catalog = c.tableoid AND c.oid = objects.oid AND relkind = 'c' JOIN pg_type t ON t.oid = reltype
         UNION ALL SELECT 'pg_class'::regclass, ftrelid, xmin FROM pg_foreign_table
         UNION ALL SELECT 'pg_type'::regclass, enumtypid, xmin FROM pg_enum
         UNION ALL SELECT 'pg_proc'::regclass, aggfnoid::oid, xmin FROM pg_aggregate

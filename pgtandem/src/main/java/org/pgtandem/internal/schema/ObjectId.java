@@ -1,0 +1,51 @@
+package org.pgtandem.internal.schema;
+
+import java.util.Comparator;
+
+/**
+ * Identifies an object within one database, whatever its name.
+ *
+ * @param catalog the OID of the object's catalog; negated for an object that only the target has
+ * @param number a column's {@code attnum}, also for its default; the parent's OID for an inheritance; otherwise zero
+ */
+public record ObjectId(long catalog, long oid, long number) implements Comparable<ObjectId> {
+    static final long PG_CLASS = 1259;
+    static final long PG_ATTRDEF = 2604;
+
+    private static final Comparator<ObjectId> ORDER = Comparator.comparingLong(ObjectId::oid)
+            .thenComparingLong(ObjectId::number)
+            .thenComparingLong(ObjectId::catalog);
+
+    public static ObjectId ofRelation(long oid) {
+        return new ObjectId(PG_CLASS, oid, 0);
+    }
+
+    /** Parses the result of {@link #toString}. */
+    public static ObjectId parse(String text) {
+        String[] parts = text.split("/", -1);
+        return new ObjectId(Long.parseLong(parts[0]), Long.parseLong(parts[1]), Long.parseLong(parts[2]));
+    }
+
+    public boolean isRelation() {
+        return catalog == PG_CLASS && number == 0;
+    }
+
+    public boolean isTargetOnly() {
+        return catalog < 0;
+    }
+
+    /** Returns the id under which an object of the target's cannot be mistaken for one of the source's. */
+    ObjectId asTargetOnly() {
+        return new ObjectId(-catalog, oid, number);
+    }
+
+    @Override
+    public int compareTo(ObjectId other) {
+        return ORDER.compare(this, other);
+    }
+
+    @Override
+    public String toString() {
+        return catalog + "/" + oid + "/" + number;
+    }
+}

@@ -1,0 +1,118 @@
+package org.pgtandem.internal.schema;
+
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.catalog.Keywords;
+
+/**
+ * Prepares the models for making on a target the change that a source has made. Of three models, it makes two that the
+ * {@link Differ} can compare.
+ *
+ * <p>Only what the source has changed is changed on the target. So an index that a user has dropped there stays away, and
+ * a column that a user has widened stays wide. A change that a user has already made there is not made again.
+ */
+public final class Rebase {
+    private final SchemaModel base;
+    private final SchemaModel source;
+    private final SchemaModel target;
+
+    /** The source's id for each of the target's objects that has one. */
+    private final Map<ObjectId, ObjectId> sourceIds = new HashMap<>();
+
+    private final Set<ObjectId> matched = new HashSet<>();
+    private final SchemaModel current;
+
+    /**
+     * Matches the target's objects with the source's, by name.
+     *
+     * @param base the source when the target last followed it. Only its names and tokens are used. For a root that it
+     *     lacks, the texts of the other two are compared instead, and the source's prevail
+     * @param roots the target's id for each of the source's roots, past or present, that the target has
+     */
+    public Rebase(SchemaModel base, SchemaModel source, SchemaModel target, Map<ObjectId, ObjectId> roots) {
+        this.base = base;
+        this.source = source;
+        this.target = target;
+        roots.forEach((onSource, onTarget) -> target.find(onTarget)
+                .filter(found -> found.kind()
+                        == base.find(onSource)
+                                .orElseGet(() -> source.get(onSource))
+                                .kind())
+                .ifPresent(found -> match(onSource, found)));
+        this.current =
+                target.map(object -> withTokens(object.withIds(id -> sourceIds.getOrDefault(id, id.asTargetOnly()))));
+    }
+
+    /** Returns the target as it is, with the source's ids and tokens. */
+    public SchemaModel current() {
+        return current;
+    }
+
+    /** Returns what the target is to become: the source, without what the target has done without, and with what only it has. */
+    public SchemaModel wanted() {
+        return source.without(object -> base.contains(object.id()) && !matched.contains(object.id()))
+                .with(current.all().stream()
+                        .filter(object -> object.id().isTargetOnly())
+                        .toList());
+    }
+
+    private void match(ObjectId id, SchemaObject onTarget) {
+        sourceIds.put(onTarget.id(), id);
+        matched.add(id);
+        Map<List<Object>, SchemaObject> free = new HashMap<>();
+        target.partsOf(onTarget.id()).forEach(part -> free.put(List.of(part.kind(), part.name()), part));
+        // The earlier names come first, because the source may have given one of them to another part.
+        for (SchemaObject part : Stream.concat(base.partsOf(id).stream(), source.partsOf(id).stream())
+                .toList()) {
+            List<Object> key = List.of(part.kind(), part.name());
+            SchemaObject found = free.get(key);
+            // A new part that the target has in another form is the target's own.
+            if (found != null
+                    && !matched.contains(part.id())
+                    && (base.contains(part.id())
+                            || !base.contains(id)
+                            || haveSameTexts(part, found, Property.DEFINITION, Property.TYPE))) {
+                free.remove(key);
+                match(part.id(), found);
+            }
+        }
+    }
+
+    private SchemaObject withTokens(SchemaObject object) {
+        if (object.id().isTargetOnly()) {
+            return object;
+        }
+        Optional<SchemaObject> old = base.find(object.id());
+        SchemaObject now = source.find(object.id()).or(() -> old).orElseThrow();
+        // A text that names a dropped object looks the same as one that names its replacement.
+        boolean namesDropped = object.dependencies().stream().anyMatch(id -> base.contains(id) && !source.contains(id));
+        Map<String, Property> properties = new HashMap<>();
+        for (String key : Stream.concat(object.properties().keySet().stream(), now.properties().keySet().stream())
+                .distinct()
+                .toList()) {
+            Optional<String> text = object.find(key);
+            boolean isDone =
+                    old.filter(earlier -> !earlier.differsFrom(now, key)).isPresent()
+                            || (haveSameTexts(object, now, key)
+                                    && !(namesDropped && !now.token(key).equals(now.find(key))));
+            Optional<String> token = isDone
+                    ? now.token(key)
+                    : text.map(
+                            unused -> old.flatMap(earlier -> earlier.token(key)).orElse("of the target"));
+            token.ifPresent(value -> properties.put(key, new Property(text.orElse(now.text(key)), value)));
+        }
+        return object.withProperties(properties);
+    }
+
+    private static boolean haveSameTexts(SchemaObject one, SchemaObject other, String... keys) {
+        return Stream.of(keys)
+                .allMatch(key -> one.find(key)
+                        .map(Keywords::normalize)
+                        .equals(other.find(key).map(Keywords::normalize)));
+    }
+}

@@ -1,0 +1,203 @@
+package org.pgtandem.internal.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * Makes a schema between two others, which takes the rows of both. A catalog that is read from outside the stream is
+ * ahead of it, so the target needs such a schema until the stream has caught up.
+ *
+ * <p>It has the second schema's names, labels, new columns and column types. It lacks the keys and NOT NULL constraints
+ * that either schema lacks. In all else it is the first schema: no table or column is dropped, and no index is built. A
+ * new column has its missing value as its default, for the rows that the source inserted before it had the column.
+ */
+public final class Relaxation {
+    /** The kinds that are added early if a new column needs them, or a view that has to be rebuilt. */
+    private static final Set<Kind> ADDED_EARLY = Set.of(
+            Kind.SCHEMA,
+            Kind.EXTENSION,
+            Kind.ENUM,
+            Kind.DOMAIN,
+            Kind.RANGE,
+            Kind.COMPOSITE,
+            Kind.ROUTINE,
+            Kind.OTHER,
+            Kind.VIEW,
+            Kind.DEFAULT,
+            Kind.TRIGGER,
+            Kind.RULE,
+            Kind.POLICY);
+
+    private final SchemaModel before;
+    private final SchemaModel after;
+    private final Map<ObjectId, SchemaObject> result = new LinkedHashMap<>();
+
+    private Relaxation(SchemaModel before, SchemaModel after) {
+        this.before = Recreations.apply(Recreations.find(before, after), before, after);
+        this.after = after;
+    }
+
+    public static SchemaModel between(SchemaModel before, SchemaModel after) {
+        return new Relaxation(before, after).make(before);
+    }
+
+    private SchemaModel make(SchemaModel given) {
+        before.all().forEach(this::keep);
+        for (SchemaObject object : after.all()) {
+            if (!before.contains(object.id()) && object.parent() != null && before.contains(object.parent())) {
+                if (object.kind() == Kind.LABEL) {
+                    result.put(object.id(), object);
+                } else if (object.kind() == Kind.COLUMN
+                        && after.parentOf(object).kind() == Kind.TABLE) {
+                    addColumn(object);
+                }
+            }
+        }
+        replaceWhatIsRebuilt(given);
+        return withFreeNames(new SchemaModel(result.values()));
+    }
+
+    private void keep(SchemaObject old) {
+        SchemaObject now = after.find(old.id()).orElse(null);
+        boolean isColumn = old.kind() == Kind.COLUMN && before.parentOf(old).kind() == Kind.TABLE;
+        if (now == null) {
+            // A dropped column gets no more values. A dropped table keeps its key, which finds its rows.
+            boolean tableStays =
+                    old.parent() != null && after.contains(before.rootOf(old).id());
+            boolean isDefaultOfDropped = old.kind() == Kind.DEFAULT
+                    && !after.contains(before.parentOf(old).id());
+            boolean isIdentity = old.has(Property.IDENTITY);
+            if (!isIdentity && !(tableStays && (old.isKey() || isDefaultOfDropped))) {
+                result.put(old.id(), isColumn && tableStays ? old.withoutNotNull() : old);
+            }
+            return;
+        }
+        SchemaObject kept = old.renamed(now.schema(), now.name()).withThoseOf(now, Property.ARGUMENTS);
+        if (isColumn) {
+            kept = now.has(Property.NOT_NULL) ? kept : kept.withoutNotNull();
+            kept = now.has(Property.GENERATED) ? kept : kept.withThoseOf(now, Property.GENERATED, Property.DEFINITION);
+            if (old.differsFrom(now, Property.TYPE, Property.COLLATION) && addRequirementsOf(now)) {
+                kept = kept.withThoseOf(now, Property.TYPE, Property.COLLATION).withDependencies(now.dependencies());
+            }
+        }
+        if (!old.isKey() || !old.differsFrom(now, Property.DEFINITION)) {
+            result.put(old.id(), kept);
+        }
+        after.all().stream()
+                .filter(schema -> schema.kind() == Kind.SCHEMA
+                        && schema.name().equals(now.schema())
+                        && !before.contains(schema.id()))
+                .limit(old.schema().equals(now.schema()) ? 0 : 1)
+                .forEach(schema -> result.put(schema.id(), schema));
+    }
+
+    private void addColumn(SchemaObject column) {
+        boolean earlierOnesAdded = after.partsOf(after.parentOf(column).id(), Kind.COLUMN).stream()
+                .takeWhile(other -> !other.id().equals(column.id()))
+                .allMatch(other -> result.containsKey(other.id()));
+        if (earlierOnesAdded && addRequirementsOf(column)) {
+            result.put(column.id(), column.withoutNotNull());
+            String missing = column.has(Property.GENERATED) ? "" : Creations.missingValueOf(column);
+            if (!missing.isEmpty()) {
+                ObjectId id = new ObjectId(
+                        ObjectId.PG_ATTRDEF, column.id().oid(), column.id().number());
+                result.put(
+                        id,
+                        new SchemaObject(
+                                id,
+                                column.id(),
+                                Kind.DEFAULT,
+                                "",
+                                "",
+                                Map.of(Property.DEFINITION, new Property(missing, "missing value")),
+                                Set.of()));
+            }
+        }
+    }
+
+    /** Adds the new objects that an object needs. Returns false, having added none, if one cannot be added early. */
+    private boolean addRequirementsOf(SchemaObject object) {
+        Map<ObjectId, SchemaObject> needed = new HashMap<>();
+        if (!collect(object, needed)) {
+            return false;
+        }
+        result.putAll(needed);
+        return true;
+    }
+
+    private boolean collect(SchemaObject object, Map<ObjectId, SchemaObject> needed) {
+        for (ObjectId id : object.requirements().toList()) {
+            if (after.contains(id) && !result.containsKey(id) && !before.contains(id) && !needed.containsKey(id)) {
+                SchemaObject root = after.rootOf(after.get(id));
+                if (!ADDED_EARLY.contains(root.kind()) || before.contains(root.id())) {
+                    return false;
+                }
+                List<SchemaObject> whole = after.withParts(root.id()).toList();
+                whole.forEach(each -> needed.put(each.id(), each));
+                if (!whole.stream().allMatch(each -> collect(each, needed))) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    /**
+     * Deals with what the change has to rebuild, such as a view on a column that gets another type. Its old definition
+     * may no longer be valid, so it gets the new one, or else stays away until the stream has caught up.
+     */
+    private void replaceWhatIsRebuilt(SchemaModel given) {
+        for (boolean again = true; again; ) {
+            again = false;
+            SchemaModel model = new SchemaModel(result.values());
+            ModelChange change = new ModelChange(given, model);
+            for (SchemaObject object : model.all()) {
+                ObjectId id = object.id();
+                boolean isRebuilt = change.isRemoved(id) || change.isEmptiedView(id);
+                SchemaObject now = after.find(id).orElse(null);
+                boolean lacksRequirement = object.equals(now)
+                        && now.requirements().anyMatch(other -> after.contains(other) && !model.contains(other));
+                if (!id.isTargetOnly()
+                        && object.kind().isRebuildable()
+                        && (lacksRequirement || (isRebuilt && !object.equals(now)))) {
+                    model.withParts(id).forEach(each -> result.remove(each.id()));
+                    if (now != null
+                            && !lacksRequirement
+                            && ADDED_EARLY.contains(now.kind())
+                            && addRequirementsOf(now)) {
+                        after.withParts(id).forEach(each -> result.put(each.id(), each));
+                    }
+                    again = true;
+                }
+            }
+        }
+    }
+
+    /** Gives a temporary name to each object that is to be dropped and whose name another has taken. */
+    private SchemaModel withFreeNames(SchemaModel model) {
+        Set<List<Object>> wanted = model.all().stream()
+                .filter(object -> after.contains(object.id()))
+                .map(Renames::claimOf)
+                .collect(toSet());
+        SchemaModel named = model.map(object -> !after.contains(object.id())
+                        && before.contains(object.id())
+                        && !object.name().isEmpty()
+                        && object.kind() != Kind.INHERITANCE
+                        && wanted.contains(Renames.claimOf(object))
+                ? object.withTemporaryName()
+                : object);
+        Map<String, String> schemas = new HashMap<>();
+        before.all().stream()
+                .filter(object -> object.kind() == Kind.SCHEMA)
+                .forEach(schema ->
+                        schemas.put(schema.name(), named.get(schema.id()).name()));
+        return named.map(object -> after.contains(object.id()) && !object.id().isTargetOnly()
+                ? object
+                : object.renamed(schemas.getOrDefault(object.schema(), object.schema()), object.name()));
+    }
+}

@@ -1,0 +1,175 @@
+package org.pgtandem.internal.schema;
+
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.target.schema.SchemaObjects;
+import org.pgtandem.testing.Db;
+import org.pgtandem.testing.Servers;
+
+/** The differ's SQL on a real server. {@code -Ddiffer.seeds=N} tries more seeds, and {@code -Ddiffer.first=N} others. */
+class DifferTest {
+    private final List<Db> databases = new ArrayList<>();
+    private final List<PgConnection> connections = new ArrayList<>();
+    private final List<String> history = new ArrayList<>();
+
+    @AfterEach
+    void close() {
+        connections.forEach(PgConnection::close);
+        databases.forEach(Db::drop);
+    }
+
+    static Stream<Arguments> seeds() {
+        long first = Long.getLong("differ.first", 1);
+        return LongStream.range(first, first + Long.getLong("differ.seeds", 24))
+                .mapToObj(seed -> Arguments.of(seed, seed % 4 == 0 ? Servers.OLDEST_SOURCE : Servers.NEWEST_SOURCE));
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void itsSqlTurnsOneRandomSchemaIntoAnotherAndKeepsTheRows(long seed, Servers server) {
+        RandomDdl ddl = new RandomDdl(seed);
+        List<String> first = Stream.concat(ddl.creations(150).stream(), ddl.changes(40).stream())
+                .toList();
+        PgConnection source = create(server, first);
+        // The same history gives the target the same schema, with other OIDs.
+        PgConnection target = create(server, first);
+        SchemaModel base = read(source);
+        Map<ObjectId, ObjectId> roots = matchRoots(source, target);
+        history.add("-- changes");
+        ddl.changes(seed % 3 == 0 ? 25 : 120).stream()
+                .filter(sql -> tryRun(source, sql))
+                .forEach(history::add);
+        SchemaModel after = read(source);
+        Map<ObjectId, String> rows = new HashMap<>();
+        base.roots().stream()
+                .filter(table -> table.kind() == Kind.TABLE && after.contains(table.id()))
+                .forEach(table -> rows.put(table.id(), rowsOf(source, after.get(table.id()))));
+
+        if (seed % 2 == 1) {
+            Rebase early = new Rebase(base, after, read(target), roots);
+            base = Relaxation.between(early.current(), early.wanted());
+            run(target, early.current(), base);
+            roots = matchRoots(base, read(target));
+        }
+        Rebase rebase = new Rebase(base, after, read(target), roots);
+        run(target, rebase.current(), rebase.wanted());
+
+        assertThat(statementsOf(databases.get(1)))
+                .as("%s", String.join(";\n", history))
+                .containsExactlyInAnyOrderElementsOf(statementsOf(databases.get(0)));
+        rows.forEach((id, expected) -> assertThat(rowsOf(target, after.get(id)))
+                .as("%s", String.join(";\n", history))
+                .isEqualTo(expected));
+    }
+
+    @Test
+    void whatOnlyTheTargetHasIsAnObstacleAndOtherwiseLeftAlone() {
+        List<String> schema = List.of("CREATE TABLE t (id int, a int, b int)", "CREATE INDEX by_id ON t (id)");
+        PgConnection source = create(Servers.NEWEST_SOURCE, schema);
+        PgConnection target = create(Servers.NEWEST_SOURCE, schema);
+        SchemaModel base = read(source);
+        Map<ObjectId, ObjectId> roots = matchRoots(source, target);
+        target.execute(
+                "CREATE VIEW public.report AS SELECT a FROM public.t; CREATE INDEX own ON public.t (b); DROP INDEX public.by_id; ALTER TABLE public.t ALTER id TYPE bigint");
+
+        source.execute("ALTER TABLE public.t RENAME a TO c; ALTER TABLE public.t ALTER id SET NOT NULL");
+        Rebase harmless = new Rebase(base, read(source), read(target), roots);
+        Differ.Plan plan = Differ.diff(harmless.current(), harmless.wanted(), Set.of());
+        assertThat(plan.obstacles()).isEmpty();
+        assertThat(plan.statements())
+                .extracting(SchemaStatement::sql)
+                .containsExactly(
+                        "ALTER TABLE \"public\".\"t\" RENAME COLUMN \"a\" TO \"c\"",
+                        "ALTER TABLE \"public\".\"t\" ADD CONSTRAINT \"t_id_not_null\" NOT NULL \"id\"");
+
+        source.execute("ALTER TABLE public.t DROP b, ALTER c TYPE bigint");
+        Rebase harmful = new Rebase(base, read(source), read(target), roots);
+        assertThat(Differ.diff(harmful.current(), harmful.wanted(), Set.of()).obstacles())
+                .extracting(obstacle -> obstacle.description() + ": " + obstacle.remedy())
+                .containsExactly(
+                        "view public.report: DROP VIEW \"public\".\"report\"",
+                        "index public.own: DROP INDEX \"public\".\"own\"");
+    }
+
+    private PgConnection create(Servers server, List<String> statements) {
+        Db db = Db.create(server.get(), "");
+        databases.add(db);
+        PgConnection connection = PgConnection.open(Endpoint.parse(Side.TARGET, db.uri(), Map.of()), "test");
+        connections.add(connection);
+        Stream.of("CREATE ROLE ann", "CREATE ROLE bob").forEach(sql -> tryRun(connection, sql));
+        history.clear();
+        statements.stream().filter(sql -> tryRun(connection, sql)).forEach(history::add);
+        return connection;
+    }
+
+    private static boolean tryRun(PgConnection connection, String sql) {
+        try {
+            connection.execute("SET LOCAL search_path = public, s1, s2;" + sql);
+            return true;
+        } catch (DatabaseException refused) {
+            return false;
+        }
+    }
+
+    private void run(PgConnection target, SchemaModel before, SchemaModel after) {
+        Differ.Plan plan = Differ.diff(before, after, Set.of());
+        history.add("-- plan");
+        assertThat(plan.obstacles()).as("%s", String.join(";\n", history)).isEmpty();
+        for (SchemaStatement statement : plan.statements()) {
+            history.add(statement.sql());
+            try {
+                target.execute("SET LOCAL check_function_bodies = off;" + statement.sql());
+            } catch (DatabaseException failure) {
+                throw new AssertionError(String.join(";\n", history) + "\n" + failure.explanation());
+            }
+        }
+    }
+
+    private static SchemaModel read(PgConnection connection) {
+        return ModelReader.read(
+                connection,
+                SchemaObjects.list(connection).stream()
+                        .map(SchemaObjects.ListedObject::asRoot)
+                        .toList());
+    }
+
+    private static Map<ObjectId, ObjectId> matchRoots(PgConnection source, PgConnection target) {
+        return matchRoots(read(source), read(target));
+    }
+
+    private static Map<ObjectId, ObjectId> matchRoots(SchemaModel source, SchemaModel target) {
+        Map<String, ObjectId> byName = target.roots().stream().collect(toMap(target::designation, SchemaObject::id));
+        return source.roots().stream()
+                .filter(root -> byName.containsKey(source.designation(root)))
+                .collect(toMap(SchemaObject::id, root -> byName.get(source.designation(root))));
+    }
+
+    private static String rowsOf(PgConnection connection, SchemaObject table) {
+        return connection.queryString(
+                "SELECT coalesce(string_agg(to_jsonb(r)::text, ' '), '') FROM ONLY " + table.sqlName() + " r");
+    }
+
+    /** The name of an inherited NOT NULL constraint follows from the order of the statements, and is left out. */
+    private static List<String> statementsOf(Db db) {
+        return List.of(db.dump()
+                .replaceAll(" CONSTRAINT (\"[^\"]+\"|\\S+) NOT NULL", " NOT NULL")
+                .split("\n\n+", -1));
+    }
+}
