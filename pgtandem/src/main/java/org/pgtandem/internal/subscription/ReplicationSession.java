@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 import org.pgtandem.internal.pg.BinaryType;
+import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
@@ -24,6 +25,7 @@ import org.pgtandem.internal.subscription.sync.CopyProgress;
 import org.pgtandem.internal.subscription.tables.RequestProcessor;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.extension.ExtensionData;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.ParkStore;
@@ -122,7 +124,13 @@ final class ReplicationSession {
 
         SessionSignals signals = new SessionSignals(watchdog);
         SharedConnection shared = new SharedConnection(open(context.target(), id, "state"));
-        ProblemReporter reporter = new ProblemReporter(shared, id);
+        CatalogFollower catalog = new CatalogFollower(
+                context, subscription, () -> open(context.source(), id, "catalog"), signals::cancelCopies);
+        if (catalog.isOn()) {
+            // The change that ended the last replication session may have needed a new label, or a key to be dropped.
+            sides.target().inTransaction(() -> catalog.relax(sides.target()));
+        }
+        ProblemReporter reporter = new ProblemReporter(shared, id, () -> isSchemaBehind(catalog, id));
         RequestListener listener = new RequestListener(context, control, subscription, reporter, signals);
         listener.reportPendingRequests();
         // Requests are processed before anything is applied, because a request may resolve what blocks the stream.
@@ -132,9 +140,10 @@ final class ReplicationSession {
         SequenceMirror sequences = new SequenceMirror(id, () -> open(context.source(), id, "sequences"));
         sequences.reload(control);
         CopyProgress progress = new CopyProgress(context.counters());
-        ApplierControl applier = new ApplyThreads(scope, context, subscription, sequences, signals)
+        ApplierControl applier = new ApplyThreads(scope, context, subscription, sequences, catalog, signals)
                 .start(sides, queue, start, options.applyJobs());
-        new SessionWorkers(scope, context, subscription, applier, sequences, shared, reporter, watchdog, signals)
+        new SessionWorkers(
+                        scope, context, subscription, applier, sequences, catalog, shared, reporter, watchdog, signals)
                 .start(options, sourceSettings, progress);
         LOG.info("streaming from {} to {}, from {}", context.source(), context.target(), from.lsn());
         // The marker advances the position even on an idle source, which lets the loop below clear an earlier error.
@@ -172,6 +181,19 @@ final class ReplicationSession {
                                 recovery.allowsSlices(),
                                 () -> canUseBinaryFormat(subscription, sourceMajor))));
         return queue;
+    }
+
+    /** Asked only after a failure, so it opens a connection each time. Whatever keeps it from knowing counts as no. */
+    private boolean isSchemaBehind(CatalogFollower catalog, String id) {
+        if (!catalog.isOn()) {
+            return false;
+        }
+        try (PgConnection target = open(context.target(), id, "lookup")) {
+            return catalog.isBehind(target);
+        } catch (DatabaseException failure) {
+            LOG.debug("could not look at the source's catalog", failure);
+            return false;
+        }
     }
 
     /** Creates the objects that the target needs before any change is applied. */

@@ -76,7 +76,7 @@ final class SequenceSession {
     void run() {
         SubscriptionStore store = new SubscriptionStore(control);
         store.markRunning(subscription.id(), "", List.of());
-        ProblemReporter reporter = new ProblemReporter(new SharedConnection(control), subscription.id());
+        ProblemReporter reporter = new ProblemReporter(new SharedConnection(control), subscription.id(), () -> false);
         RequestStore requests = state.requests();
         mirror.reload(control);
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target()))));

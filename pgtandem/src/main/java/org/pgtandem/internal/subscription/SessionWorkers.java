@@ -13,6 +13,7 @@ import org.pgtandem.internal.source.Watchdog;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.audit.Audit;
 import org.pgtandem.internal.subscription.audit.Auditor;
+import org.pgtandem.internal.subscription.audit.CatalogAudit;
 import org.pgtandem.internal.subscription.audit.ComputedAudit;
 import org.pgtandem.internal.subscription.sync.CopyProgress;
 import org.pgtandem.internal.subscription.sync.CopyScheduler;
@@ -23,6 +24,7 @@ import org.pgtandem.internal.subscription.sync.WorkerPool;
 import org.pgtandem.internal.subscription.tables.RequestProcessor;
 import org.pgtandem.internal.subscription.tables.TablePublisher;
 import org.pgtandem.internal.subscription.tables.TableSetManager;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.sequence.SequenceFollower;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.ProblemReporter;
@@ -42,6 +44,7 @@ final class SessionWorkers {
     private final StoredSubscription subscription;
     private final ApplierControl applier;
     private final SequenceMirror sequences;
+    private final CatalogFollower catalog;
     private final SharedConnection shared;
     private final ProblemReporter reporter;
     private final Watchdog watchdog;
@@ -53,6 +56,7 @@ final class SessionWorkers {
             StoredSubscription subscription,
             ApplierControl applier,
             SequenceMirror sequences,
+            CatalogFollower catalog,
             SharedConnection shared,
             ProblemReporter reporter,
             Watchdog watchdog,
@@ -62,6 +66,7 @@ final class SessionWorkers {
         this.subscription = subscription;
         this.applier = applier;
         this.sequences = sequences;
+        this.catalog = catalog;
         this.shared = shared;
         this.reporter = reporter;
         this.watchdog = watchdog;
@@ -82,7 +87,7 @@ final class SessionWorkers {
     }
 
     private void scheduleCopies(WorkerPool workers, CopyProgress progress) {
-        TableSync sync = new TableSync(context, applier, sequences, progress);
+        TableSync sync = new TableSync(context, applier, sequences, progress, catalog);
         new CopyScheduler(subscription, applier, workers, sync, reporter, signals)
                 .run(scope, () -> read(state -> state.tables().notReady()));
     }
@@ -121,7 +126,15 @@ final class SessionWorkers {
         BothSides<PgConnection> sides =
                 new BothSides<>(open(context.source(), "audit"), open(context.target(), "audit"));
         TableLifecycle lifecycle = subscription.state(sides.target()).lifecycle(applier);
-        Audit audit = new Audit(context, subscription, applier, sequences, sides, requestProcessor(sides), signals);
+        Audit audit = new Audit(
+                context,
+                subscription,
+                applier,
+                sequences,
+                sides,
+                requestProcessor(sides),
+                new CatalogAudit(catalog, subscription, applier, sequences, sides, signals, context.counters()),
+                signals);
         UnstreamedData unstreamed =
                 new UnstreamedData(subscription, workers, lifecycle, sides, watchdog::withFastPolling);
         ComputedAudit computed =

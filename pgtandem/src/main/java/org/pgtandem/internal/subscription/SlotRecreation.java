@@ -74,6 +74,8 @@ final class SlotRecreation {
     private void store(SlotSnapshot start) {
         PgConnection reader = start.reader();
         Relations relations = new Relations(reader, state.tables().oids());
+        // The source may have another history now, in which an OID means another object or an object was never made.
+        state.model().forgetAll();
         matchTables(reader, relations);
         matchOtherRelations(reader, relations);
         if (comparesSchemas()) {

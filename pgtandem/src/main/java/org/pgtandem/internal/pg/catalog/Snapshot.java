@@ -64,6 +64,11 @@ public final class Snapshot {
         return xmax + distance;
     }
 
+    /** Returns the 32-bit xid from which on the snapshot sees no transaction. */
+    public int firstUnseenXid() {
+        return (int) xmax;
+    }
+
     @Override
     public String toString() {
         return text;

@@ -16,18 +16,20 @@ import org.pgtandem.internal.util.Resources;
 public final class OwnSchema {
     public static final StoredFormat TARGET_FORMAT = StoredFormat.ofTables(
                     "target_format",
-                    "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, large_object_watches, replayed, parking, parked, differences, extension_rows",
+                    "subscription, cutovers, filters, position, shares, tables, ranges, kept, steps, requests, problems, conflicts, kept_skips, uncrashed, relations, sequence_rounds, objects, roles, large_objects, large_object_watches, replayed, parking, parked, differences, extension_rows, model",
                     script("target")
                             + script("parking")
                             + script("extensions")
                             + script("differences")
-                            + script("fingerprints"))
+                            + script("fingerprints")
+                            + script("model"))
             .migratedBy(
                     OwnSchema::runningSubscription,
                     target -> target.execute(script("parking")
                             + script("extensions")
                             + script("differences")
                             + script("fingerprints")
+                            + script("model")
                             + script("target-2")));
 
     /** The sink's state on its target, including how far each topic has been applied. */

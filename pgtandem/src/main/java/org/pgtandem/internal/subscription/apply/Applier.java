@@ -117,6 +117,7 @@ final class Applier implements ChangeHandler {
         if (relation.isDdlLog()) {
             ddl.row(xid, change);
         } else {
+            ddl.beforeRow(xid, relation, change);
             checkpointer.countChange();
             router.row(xid, relation, change);
         }

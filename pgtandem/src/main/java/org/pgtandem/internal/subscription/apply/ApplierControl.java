@@ -1,8 +1,10 @@
 package org.pgtandem.internal.subscription.apply;
 
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Function;
@@ -112,6 +114,19 @@ public final class ApplierControl implements TableLifecycle.Session {
         betweenTransactions(changed, () -> {
             work.run();
             return true;
+        });
+    }
+
+    /**
+     * Runs DDL in a pause.
+     *
+     * @param work returns the tables whose state the applier must reload
+     */
+    public void changeSchema(Supplier<Set<Long>> work) {
+        Set<Long> changed = new HashSet<>();
+        betweenTransactions(changed, () -> {
+            router.forgetWriters();
+            changed.addAll(work.get());
         });
     }
 

@@ -9,6 +9,7 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.source.decode.ChangeQueue;
 import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.target.ddl.DdlReplay;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.CommittedPartStore;
 import org.pgtandem.internal.target.store.PositionStore;
@@ -29,6 +30,7 @@ public final class ApplyThreads {
     private final CommandContext context;
     private final StoredSubscription subscription;
     private final SequenceMirror sequences;
+    private final CatalogFollower catalog;
     private final SessionSignals signals;
 
     public ApplyThreads(
@@ -36,7 +38,9 @@ public final class ApplyThreads {
             CommandContext context,
             StoredSubscription subscription,
             SequenceMirror sequences,
+            CatalogFollower catalog,
             SessionSignals signals) {
+        this.catalog = catalog;
         this.scope = scope;
         this.context = context;
         this.subscription = subscription;
@@ -58,7 +62,7 @@ public final class ApplyThreads {
         PositionStore.Position from = start.position();
 
         WriterThread writerThread = new WriterThread();
-        ConflictHandler conflicts = new ConflictHandler(target, subscription, from, start.suspect());
+        ConflictHandler conflicts = new ConflictHandler(target, subscription, catalog, from, start.suspect());
         ParallelApply parallelApply = new ParallelApply(
                 context, id, jobs, start.partsAhead(), () -> scope.open(context.target(), prefix + "share"));
         Committer committer = new Committer(context, target, id, from.epoch(), sequences, conflicts.policy());
@@ -70,7 +74,7 @@ public final class ApplyThreads {
                 new Lazy<>(() -> scope.open(context.source(), prefix + "roles")),
                 sides.source().major(),
                 signals::cancelCopies);
-        DdlHandler ddl = new DdlHandler(replay, transaction, router, sequences, context.counters(), signals);
+        DdlHandler ddl = new DdlHandler(replay, catalog, transaction, router, sequences, context.counters(), signals);
         AppliedPosition position = new AppliedPosition(queue, from.lsn());
         Checkpointer checkpointer =
                 new Checkpointer(from, queue, transaction, router, position, context.counters(), signals);

@@ -5,10 +5,12 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.store.PositionStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -55,6 +57,7 @@ final class ConflictHandler {
 
     private final PgConnection target;
     private final StoredSubscription subscription;
+    private final CatalogFollower catalog;
     private final PositionStore.Position start;
     private final Lsn suspect;
     private final Contents suspectContents = new Contents();
@@ -67,7 +70,13 @@ final class ConflictHandler {
      * @param target the applier's connection
      * @param suspect the commit LSN of the transaction at which the last replication session failed, or zero
      */
-    ConflictHandler(PgConnection target, StoredSubscription subscription, PositionStore.Position start, Lsn suspect) {
+    ConflictHandler(
+            PgConnection target,
+            StoredSubscription subscription,
+            CatalogFollower catalog,
+            PositionStore.Position start,
+            Lsn suspect) {
+        this.catalog = catalog;
         this.target = target;
         this.subscription = subscription;
         this.start = start;
@@ -149,8 +158,28 @@ final class ConflictHandler {
         if (!conflict.commit().equals(suspect)) {
             return conflict.transientFailure("The transactions before it are applied, and it is then tried again.");
         }
+        if (requeueIfSchemaExplains(conflict)) {
+            return conflict.transientFailure(
+                    "The table's definition is changing on the source, so it is copied again.");
+        }
         record(rejection);
         return conflict.blocked(Integer.toUnsignedLong(suspectContents.xid), suspectContents.describe());
+    }
+
+    private boolean requeueIfSchemaExplains(ConflictDetail conflict) {
+        if (!catalog.isOn()) {
+            return false;
+        }
+        target.execute("ROLLBACK");
+        SubscriptionState state = subscription.state(target);
+        Optional<StoredTable> changing = state.tables().all().stream()
+                .filter(table -> table.name().equals(conflict.table()) && catalog.mayExplainRefusal(target, table))
+                .findFirst();
+        changing.ifPresent(table -> target.inTransaction(() -> {
+            state.lifecycle().rowsOutdated(table.oid());
+            state.position().requireEpoch(start.epoch());
+        }));
+        return changing.isPresent();
     }
 
     private void record(BatchRejectedException rejection) {

@@ -3,22 +3,31 @@ package org.pgtandem.internal.subscription.apply;
 import java.time.Instant;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.RunCounters;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.subscription.SessionSignals;
 import org.pgtandem.internal.target.ddl.DdlReplay;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 
 /**
- * Turns the rows of the source's DDL log table into commands, and replays them in order with the other changes. Only
- * the applier's thread uses this class.
+ * Turns the rows of the source's DDL log table into commands, and replays them in order with the other changes. Without
+ * that log, it has the target's schema relaxed when a table arrives in another form. Only the applier's thread uses this
+ * class.
  */
 final class DdlHandler {
     private final DdlReplay replay;
+    private final CatalogFollower catalog;
+    private final boolean followsCatalog;
     private final TargetTransaction transaction;
     private final Router router;
     private final SequenceMirror sequences;
@@ -30,12 +39,15 @@ final class DdlHandler {
 
     DdlHandler(
             DdlReplay replay,
+            CatalogFollower catalog,
             TargetTransaction transaction,
             Router router,
             SequenceMirror sequences,
             RunCounters counters,
             SessionSignals signals) {
         this.replay = replay;
+        this.catalog = catalog;
+        this.followsCatalog = catalog.isOn();
         this.transaction = transaction;
         this.router = router;
         this.sequences = sequences;
@@ -52,12 +64,26 @@ final class DdlHandler {
         }
     }
 
+    /** Prepares the target for a change, if the change's table has another form than before and no DDL has said so. */
+    void beforeRow(int xid, RelationMessage relation, RowChange change) {
+        if (!followsCatalog || !router.hasOtherLayout(relation)) {
+            return;
+        }
+        if (change.commit().equals(Lsn.ZERO)) {
+            throw Failures.transientFailure(
+                    "a large transaction has changed a table, and the catalog shows how only after its commit");
+        }
+        PgConnection target = transaction.flush(change.commit());
+        CatalogFollower.Result result = catalog.relax(target, relation, xid);
+        result.snapshot().ifPresent(replay.history()::addReading);
+        reload(target, result.relations(), result.requeued(), result.statements());
+    }
+
     /** Replays the remaining commands at the source's commit. Returns whether the transaction contained any DDL. */
     boolean finish() {
-        if (log == null) {
-            return false;
+        if (log != null) {
+            log.finish().forEach(this::run);
         }
-        log.finish().forEach(this::run);
         boolean any = replayed;
         log = null;
         replayed = false;
@@ -77,15 +103,21 @@ final class DdlHandler {
     private void run(DdlCommand command) {
         PgConnection target = transaction.flush(command.commit());
         DdlReplay.Result result = replay.run(target, command);
+        reload(
+                target,
+                command.changedRelations(),
+                result.requeued(),
+                result.replayed() ? List.of(command.summary()) : List.of());
+    }
+
+    private void reload(PgConnection target, Set<Long> relations, Set<Long> requeued, List<String> statements) {
         router.forgetWriters();
-        router.reload(command.changedRelations());
-        router.noteRequeued(result.requeued());
-        sequences.reload(target, command.changedRelations());
+        router.reload(relations);
+        router.noteRequeued(requeued);
+        sequences.reload(target, relations);
         replayed = true;
-        if (result.replayed()) {
-            replicatedStatements.add(command.summary());
-        }
-        if (replicatedStatements.size() > RunCounters.MAX_RECENT_DDL) {
+        replicatedStatements.addAll(statements);
+        while (replicatedStatements.size() > RunCounters.MAX_RECENT_DDL) {
             replicatedStatements.remove();
         }
     }

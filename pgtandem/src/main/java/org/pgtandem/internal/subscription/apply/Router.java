@@ -121,6 +121,12 @@ final class Router {
                 .toList();
     }
 
+    /** Whether a table is ready, and a message describes it otherwise than its stored layout does. */
+    boolean hasOtherLayout(RelationMessage relation) {
+        Route route = routes.get(relation.oid());
+        return route != null && route.table.isReady() && !matchesLayout(route, relation);
+    }
+
     void row(int xid, RelationMessage relation, RowChange received) {
         Route route = routes.get(relation.oid());
         if (route == null) {

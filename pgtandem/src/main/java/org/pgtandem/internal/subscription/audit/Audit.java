@@ -1,5 +1,7 @@
 package org.pgtandem.internal.subscription.audit;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -52,6 +54,7 @@ public final class Audit {
     private final TableDrift drift;
     private final SchemaAudit schema;
     private final MissingDefinitions definitions;
+    private final CatalogAudit catalog;
     private final List<String> warnings = new ArrayList<>();
 
     public Audit(
@@ -61,7 +64,9 @@ public final class Audit {
             SequenceMirror sequences,
             BothSides<PgConnection> sides,
             RequestProcessor requests,
+            CatalogAudit catalog,
             SessionSignals signals) {
+        this.catalog = catalog;
         this.context = context;
         this.subscription = subscription;
         this.applier = applier;
@@ -87,13 +92,26 @@ public final class Audit {
         bypassHandMadeTriggers();
         new SuspendedConstraints(target, subscription.id()).suspendUserAdded();
 
-        long ddlCount = applier.ddlHistory().count();
+        if (!catalog.follow(Set.of())) {
+            return false;
+        }
         List<StoredTable> changed = drift.changedTables();
+        if (settings.followsCatalog() && !changed.isEmpty()) {
+            if (!catalog.follow(changed.stream().map(StoredTable::oid).collect(toSet()))) {
+                return false;
+            }
+            changed = drift.changedTables();
+        }
+        long ddlCount = applier.ddlHistory().count();
         Relations relations = definitions.readRelations();
         List<Relation> unreplicated = drift.unreplicated(relations);
         boolean sequencesDiffer = sequenceSet(relations).differs();
-        if (settings.capturesDdl() && (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer)) {
-            applier.catchUp();
+        if (!changed.isEmpty() || !unreplicated.isEmpty() || sequencesDiffer) {
+            if (settings.capturesDdl()) {
+                applier.catchUp();
+            } else if (catalog.isBehind()) {
+                return false;
+            }
         }
         changed.forEach(this::requeueUnlessAltered);
         handleNewTables(unreplicated);
@@ -112,6 +130,10 @@ public final class Audit {
             return true;
         }
         return schema.run();
+    }
+
+    CatalogAudit catalog() {
+        return catalog;
     }
 
     List<String> warnings() {

@@ -97,10 +97,14 @@ public final class Auditor {
             requireContinuity();
             computed.compareIfDue();
             requests.runIfRequested(RequestStore.Kind.SEQUENCES, () -> sequences.synchronize(target));
+            List<Long> repairs = requests.numbersOf(RequestStore.Kind.SCHEMA);
+            if (!repairs.isEmpty() && attempt(lastRequest, audit.catalog()::repair)) {
+                repairs.forEach(requests::remove);
+            }
             if (requests.numbersOf(RequestStore.Kind.WAIT).stream().anyMatch(number -> number <= lastRequest)
                     && hasNoPendingWork(lastRequest)) {
                 delayMillis = answerWaits(lastRequest) ? delayMillis : RETRY_MILLIS;
-            } else if (System.nanoTime() - nextAuditAt >= 0) {
+            } else if (System.nanoTime() - nextAuditAt >= 0 || audit.catalog().needsAudit()) {
                 long began = System.nanoTime();
                 attempt(lastRequest, () -> extensions.synchronize(false, applier::catchUp) && audit());
                 nextAuditAt = System.nanoTime()

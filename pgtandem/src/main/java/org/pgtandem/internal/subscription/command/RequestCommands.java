@@ -59,6 +59,7 @@ public final class RequestCommands {
                 && !subscription.settings().onlySequences()) {
             target.inTransaction(() -> {
                 requests.add(RequestStore.Kind.ALL, Map.of());
+                requests.add(RequestStore.Kind.SCHEMA, Map.of());
                 state.problems().clear(ProblemStore.WAL_LIMIT);
             });
         }

@@ -7,11 +7,13 @@ import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TableMatch;
 import org.pgtandem.internal.mapping.TargetTables;
+import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.catalog.HashPartitions;
 import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
 
@@ -25,7 +27,11 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
      * copied, or if its later changes could not be replicated.
      */
     static AgreedDefinitions verify(
-            CommandContext context, CopyWorker worker, StoredTable stored, SourceSnapshot snapshot) {
+            CommandContext context,
+            CopyWorker worker,
+            StoredTable stored,
+            SourceSnapshot snapshot,
+            CatalogFollower catalog) {
         Table source = snapshot.table(stored.oid()).orElseThrow(stored::blockedAsDropped);
         PlannerCalls.requireSafeToQuery(worker.source(), source);
         String condition = condition(worker, stored);
@@ -37,6 +43,9 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
         }
         TableMapping mapping = Mapping.of(context)
                 .table(source, worker.source().major(), stored.mapping().filter());
+        if (!mapping.equals(stored.mapping()) && catalog.isBehind(worker.target())) {
+            throw Failures.transientFailure("the target's schema has yet to follow a change of the source's");
+        }
         boolean renamed = !mapping.targetName().equals(stored.targetName());
         if (!renamed) {
             new NewColumns(context, worker, stored).add(source);

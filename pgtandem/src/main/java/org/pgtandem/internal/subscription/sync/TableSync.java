@@ -16,6 +16,7 @@ import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.apply.BufferedChanges;
 import org.pgtandem.internal.subscription.apply.RecentTransactions;
 import org.pgtandem.internal.subscription.apply.StaleCopyException;
+import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.store.BufferStore;
@@ -63,8 +64,15 @@ public final class TableSync {
     private final ApplierControl applier;
     private final SequenceMirror sequences;
     private final CopyProgress progress;
+    private final CatalogFollower catalog;
 
-    public TableSync(CommandContext context, ApplierControl applier, SequenceMirror sequences, CopyProgress progress) {
+    public TableSync(
+            CommandContext context,
+            ApplierControl applier,
+            SequenceMirror sequences,
+            CopyProgress progress,
+            CatalogFollower catalog) {
+        this.catalog = catalog;
         this.context = context;
         this.applier = applier;
         this.sequences = sequences;
@@ -126,7 +134,7 @@ public final class TableSync {
     private List<AgreedDefinitions> verify(CopyWorker worker, List<StoredTable> tables, SourceSnapshot snapshot) {
         try {
             return tables.stream()
-                    .map(table -> AgreedDefinitions.verify(context, worker, table, snapshot))
+                    .map(table -> AgreedDefinitions.verify(context, worker, table, snapshot, catalog))
                     .toList();
         } catch (PgtandemException blocked) {
             // The table may stay blocked for a long time, and buffering its changes meanwhile would be useless.

@@ -1,6 +1,7 @@
 package org.pgtandem.internal.subscription.tables;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.HashSet;
@@ -23,7 +24,9 @@ import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.Publication;
 import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.follow.ModelRecorder;
 import org.pgtandem.internal.target.schema.Baseline;
+import org.pgtandem.internal.target.schema.ExpectedObjects;
 import org.pgtandem.internal.target.schema.StepRunner;
 import org.pgtandem.internal.target.sequence.SequenceMirror;
 import org.pgtandem.internal.target.sequence.StaleDefinitions;
@@ -173,6 +176,11 @@ final class AddedTableSchema {
             state.lifecycle().admitted(table, now, memberships.getOrDefault(table.oid(), 0L), onTarget != null);
         }
         new SuspendedConstraints(target, id).suspend();
+        BothSides<PgConnection> sides = new BothSides<>(reader, target);
+        if (subscription.settings().followsCatalog() && tables.stream().anyMatch(StoredTable::isJoining)) {
+            new ModelRecorder(sides, subscription, new ExpectedObjects(sides, subscription.settings(), id))
+                    .recordAdded();
+        }
         Set<Long> keepTargetDefinition = tables.stream()
                 .filter(table -> table.isJoining() && present.containsKey(targetName(current, table)))
                 .map(StoredTable::oid)
@@ -181,7 +189,7 @@ final class AddedTableSchema {
             // A table that the target already has keeps its definition, and so do its sequences and parents. The
             // auditor must not report their differences as drift.
             keepTargetDefinition.addAll(unlisted);
-            new Baseline(new BothSides<>(reader, target), subscription).acceptRelations(keepTargetDefinition);
+            new Baseline(sides, subscription).acceptRelations(keepTargetDefinition);
         }
     }
 

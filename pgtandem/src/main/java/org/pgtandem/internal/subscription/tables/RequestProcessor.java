@@ -99,7 +99,7 @@ public final class RequestProcessor {
             case REMOVE ->
                 lifecycleInPause -> lifecycleInPause.removed(
                         request.tables().keySet(), PublishingCause.ofRequest(request.number()));
-            case WAIT, ALL, SEQUENCES, SNAPSHOTS -> lifecycleInPause -> {};
+            case WAIT, ALL, SEQUENCES, SCHEMA, SNAPSHOTS -> lifecycleInPause -> {};
         };
         lifecycle.applyRequest(
                 lifecycleInPause -> {

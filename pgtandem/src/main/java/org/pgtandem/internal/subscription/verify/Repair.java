@@ -83,6 +83,12 @@ final class Repair {
 
     private void repairAll(Optional<NotApplyingReason> first) {
         Optional<NotApplyingReason> notApplying = first;
+        if (first.isEmpty()
+                && findings.of(Comparison.Subject.SCHEMA)
+                        .filter(Repair::isWrong)
+                        .isPresent()) {
+            notApplying = repairSchema();
+        }
         for (List<Long> due = tablesToRepair(notApplying); !due.isEmpty(); due = tablesToRepair(notApplying)) {
             notApplying = compareAgain(repairTables(due));
         }
@@ -135,6 +141,18 @@ final class Repair {
             LOG.info(logFormat, Lists.abbreviate(tables.values()));
             verify.state().requests().add(kind, tables);
         }
+    }
+
+    /** Has {@code run} repair the schema. That comes first, since a table can be compared only once its columns match. */
+    private Optional<NotApplyingReason> repairSchema() {
+        verify.requireNoCutover();
+        LOG.info("repairing the schema");
+        verify.state().requests().add(RequestStore.Kind.SCHEMA, Map.of());
+        awaitRequests(List.of());
+        awaitRequests(verify.state().tables().notReadyOids());
+        return compareAgain(findings.all()
+                .filter(verdict -> verdict.hasOutcome(Comparison.Outcome.DIFFERENT))
+                .toList());
     }
 
     private void repairSequences(Verdict verdict) {

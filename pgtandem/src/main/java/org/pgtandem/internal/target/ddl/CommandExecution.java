@@ -87,7 +87,7 @@ final class CommandExecution {
         this.copyRequests = copyRequests;
         this.changed = changed;
         this.rewrittenTables = new RewrittenTables(target, command, scope, copyRequests);
-        this.steps = new PendingSteps(target, id, command, copyRequests);
+        this.steps = new PendingSteps(target, id, PendingSteps.Affected.by(command), copyRequests);
         this.otherSubscriptions = new OtherSubscriptions(target, subscription);
         this.scripts = new ReplayScripts(command, scope, subscription.settings(), otherSubscriptions);
         this.crossVersion = new CrossVersionReplay(target, source, id, command, scope, dialect);
@@ -101,7 +101,7 @@ final class CommandExecution {
             copyRequests.restart(changed.notReady());
         }
         steps.runEarly(step -> !nonDisruptive || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
-        boolean withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete();
+        boolean withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete(command);
         Optional<SqlText> script = scripts.script(withRows).flatMap(crossVersion::translate);
         List<PendingSteps.TakenStep> takenSteps = nonDisruptive ? List.of() : steps.takeStepsNeedingRows();
         rewrittenTables.prepare(changed.rewritten());

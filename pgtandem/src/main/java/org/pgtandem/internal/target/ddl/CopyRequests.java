@@ -15,7 +15,7 @@ import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.target.write.TruncateCommand;
 
 /** Requeues tables to be copied again, inside the applier's transaction, and remembers which ones. */
-final class CopyRequests {
+public final class CopyRequests {
     private final PgConnection target;
     private final TableStore tables;
     private final TableLifecycle lifecycle;
@@ -24,7 +24,7 @@ final class CopyRequests {
     private final Set<Long> emptied = new HashSet<>();
 
     /** @param cancelCopies cancels the running copies of the given tables, whose locks would otherwise block the applier */
-    CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancelCopies) {
+    public CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancelCopies) {
         this.target = target;
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
@@ -32,7 +32,7 @@ final class CopyRequests {
         this.cancelCopies = cancelCopies;
     }
 
-    void restart(Collection<StoredTable> affected) {
+    public void restart(Collection<StoredTable> affected) {
         for (StoredTable table : affected) {
             if (!requeued.contains(table.oid())) {
                 cancelCopies.accept(List.of(table.oid()));
@@ -47,7 +47,7 @@ final class CopyRequests {
      * Requeues the tables and truncates them, under their current names. Returns whether any was truncated that this
      * object had not truncated before.
      */
-    boolean empty(Collection<StoredTable> affected) {
+    public boolean empty(Collection<StoredTable> affected) {
         restart(affected);
         List<Long> oids =
                 affected.stream().map(StoredTable::oid).filter(emptied::add).toList();
@@ -64,11 +64,11 @@ final class CopyRequests {
     }
 
     /** Records that a new table has been queued for its first copy. */
-    void markQueued(long oid) {
+    public void markQueued(long oid) {
         requeued.add(oid);
     }
 
-    Set<Long> requeued() {
+    public Set<Long> requeued() {
         return requeued;
     }
 }

@@ -27,7 +27,16 @@ public final class DdlHistory {
         boolean selfContained = command.tag().startsWith("CREATE ")
                 || command.is("SELECT INTO", "REFRESH MATERIALIZED VIEW", "DROP TABLE")
                 || (outcome == ReplayOutcome.LEFT_OUT && command.is("ALTER TABLE"));
-        entries.add(new Entry(command.xid(), command.involvedRelations(), selfContained));
+        add(new Entry(command.xid(), command.involvedRelations(), selfContained));
+    }
+
+    /** Records that the target's schema was changed to follow a catalog that was read under this snapshot. */
+    public synchronized void addReading(Snapshot snapshot) {
+        add(new Entry(snapshot.firstUnseenXid(), Set.of(), false));
+    }
+
+    private void add(Entry entry) {
+        entries.add(entry);
         if (entries.size() > MAX_ENTRIES) {
             entries.remove();
         }

@@ -30,7 +30,7 @@ import org.pgtandem.model.PgtandemException;
  * tables are copied again. Steps that need the rows cannot run early. They track their object by OID across the
  * command, and get a new script afterwards.
  */
-final class PendingSteps {
+public final class PendingSteps {
     private static final Set<String> NEED_ROWS = Set.of(SchemaStep.VALIDATE, SchemaStep.ANALYZE, SchemaStep.REFRESH);
     private static final int VALIDATED_TABLE_TOKEN = 3;
 
@@ -48,21 +48,37 @@ final class PendingSteps {
             """;
 
     /** A step that needs rows, with the target's OID of its relation or, for a validation, of its constraint. */
-    record TakenStep(SchemaStep step, long oid) {}
+    public record TakenStep(SchemaStep step, long oid) {}
+
+    /**
+     * What a change to the schema concerns.
+     *
+     * @param names the unqualified names of the objects that it may alter or drop
+     * @param tables the source OIDs of the relations that it changes
+     * @param aboutSchemas whether some of the names may be those of schemas
+     */
+    public record Affected(Set<String> names, Set<Long> tables, boolean aboutSchemas) {
+        static Affected by(DdlCommand command) {
+            Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
+            command.dropped().forEach(dropped -> names.add(dropped.name()));
+            return new Affected(
+                    names, command.changedRelations(), command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION"));
+        }
+    }
 
     private final PgConnection target;
     private final String id;
     private final SubscriptionState state;
     private final StepStore store;
-    private final DdlCommand command;
+    private final Affected affected;
     private final CopyRequests copyRequests;
 
-    PendingSteps(PgConnection target, String id, DdlCommand command, CopyRequests copyRequests) {
+    public PendingSteps(PgConnection target, String id, Affected affected, CopyRequests copyRequests) {
         this.target = target;
         this.id = id;
         this.state = new SubscriptionState(target, id);
         this.store = state.steps();
-        this.command = command;
+        this.affected = affected;
         this.copyRequests = copyRequests;
     }
 
@@ -70,7 +86,7 @@ final class PendingSteps {
      * Runs the steps that pass the test and that the command may affect, with their prerequisites. Returns whether
      * there were any.
      */
-    boolean runEarly(Predicate<SchemaStep> which) {
+    public boolean runEarly(Predicate<SchemaStep> which) {
         List<SchemaStep> all = store.all();
         Set<Long> wanted = affectedSteps(all)
                 .filter(which)
@@ -104,7 +120,7 @@ final class PendingSteps {
      * Removes the affected steps that need rows from the store, and returns them. Pass them to {@link #reinsert} after
      * the command.
      */
-    List<TakenStep> takeStepsNeedingRows() {
+    public List<TakenStep> takeStepsNeedingRows() {
         return affectedSteps(store.all())
                 .filter(step -> NEED_ROWS.contains(step.kind()) && store.tryDelete(step))
                 .map(step -> new TakenStep(step, oidOf(step)))
@@ -115,7 +131,7 @@ final class PendingSteps {
      * Stores the steps again under their objects' current names, omitting those whose object was dropped. If the OID is
      * gone, the old name is tried: changing a column's type recreates its constraints under the same names.
      */
-    void reinsert(List<TakenStep> taken) {
+    public void reinsert(List<TakenStep> taken) {
         for (TakenStep each : taken) {
             SchemaStep step = each.step();
             scriptFor(step, each.oid())
@@ -132,7 +148,7 @@ final class PendingSteps {
     }
 
     /** Whether everything that the command's materialized view reads is fully copied or refreshed on the target. */
-    boolean inputsAreComplete() {
+    boolean inputsAreComplete(DdlCommand command) {
         List<Long> notReady = state.tables().notReadyOids();
         boolean readsAny = command.inputs().contains(0L);
         boolean readsViews =
@@ -176,17 +192,14 @@ final class PendingSteps {
         if (steps.isEmpty()) {
             return Stream.empty();
         }
-        Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
-        command.dropped().forEach(dropped -> names.add(dropped.name()));
+        Set<String> names = new HashSet<>(affected.names());
         if (steps.stream().anyMatch(step -> step.kind().equals("INDEX ATTACH"))) {
             names.addAll(target.queryStrings(INVALID_INDEXES, List.copyOf(names)));
         }
-        Set<Long> tables = command.changedRelations();
-        boolean aboutSchemas = command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION");
         return steps.stream()
                 .filter(step -> !step.kind().equals(SchemaStep.LARGE_OBJECTS))
-                .filter(step -> !Collections.disjoint(step.tables(), tables)
-                        || !Collections.disjoint(namesIn(step, aboutSchemas), names));
+                .filter(step -> !Collections.disjoint(step.tables(), affected.tables())
+                        || !Collections.disjoint(namesIn(step, affected.aboutSchemas()), names));
     }
 
     /**

@@ -10,6 +10,7 @@ import java.util.function.Predicate;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.source.DdlMode;
+import org.pgtandem.internal.target.follow.ModelRecorder;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.BaselineStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -23,11 +24,13 @@ import org.pgtandem.internal.util.Lists;
 public final class Baseline {
     private final BothSides<PgConnection> sides;
     private final BaselineStore store;
+    private final StoredSubscription subscription;
     private final ExpectedObjects expected;
 
     /** Lists the source's objects. The subscription's tables must have been stored. */
     public Baseline(BothSides<PgConnection> sides, StoredSubscription subscription) {
         this.sides = sides;
+        this.subscription = subscription;
         this.store = subscription.state(sides.target()).baseline();
         this.expected = new ExpectedObjects(sides, subscription.settings(), subscription.id());
     }
@@ -39,9 +42,12 @@ public final class Baseline {
 
     /**
      * Makes the source's current schema the baseline. Reads only the objects that have changed since they were last
-     * stored.
+     * stored. A subscription that follows the catalog starts from the same moment.
      */
     public void acceptAll() {
+        if (subscription.settings().followsCatalog()) {
+            new ModelRecorder(sides, subscription, expected).recordAll();
+        }
         Map<String, String> versions = store.versions();
         accept(object -> !object.version().equals(versions.get(object.identity())));
         store.forget(versions.keySet().stream()

@@ -12,7 +12,7 @@ import org.pgtandem.internal.source.dump.ObjectAddress;
  * @param kind the keyword that both ALTER and GRANT accept for the object
  * @param schema empty if the object is itself a schema
  */
-record OwnedObject(ObjectAddress address, String kind, String identity, String schema, String owner) {
+public record OwnedObject(ObjectAddress address, String kind, String identity, String schema, String owner) {
     /**
      * A FROM item {@code o} with all such objects, except those in system schemas, temporary schemas and our own
      * schema.
@@ -57,7 +57,7 @@ record OwnedObject(ObjectAddress address, String kind, String identity, String s
      *
      * @param object the object's kind and name, as they follow ALTER
      */
-    static String alterOwnerScript(String object, String schema, String role, boolean superuser) {
+    public static String alterOwnerScript(String object, String schema, String role, boolean superuser) {
         String alter = "ALTER " + object + " OWNER TO " + Sql.identifier(role) + ";\n";
         if (superuser || schema.isEmpty()) {
             return alter;

@@ -64,7 +64,7 @@ public final class SchemaObjects {
                         row.text(7)));
     }
 
-    static Map<String, ListedObject> byIdentity(PgConnection connection) {
+    public static Map<String, ListedObject> byIdentity(PgConnection connection) {
         Map<String, ListedObject> objects = new TreeMap<>();
         list(connection).forEach(object -> objects.put(object.identity(), object));
         return objects;

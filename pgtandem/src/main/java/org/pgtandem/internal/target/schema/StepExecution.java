@@ -25,7 +25,7 @@ import org.pgtandem.internal.target.store.SchemaStep;
  * script was generated for an empty one, so it gets the source's only in a retry, after a function has failed without
  * it.
  */
-final class StepExecution {
+public final class StepExecution {
     /**
      * The settings that a dumped script expects. pg_temp is put last, because with pg_dump's empty search path a
      * temporary type or table would hide a built-in one.
@@ -91,13 +91,18 @@ final class StepExecution {
     private final StepScript script;
 
     StepExecution(PgConnection target, SchemaStep step, String script) {
+        this(target, step.kind(), script);
+    }
+
+    /** @param kind the kind of step that the script is to be run as, in pg_dump's words */
+    public StepExecution(PgConnection target, String kind, String script) {
         this.target = target;
-        this.kind = step.kind();
+        this.kind = kind;
         this.text = script;
         this.script = StepScript.of(script);
     }
 
-    void run() {
+    public void run() {
         if (!evaluatesAll() && !BUILD.contains(kind)) {
             run(false, role -> ExpressionSettings.NONE);
             return;

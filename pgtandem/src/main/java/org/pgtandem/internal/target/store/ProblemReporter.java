@@ -2,6 +2,7 @@ package org.pgtandem.internal.target.store;
 
 import java.util.HashMap;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.pgtandem.internal.runtime.SharedConnection;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -17,10 +18,18 @@ public final class ProblemReporter {
 
     private final SharedConnection target;
     private final String id;
+    private final BooleanSupplier schemaIsBehind;
     private final Map<String, String> unresolved = new HashMap<>();
     private volatile long lastRequest;
 
-    public ProblemReporter(SharedConnection target, String id) {
+    /**
+     * Reads the stored errors.
+     *
+     * @param schemaIsBehind whether the target has yet to follow a change of the source's schema. A table's or a step's
+     *     failure is then not blocking, as that change may end it
+     */
+    public ProblemReporter(SharedConnection target, String id, BooleanSupplier schemaIsBehind) {
+        this.schemaIsBehind = schemaIsBehind;
         this.target = target;
         this.id = id;
         target.call(connection -> new ProblemStore(connection, id).all())
@@ -39,7 +48,13 @@ public final class ProblemReporter {
         return lastRequest;
     }
 
-    public synchronized void record(ProblemStore.Entry entry) {
+    public void record(ProblemStore.Entry entry) {
+        boolean mayEnd =
+                entry.blocking() && !entry.subject().equals(ProblemStore.AUDIT) && schemaIsBehind.getAsBoolean();
+        store(mayEnd ? entry.asTransient() : entry);
+    }
+
+    private synchronized void store(ProblemStore.Entry entry) {
         String text = entry.problem().toString();
         if (!text.equals(unresolved.put(entry.subject(), text))) {
             LOG.error("{}{}", entry.blocking() ? "blocked: " : "", text);

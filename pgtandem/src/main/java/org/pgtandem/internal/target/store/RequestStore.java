@@ -24,6 +24,8 @@ public final class RequestStore {
         ALL,
         /** Compare every sequence with its value on the target, and set it. */
         SEQUENCES,
+        /** Change the target's definitions that differ from the source's, except those that the user has accepted. */
+        SCHEMA,
         ADD,
         /** Add tables, and replace the rows that the target has in them. */
         REPLACE,

@@ -62,6 +62,11 @@ public record SubscriptionSettings(
         return source.capturesDdl();
     }
 
+    /** Whether the target's schema follows the source's catalog, because no event trigger reports the changes. */
+    public boolean followsCatalog() {
+        return ddl() == DdlMode.INFERRED && !noSchema && !onlySequences;
+    }
+
     /** Returns these settings for a source on which pgtandem may not create event triggers. */
     public SubscriptionSettings withoutTriggers() {
         return withTriggersIf(false);

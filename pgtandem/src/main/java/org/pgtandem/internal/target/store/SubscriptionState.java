@@ -115,6 +115,10 @@ public final class SubscriptionState {
     }
 
     /** The unresolved errors. */
+    public ModelStore model() {
+        return new ModelStore(target, id);
+    }
+
     public ProblemStore problems() {
         return new ProblemStore(target, id);
     }

@@ -1,4 +1,4 @@
--- The migration to version 2. It runs after parking.sql, extensions.sql, differences.sql and fingerprints.sql.
+-- The migration to version 2. It runs after parking.sql, extensions.sql, differences.sql, fingerprints.sql and model.sql.
 -- A role that monitors the subscriptions gets the same rights on the new tables.
 ALTER TABLE pgtandem.shares REPLICA IDENTITY FULL;
 DO $$
@@ -8,7 +8,8 @@ BEGIN
     FOR statement IN
         SELECT format('GRANT %s ON pgtandem.%I TO %s', privilege_type, added, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
         FROM (VALUES ('parking', 'pgtandem.position'::regclass), ('parked', 'pgtandem.kept'::regclass),
-                     ('large_object_watches', 'pgtandem.large_objects'::regclass), ('differences', 'pgtandem.problems'::regclass)) pairs (added, model)
+                     ('large_object_watches', 'pgtandem.large_objects'::regclass), ('differences', 'pgtandem.problems'::regclass),
+                     ('model', 'pgtandem.objects'::regclass)) pairs (added, model)
         JOIN pg_class ON oid = model, aclexplode(relacl) WHERE grantee <> relowner
     LOOP
         EXECUTE statement;

@@ -1,7 +1,9 @@
-package org.pgtandem.internal.subscription.audit;
+package org.pgtandem.internal.target.follow;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import static java.util.stream.Collectors.joining;
+import static org.pgtandem.testing.Conditions.eventually;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -16,22 +18,11 @@ import org.pgtandem.testing.Servers;
 
 /** A source on which our role owns the tables, and may not create event triggers. */
 class WithoutTriggersTest {
-    private Pair admin;
-    private Pair pair;
-
-    @BeforeAll
-    static void createRole() {
-        new Db(Servers.NEWEST_SOURCE.get(), "postgres", "postgres").sql("CREATE ROLE ordinary LOGIN REPLICATION");
-    }
+    private final OrdinaryOwner sides = new OrdinaryOwner(Servers.NEWEST_SOURCE);
+    private final Pair pair = sides.pair;
 
     @BeforeEach
     void replicate() {
-        admin = new Pair();
-        admin.source.sql("ALTER DATABASE " + admin.source.name() + " OWNER TO ordinary");
-        pair = new Pair(admin.source.as("ordinary"), admin.target);
-        pair.target.sql(
-                "DO 'BEGIN CREATE ROLE ordinary; EXCEPTION WHEN duplicate_object THEN NULL; END'; ALTER DATABASE "
-                        + pair.target.name() + " OWNER TO ordinary");
         assertThat(pair.subscription().check(RunOptions.defaults()).warnings().toString())
                 .contains("may not create event triggers");
         pair.replicate("""
@@ -43,8 +34,7 @@ class WithoutTriggersTest {
 
     @AfterEach
     void close() {
-        pair.stop();
-        admin.close();
+        sides.close();
     }
 
     @Test
@@ -76,32 +66,11 @@ class WithoutTriggersTest {
                 .isEqualTo(pair.source.sql("SELECT 5"));
     }
 
-    @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            value = {
-                "CREATE UNIQUE INDEX one_note ON orders (note) | index public.one_note: only on the source",
-                "GRANT SELECT ON orders TO PUBLIC | table public.orders: SELECT for PUBLIC",
-                "ALTER VIEW notes SET (security_barrier) | view public.notes: option security_barrier",
-                "ALTER DEFAULT PRIVILEGES FOR ROLE ordinary GRANT SELECT ON TABLES TO PUBLIC | default acl",
-                "CREATE SCHEMA more | schema more: only on the source",
-                "DROP INDEX by_note | index public.by_note: only on the target",
-                "CREATE OR REPLACE VIEW notes AS SELECT note FROM orders WHERE id > 0 | view public.notes: ",
-                "ALTER TABLE orders RENAME note TO remark | no column remark"
-            })
-    void anyOtherChangeBlocksUntilTheTargetFollows(String change, String named) {
-        pair.source.sql(change);
-        assertThat(pair.awaitBlocked().toString()).contains(named);
-        pair.target.sql(change);
-        pair.assertCatchesUp();
-    }
-
     @Test
     void waitBringsAConcurrentRefreshThatTheStatisticsDoNotShowAndTheMarkOfCluster() {
         pair.source.sql("CREATE UNIQUE INDEX ON counted (count)");
-        pair.target.sql("CREATE UNIQUE INDEX ON counted (count)");
         pair.await();
-        admin.source.sql(
+        sides.admin.source.sql(
                 "SET track_counts = off; INSERT INTO orders VALUES (2, 'b'); REFRESH MATERIALIZED VIEW CONCURRENTLY counted; CLUSTER orders USING by_note");
         pair.await();
         assertThat(pair.target.sql(
@@ -110,10 +79,70 @@ class WithoutTriggersTest {
     }
 
     @Test
-    void aChangeCanBeSkipped() {
-        pair.source.sql("ALTER TABLE orders ALTER note SET DEFAULT 'none'");
-        assertThat(pair.awaitBlocked().toString()).contains("public.orders.note: default");
-        pair.subscription().skip();
+    void aChangeFollowsWithoutAWait() {
+        pair.source.sql("CREATE INDEX by_both ON orders (id, note)");
+        eventually(() -> assertThat(pair.target.sql("SELECT to_regclass('by_both')")).isEqualTo("by_both"));
+    }
+
+    @Test
+    void whatOnlyTheTargetHasBlocksADropUntilTheGivenSqlIsRun() {
+        pair.target.sql("CREATE VIEW report AS SELECT note FROM orders");
+        pair.source.sql("ALTER TABLE orders DROP note CASCADE; INSERT INTO orders VALUES (2)");
+
+        String hint = pair.awaitBlocked().hint().orElseThrow();
+
+        assertThat(pair.target.sql("SELECT count(*) FROM report")).isEqualTo("2");
+        pair.target.sql(hint.lines().filter(line -> line.endsWith(";")).collect(joining()));
         pair.assertCatchesUp();
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @Test
+    void aStatementThatTheTargetRefusesCanBeSkipped() {
+        pair.target.sql("INSERT INTO orders VALUES (-1, 'a')");
+        pair.source.sql("CREATE UNIQUE INDEX one_note ON orders (note); COMMENT ON TABLE p IS 'follows all the same'");
+        assertThat(pair.awaitBlocked().toString()).contains("CREATE UNIQUE INDEX one_note", "is duplicated");
+
+        pair.subscription().skip();
+
+        pair.target.sql("DELETE FROM orders WHERE id < 0");
+        pair.assertCatchesUp();
+        assertThat(pair.target.sql("SELECT to_regclass('one_note') IS NULL, obj_description('p'::regclass)"))
+                .isEqualTo("t|follows all the same");
+    }
+
+    @Test
+    void theTargetsOwnIndexAndColumnStay() {
+        pair.target.sql("CREATE INDEX own ON orders (id, note); ALTER TABLE orders ADD seen bool DEFAULT true");
+        pair.source.sql("ALTER TABLE orders RENAME note TO remark; ALTER TABLE orders ADD n int; INSERT INTO orders VALUES (2, 'b', 3)");
+        pair.await();
+        assertThat(pair.target.sql("SELECT id, remark, n, seen, to_regclass('own') FROM orders WHERE id = 2"))
+                .isEqualTo("2|b|3|t|own");
+    }
+
+    @Test
+    void aRemovedTableStaysWhenTheSourceDropsIt() {
+        pair.source.sql("CREATE TABLE kept (id int PRIMARY KEY); INSERT INTO kept VALUES (1)");
+        pair.await();
+        pair.subscription().remove(List.of("kept"));
+        pair.await();
+        pair.source.sql("DROP TABLE kept");
+        pair.await();
+        assertThat(pair.target.sql("TABLE kept")).isEqualTo("1");
+    }
+
+    @Test
+    void aChangeThatCameWhileTheSlotWasLostFollowsAResync() {
+        pair.stop();
+        pair.source.sql("""
+                SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database();
+                ALTER TABLE orders ADD n int DEFAULT 4; CREATE INDEX by_n ON orders (n); CREATE TABLE later (id int PRIMARY KEY)
+                """);
+        pair.subscription().resyncAll();
+        pair.start();
+        pair.assertCatchesUp();
+        pair.source.sql("ALTER TABLE orders RENAME n TO m");
+        pair.assertCatchesUp();
+        pair.assertSameSchemaAfterDrop();
     }
 }

@@ -1,0 +1,337 @@
+package org.pgtandem.internal.target.follow;
+
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.schema.Differ;
+import org.pgtandem.internal.schema.Kind;
+import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.schema.Rebase;
+import org.pgtandem.internal.schema.Relaxation;
+import org.pgtandem.internal.schema.SchemaModel;
+import org.pgtandem.internal.schema.SchemaObject;
+import org.pgtandem.internal.source.decode.RelationMessage;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
+import org.pgtandem.internal.target.ddl.CopyRequests;
+import org.pgtandem.internal.target.ddl.PendingSteps;
+import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.schema.SchemaObjects;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
+import org.pgtandem.internal.target.store.ModelStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
+
+/**
+ * Makes one change of the target's schema from one reading of the source's catalog, inside the caller's transaction. No
+ * row may be applied meanwhile. {@link CatalogFollower} says when each stage is used.
+ */
+final class SchemaUpdate {
+    enum Stage {
+        /** Makes the target take the rows of both schemas, while the stream is behind the reading. */
+        RELAX,
+        /** Makes the whole change, once the stream has passed the reading. */
+        FINISH,
+        /** Makes the roots equal to the source's, whichever side has changed. */
+        REPAIR
+    }
+
+    /** The SQLSTATEs with which out-of-date rows, or the lack of a cast for them, make a statement fail. */
+    private static final String[] CAUSED_BY_ROWS = {"22", "23", "42804", "42846"};
+
+    private final BothSides<PgConnection> sides;
+    private final PgConnection target;
+    private final StoredSubscription subscription;
+    private final SubscriptionState state;
+    private final SourceReading reading;
+    private final SourceChanges changes;
+    private final Stage stage;
+    private final CopyRequests copies;
+    private final TableFollower tables;
+    private final PlanRunner runner;
+
+    /** The roots in which something differs from the stored model. The others were only written again. */
+    private final Set<ObjectId> differing;
+
+    /** Those of them that differ in more than the owner, privileges and comments. */
+    private final Set<ObjectId> redefined;
+
+    SchemaUpdate(
+            BothSides<PgConnection> sides,
+            StoredSubscription subscription,
+            SourceReading reading,
+            Stage stage,
+            Consumer<List<Long>> cancelCopies) {
+        this.sides = sides;
+        this.target = sides.target();
+        this.subscription = subscription;
+        this.state = subscription.state(target);
+        this.reading = reading;
+        this.changes = reading.changes;
+        this.stage = stage;
+        this.copies = new CopyRequests(target, subscription.id(), cancelCopies);
+        this.tables = new TableFollower(target, subscription, reading, copies);
+        this.runner = new PlanRunner(sides, subscription, reading);
+        this.differing = rootsWhere(key -> true);
+        this.redefined = rootsWhere(key -> !Property.isAnnotation(key));
+    }
+
+    /** @param message a Relation message whose changes are to be written next */
+    CatalogFollower.Result run(Optional<RelationMessage> message) {
+        SuspendedConstraints suspended = new SuspendedConstraints(target, subscription.id());
+        suspended.requireAllSuspended();
+        PendingSteps steps = new PendingSteps(target, subscription.id(), affected(), copies);
+        if (stage == Stage.FINISH) {
+            state.steps().deleteDependentOn(relationsAmong(changes.dropped));
+        }
+        UserEventTriggers.withoutReplicated(target, () -> {
+            steps.runEarly(step -> true);
+            List<PendingSteps.TakenStep> taken = steps.takeStepsNeedingRows();
+            if (suspended.isActive() && !redefined.isEmpty()) {
+                suspended.withRestored(
+                        "disable detach references "
+                                + String.join(" ", affected().names()),
+                        () -> change(message));
+            } else {
+                change(message);
+            }
+            steps.reinsert(taken);
+        });
+        suspended.suspend();
+        Set<Long> relations = new HashSet<>(relationsAmong(changes.written.keySet()));
+        relations.addAll(relationsAmong(changes.dropped));
+        relations.addAll(copies.requeued());
+        return new CatalogFollower.Result(
+                relations, copies.requeued(), List.copyOf(runner.executed()), Optional.of(reading.snapshot));
+    }
+
+    private void change(Optional<RelationMessage> message) {
+        Set<ObjectId> losing = new HashSet<>(redefined);
+        losing.removeIf(id -> !reading.base.contains(id) && stage != Stage.REPAIR);
+        TargetModel onTarget = new TargetModel(target, changes, differing, losing);
+        SchemaModel base = stage == Stage.REPAIR ? SchemaModel.EMPTY : reading.base.with(adopted(onTarget));
+        Predicate<SchemaObject> isUnchanged = object -> object.parent() == null && !differing.contains(object.id());
+        Rebase rebase = new Rebase(
+                base.without(isUnchanged), reading.model.without(isUnchanged), onTarget.model, onTarget.roots);
+        tables.begin(base, id -> !differing.contains(id) || isFollowed(id, rebase));
+        WantedSchema wanted = wanted(rebase, onTarget, base);
+        SchemaModel result =
+                stage == Stage.RELAX ? Relaxation.between(rebase.current(), wanted.model()) : wanted.model();
+        apply(rebase.current(), result);
+        if (subscription.settings().noOwner() && !runner.executed().isEmpty()) {
+            Optional.of(new CodeOwner(sides.source(), target))
+                    .filter(CodeOwner::exists)
+                    .ifPresent(CodeOwner::grantAll);
+        }
+        SchemaModel withUnchanged = reading.model
+                .without(object -> object.parent() == null && differing.contains(object.id()))
+                .with(result.all());
+        switch (stage) {
+            case RELAX -> {
+                tables.finishRelaxed(withUnchanged, message);
+                storeRelaxed(base, rebase, result, onTarget);
+            }
+            case FINISH -> {
+                tables.finish(withUnchanged);
+                store(wanted.toStore(base), wanted.incomplete());
+            }
+            case REPAIR -> requeueRepaired(rebase.current(), result);
+        }
+        tables.recordRelations(result);
+    }
+
+    private WantedSchema wanted(Rebase rebase, TargetModel onTarget, SchemaModel base) {
+        WantedSchema wanted = new WantedSchema(rebase, reading);
+        reading.tables.forEach((oid, now) -> wanted.allowNulls(ObjectId.ofRelation(oid), tables.filterOf(now, base)));
+        if (!changes.newTables.isEmpty()
+                || !copies.requeued().isEmpty()
+                || !state.tables().notReadyOids().isEmpty()) {
+            wanted.putOffForeignKeys();
+        }
+        Set<String> ours = new HashSet<>(changes.expected().all().keySet());
+        changes.stored.values().forEach(entry -> ours.add(entry.identity()));
+        if (onTarget.listed.values().stream()
+                .anyMatch(object -> object.type().equals("table") && !ours.contains(object.identity()))) {
+            wanted.spareOtherUsers();
+        }
+        return wanted;
+    }
+
+    /** Runs the plan. If rows that are out of date anyway make it fail, it is made again for their emptied tables. */
+    private void apply(SchemaModel current, SchemaModel result) {
+        Set<ObjectId> empty = new HashSet<>();
+        while (true) {
+            Differ.Plan plan = Differ.diff(current, result, empty);
+            tables.prepareFor(plan, result);
+            try {
+                target.inSavepoint(() -> runner.run(plan, current));
+                return;
+            } catch (PlanRunner.Refusal refusal) {
+                if (!refusal.failure.hasState(CAUSED_BY_ROWS)
+                        || !(tables.emptyStaleTables(refusal.failure.explanation())
+                                | addIfEmpty(refusal.statement.root().id(), current, empty))) {
+                    throw runner.blockedBy(refusal);
+                }
+            }
+        }
+    }
+
+    /** Adds a table to the set if neither it nor a child has a row. Returns whether the set has grown. */
+    private boolean addIfEmpty(ObjectId id, SchemaModel current, Set<ObjectId> empty) {
+        return current.find(id)
+                .filter(table -> table.kind() == Kind.TABLE
+                        && !target.queryBoolean("SELECT true FROM " + table.sqlName() + " LIMIT 1"))
+                .filter(table -> empty.add(id))
+                .isPresent();
+    }
+
+    /**
+     * Returns the roots that are new to the model and are taken as they are, without a statement: the target has them
+     * already, or did without them before there was a model. The audit compares them. Only a missing column is added.
+     */
+    private List<SchemaObject> adopted(TargetModel onTarget) {
+        Set<String> earlier =
+                changes.stored.isEmpty() ? state.baseline().versions().keySet() : Set.of();
+        List<SchemaObject> adopted = new ArrayList<>();
+        changes.written.forEach((id, listed) -> {
+            ObjectId counterpart = onTarget.roots.get(id);
+            if (!reading.base.contains(id)
+                    && (counterpart != null || tables.find(id).isPresent() || earlier.contains(listed.identity()))) {
+                Set<String> columns = counterpart == null
+                        ? Set.of()
+                        : onTarget.model.partsOf(counterpart, Kind.COLUMN).stream()
+                                .map(SchemaObject::name)
+                                .collect(toSet());
+                boolean addsColumns = counterpart != null
+                        && listed.type().equals("table")
+                        && reading.model.partsOf(id, Kind.COLUMN).stream()
+                                .map(SchemaObject::name)
+                                .toList()
+                                .containsAll(columns);
+                reading.model
+                        .withParts(id)
+                        .filter(object ->
+                                !addsColumns || object.kind() != Kind.COLUMN || columns.contains(object.name()))
+                        .forEach(adopted::add);
+            }
+        });
+        return adopted;
+    }
+
+    /** Whether the target has a table, and it is the one that the rows have gone to so far or has replaced it by a rename. */
+    private boolean isFollowed(ObjectId id, Rebase rebase) {
+        return rebase.current()
+                .find(id)
+                .filter(table -> reading.base.contains(id)
+                        || tables.find(id)
+                                .filter(stored -> stored.targetName().sql().equals(table.sqlName()))
+                                .isPresent())
+                .isPresent();
+    }
+
+    private void store(SchemaModel model, Set<ObjectId> incomplete) {
+        state.model()
+                .forget(Stream.concat(changes.dropped.stream(), changes.forgotten.stream())
+                        .toList());
+        state.model()
+                .save(
+                        changes.written.values().stream()
+                                .filter(object -> model.contains(object.id()))
+                                .collect(toMap(
+                                        ListedObject::id,
+                                        object -> SourceChanges.entryFor(object, !incomplete.contains(object.id())))),
+                        withoutDumpedDefinitions(model));
+    }
+
+    /** Stores the relaxed roots under no version, so that the next reading has them again. */
+    private void storeRelaxed(SchemaModel base, Rebase rebase, SchemaModel relaxed, TargetModel onTarget) {
+        Map<ObjectId, String> identities = new HashMap<>();
+        SchemaObjects.list(target).forEach(object -> identities.put(object.id(), object.identity()));
+        Map<ObjectId, ModelStore.Entry> entries = new HashMap<>();
+        for (SchemaObject root : relaxed.roots()) {
+            // A root may have been recreated as it was, and so have the id that the source has now.
+            Optional.ofNullable(changes.written.get(root.id()))
+                    .map(ListedObject::identity)
+                    .or(() -> Optional.ofNullable(onTarget.roots.get(root.id())).map(identities::get))
+                    .ifPresent(identity -> entries.put(root.id(), new ModelStore.Entry(identity, "", false)));
+        }
+        // The names of the roots that did not change can have changed with those of others.
+        changes.written.forEach((id, object) -> {
+            if (!differing.contains(id)) {
+                entries.put(id, new ModelStore.Entry(object.identity(), "", false));
+            }
+        });
+        state.model()
+                .forget(rebase.current().roots().stream()
+                        .map(SchemaObject::id)
+                        .filter(id -> !relaxed.contains(id))
+                        .toList());
+        // The parts that the target does without stay in the model, or they would count as new. Rows from before the
+        // reading may still come, so each table also keeps the number of its last column.
+        SchemaModel model = base.without(object -> object.parent() != null
+                        && rebase.current().contains(object.id())
+                        && !relaxed.contains(object.id()))
+                .with(relaxed.all().stream()
+                        .map(object -> base.find(object.id())
+                                .map(old -> object.withThoseOf(old, Property.LAST_COLUMN))
+                                .orElse(object))
+                        .toList());
+        state.model().save(entries, withoutDumpedDefinitions(model));
+    }
+
+    /** Requeues the tables that were missing, or of which a column was: the target does not have their values. */
+    private void requeueRepaired(SchemaModel current, SchemaModel result) {
+        for (SchemaObject object : result.all()) {
+            if ((object.kind() == Kind.TABLE || object.kind() == Kind.COLUMN)
+                    && current.find(object.id())
+                            .filter(old ->
+                                    !old.differsFrom(object, Property.TYPE, Property.GENERATED, Property.DEFINITION))
+                            .isEmpty()) {
+                tables.find(result.rootOf(object).id())
+                        .ifPresent(table -> tables.requeue(table, "its columns were repaired"));
+            }
+        }
+    }
+
+    private static SchemaModel withoutDumpedDefinitions(SchemaModel model) {
+        return model.map(object -> object.token(Property.DEFINITION).equals(Optional.of(SourceReading.DUMPED))
+                ? object.with(Property.DEFINITION, null)
+                : object);
+    }
+
+    private Set<ObjectId> rootsWhere(Predicate<String> keyCounts) {
+        return Stream.concat(changes.written.keySet().stream(), changes.dropped.stream())
+                .filter(id -> stage == Stage.REPAIR || reading.differs(id, keyCounts))
+                .collect(toSet());
+    }
+
+    /** Returns what the change concerns among the objects that the target has, by their earlier and their new names. */
+    private PendingSteps.Affected affected() {
+        List<SchemaObject> roots = redefined.stream()
+                .filter(reading.base::contains)
+                .flatMap(id -> Stream.concat(reading.base.find(id).stream(), reading.model.find(id).stream()))
+                .toList();
+        return new PendingSteps.Affected(
+                roots.stream().map(SchemaObject::name).collect(toSet()),
+                Set.copyOf(relationsAmong(roots.stream().map(SchemaObject::id).toList())),
+                roots.stream().anyMatch(root -> root.kind() == Kind.SCHEMA || root.kind() == Kind.EXTENSION));
+    }
+
+    private static List<Long> relationsAmong(Collection<ObjectId> ids) {
+        return ids.stream().filter(ObjectId::isRelation).map(ObjectId::oid).toList();
+    }
+}

@@ -1,0 +1,157 @@
+package org.pgtandem.internal.target.follow;
+
+import static java.util.stream.Collectors.toSet;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
+import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.source.CatalogWatcher;
+import org.pgtandem.internal.target.schema.ExpectedObjects;
+import org.pgtandem.internal.target.schema.SchemaObjects;
+import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
+import org.pgtandem.internal.target.store.ModelStore;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.SubscriptionState;
+import org.pgtandem.internal.util.Lazy;
+
+/**
+ * The roots of the source's schema whose catalog rows have been written since the target last followed them. Finding them
+ * reads no definition, and takes no lock.
+ */
+final class SourceChanges {
+    /** Each new table holds a few locks until the transaction ends, and the server has room for only some thousands. */
+    private static final int NEW_TABLES_AT_ONCE = 200;
+
+    /** Finds the objects that still exist, although the listing omits them: an extension may have adopted them. */
+    private static final String STILL_EXISTING = """
+            SELECT catalog || '/' || object || '/0' FROM unnest(?::oid[], ?::oid[]) missing (catalog, object)
+            WHERE EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = object)
+            """;
+
+    final Map<ObjectId, ModelStore.Entry> stored;
+
+    /** The roots that are new or have changed, and that the target is to have. */
+    final Map<ObjectId, ListedObject> written = new HashMap<>();
+
+    final Set<ObjectId> dropped = new HashSet<>();
+
+    /** The roots that are no longer replicated. The target keeps them as they are. */
+    final Set<ObjectId> forgotten = new HashSet<>();
+
+    /** The selected tables that are new, partitioned or not. */
+    final List<Relation> newTables = new ArrayList<>();
+
+    final Set<Long> admittedTables;
+
+    private final BothSides<PgConnection> sides;
+    private final StoredSubscription subscription;
+    private final SubscriptionState state;
+    private final Lazy<ExpectedObjects> expected;
+
+    /** @param alsoWanted picks roots that count as written in any case */
+    SourceChanges(BothSides<PgConnection> sides, StoredSubscription subscription, Predicate<ListedObject> alsoWanted) {
+        this.sides = sides;
+        this.subscription = subscription;
+        this.state = subscription.state(sides.target());
+        boolean follows = subscription.settings().followsCatalog();
+        this.stored = follows ? state.model().entries() : Map.of();
+        this.admittedTables = Set.copyOf(state.tables().admittedOids());
+        Map<String, ListedObject> listed = SchemaObjects.byIdentity(sides.source());
+        listed.values().removeIf(object -> !ReplicatedModel.covers(object));
+        this.expected = new Lazy<>(() -> new ExpectedObjects(
+                sides,
+                subscription.settings(),
+                subscription.id(),
+                listed,
+                relations -> follows ? findNewTables(relations) : List.of()));
+        Predicate<ListedObject> isWritten =
+                alsoWanted.or(object -> follows && !entryFor(object, true).equals(stored.get(object.id())));
+        if (listed.values().stream().anyMatch(isWritten) || (follows && listed.size() != stored.size())) {
+            expected().all().values().stream().filter(isWritten).forEach(object -> written.put(object.id(), object));
+            newTables.removeIf(table -> !written.containsKey(ObjectId.ofRelation(table.oid())));
+            findAbsent(listed);
+        }
+    }
+
+    static ModelStore.Entry entryFor(ListedObject object, boolean complete) {
+        return new ModelStore.Entry(object.identity(), object.version(), complete);
+    }
+
+    ExpectedObjects expected() {
+        return expected.get();
+    }
+
+    boolean isEmpty() {
+        return written.isEmpty() && dropped.isEmpty() && forgotten.isEmpty();
+    }
+
+    /** Whether the source has a change that has not been followed, other than one that only waits for a copy. */
+    boolean areAhead() {
+        return !dropped.isEmpty()
+                || written.values().stream()
+                        .anyMatch(object -> !entryFor(object, false).equals(stored.get(object.id())));
+    }
+
+    private void findAbsent(Map<String, ListedObject> listed) {
+        Set<ObjectId> present = listed.values().stream().map(ListedObject::id).collect(toSet());
+        Set<ObjectId> replicated =
+                expected().all().values().stream().map(ListedObject::id).collect(toSet());
+        List<ObjectId> absent =
+                stored.keySet().stream().filter(id -> !replicated.contains(id)).toList();
+        if (absent.isEmpty()) {
+            return;
+        }
+        sides.source()
+                .queryStrings(
+                        STILL_EXISTING,
+                        absent.stream().map(ObjectId::catalog).toList(),
+                        absent.stream().map(ObjectId::oid).toList())
+                .forEach(id -> present.add(ObjectId.parse(id)));
+        Set<Long> removed = state.members().removed();
+        absent.forEach(
+                id -> (present.contains(id) || (id.isRelation() && removed.contains(id.oid())) ? forgotten : dropped)
+                        .add(id));
+    }
+
+    /**
+     * Finds the new tables to create. One whose name the target already uses is left to the audit, which adds it as
+     * {@code add} would, and so checks the table that is there.
+     */
+    private List<Long> findNewTables(Relations relations) {
+        Set<Long> known = new HashSet<>(state.tables().oids());
+        state.requests()
+                .pending()
+                .forEach(request -> known.addAll(request.tables().keySet()));
+        Set<Long> parents = state.members().addedParents();
+        List<Relation> found = CatalogWatcher.findNewRelations(
+                relations,
+                subscription.settings().selection(),
+                new CatalogWatcher.Overrides(parents, state.members().removed()),
+                table -> table.isTable()
+                        && !known.contains(table.oid())
+                        && !stored.containsKey(ObjectId.ofRelation(table.oid())));
+        if (!found.isEmpty()) {
+            Set<String> taken =
+                    new HashSet<>(SchemaObjects.byIdentity(sides.target()).keySet());
+            stored.values().forEach(entry -> taken.remove(entry.identity()));
+            Set<Long> inTheWay = SchemaObjects.list(sides.source()).stream()
+                    .filter(object -> object.address().isRelation() && taken.contains(object.identity()))
+                    .map(object -> object.address().oid())
+                    .collect(toSet());
+            found.stream()
+                    .filter(table -> !inTheWay.contains(table.oid()))
+                    .limit(NEW_TABLES_AT_ONCE)
+                    .forEach(newTables::add);
+        }
+        return newTables.stream().map(Relation::oid).toList();
+    }
+}
