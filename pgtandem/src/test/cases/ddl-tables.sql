@@ -22,7 +22,7 @@ CREATE TABLE sample_next (LIKE sample INCLUDING ALL); INSERT INTO sample_next SE
 BEGIN; ALTER TABLE sample RENAME TO sample_last; ALTER TABLE sample_next RENAME TO sample; COMMIT;
 INSERT INTO sample VALUES (0, 0, ''); DROP TABLE sample_last; CREATE TABLE sample_last (other int); INSERT INTO sample_last VALUES (1), (1);
 UPDATE sample_last SET other = 2;
-ALTER TABLE cache SET UNLOGGED; INSERT INTO cache VALUES ('while unlogged'); ALTER TABLE cache SET LOGGED; DELETE FROM cache WHERE key = 'k';
+ALTER TABLE cache/* for a load */ SET /**/ UNLOGGED; INSERT INTO cache VALUES ('while unlogged'); ALTER TABLE cache SET LOGGED; DELETE FROM cache WHERE key = 'k';
 CREATE UNLOGGED TABLE staged AS SELECT generate_series(1, 20) AS n; ALTER TABLE staged SET LOGGED; UPDATE staged SET n = -n;
 ALTER SCHEMA old RENAME TO new; ALTER TYPE new.kind RENAME TO sort; INSERT INTO new.thing (kinds) VALUES ('{a,a}');
 CREATE SCHEMA old CREATE TABLE thing (id serial) CREATE VIEW things AS SELECT id FROM thing; INSERT INTO old.thing DEFAULT VALUES;

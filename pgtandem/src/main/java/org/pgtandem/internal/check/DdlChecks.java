@@ -36,9 +36,9 @@ final class DdlChecks {
             target.filter(unused -> !settings.noOwner()).ifPresent(this::checkSchemaCreators);
         } else if (settings.capturesDdl() && !warnOfAllTablesPublications(findings, source)) {
             findings.warning(
-                    "our role on the source may not create event triggers, so DDL is replicated only in part",
-                    "New tables, columns and sequences are taken from the catalog. Any other change blocks until it is made on the target too.",
-                    "Connect to the source as a superuser to have all DDL replicated.");
+                    "our role on the source may not create event triggers, so schema changes are read from its catalog",
+                    "They arrive within seconds, but not at their exact place among the rows. So some make pgtandem copy a table again, and a stream gets no DDL events.",
+                    "Connect to the source as a superuser to have DDL replicated in commit order.");
         }
     }
 

@@ -119,7 +119,7 @@ public final class ReverseChecks {
     private void warn(CheckFindings findings, PgConnection newPrimary, PgConnection oldPrimary) {
         if (settings.ddl() != DdlMode.OFF && !DdlCapture.isAllowed(newPrimary)) {
             findings.warning(
-                    "our role on the target may not create event triggers, so the reverse subscription replicates DDL only in part",
+                    "our role on the target may not create event triggers, so the reverse subscription reads schema changes from its catalog",
                     null,
                     null);
         }

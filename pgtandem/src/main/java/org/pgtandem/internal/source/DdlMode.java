@@ -4,7 +4,7 @@ package org.pgtandem.internal.source;
 public enum DdlMode {
     /** Event triggers put each statement into the stream. */
     CAPTURED,
-    /** Event triggers are not allowed, so new tables and columns are taken from the catalog. */
+    /** Event triggers are not allowed, so changes are found by reading the catalog. */
     INFERRED,
     OFF
 }

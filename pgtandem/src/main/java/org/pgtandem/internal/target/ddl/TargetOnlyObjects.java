@@ -90,12 +90,14 @@ final class TargetOnlyObjects {
             """;
 
     /**
-     * The columns of other users' tables, including system columns. A table that the command also dropped on the source
-     * is not theirs.
+     * Other users' relations, and the parts of them that a CASCADE can take. A relation that the command also dropped on
+     * the source is not theirs.
      */
-    private static final String COLUMNS = """
-            SELECT 'table ' || identity, attnum::text FROM relations JOIN pg_attribute ON attrelid = object, pg_identify_object(catalog, object, 0)
-            WHERE letter IN ('r', 'p') AND NOT attisdropped AND identity <> ALL (?::text[])
+    private static final String PARTS = """
+            SELECT type || ' ' || identity, part FROM relations, pg_identify_object(catalog, object, 0), LATERAL (
+                SELECT 'whole' UNION ALL SELECT 'column ' || attnum FROM pg_attribute WHERE attrelid = object AND NOT attisdropped
+                UNION ALL SELECT classid || ' ' || objid FROM pg_depend WHERE refclassid = catalog AND refobjid = object AND deptype = 'a') parts (part)
+            WHERE identity <> ALL (?::text[])
             """;
 
     /** The names and owners of the schemas that other users' relations are in. */
@@ -128,11 +130,10 @@ final class TargetOnlyObjects {
             requireUnchanged(SCHEMAS, false, () -> replay.accept(script));
         } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
             narrowed(script).ifPresent(replay);
-        } else if (command.is("DROP SCHEMA", "DROP TYPE", "DROP DOMAIN", "DROP EXTENSION", "DROP COLLATION")
-                && script.hasAt(script.size() - 1, "cascade")) {
+        } else if (!command.dropped().isEmpty() && script.contains("cascade")) {
             List<String> dropped =
                     command.dropped().stream().map(DroppedObject::identity).toList();
-            requireUnchanged(COLUMNS, false, () -> replay.accept(script), dropped);
+            requireUnchanged(PARTS, false, () -> replay.accept(script), dropped);
         } else {
             replay.accept(script);
         }

@@ -14,6 +14,7 @@ import org.keycloak.connections.jpa.updater.liquibase.ThreadLocalSessionContext;
 import org.keycloak.models.KeycloakSession;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.MatrixSampling;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -39,6 +40,16 @@ class MigrationHistoryTest {
             pair.start();
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void followsThemFromTheCatalogWithoutASuperuser() throws Exception {
+        try (OrdinaryOwner sides = new OrdinaryOwner(Servers.NEWEST_SOURCE)) {
+            sides.pair.replicate("");
+            migrate(sides.pair.source);
+            sides.pair.assertCatchesUp();
+            sides.pair.assertSameSchemaAfterDrop();
         }
     }
 

@@ -9,6 +9,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 
@@ -47,7 +48,7 @@ class FollowedMigrationsTest {
                 "ALTER TABLE account ALTER tier SET DEFAULT 'gold', ALTER mail TYPE varchar(99); UPDATE account SET mail = repeat('x', 90) WHERE id = 6",
                 "INSERT INTO scratch VALUES (1); DROP TABLE scratch",
                 "CREATE TABLE scratch (id serial PRIMARY KEY, owner int REFERENCES account); INSERT INTO scratch (owner) VALUES (1)",
-                "UPDATE account SET heading = 'h' WHERE heading IS NULL; ALTER TABLE account ALTER heading SET NOT NULL",
+                "ALTER TABLE account ALTER mail SET NOT NULL",
                 "CREATE INDEX CONCURRENTLY ON account (lower(mail)); CREATE VIEW paying AS SELECT id FROM account WHERE paid",
                 "CREATE SCHEMA shop; GRANT USAGE ON SCHEMA shop TO PUBLIC; ALTER VIEW paying SET SCHEMA shop");
         assertThat(pair.target.sql(IDLE_ROW.formatted("account"))).isEqualTo(before);
@@ -61,6 +62,7 @@ class FollowedMigrationsTest {
         pair.replicate("""
                 CREATE TYPE mood AS ENUM ('up', 'down'); CREATE TYPE point2 AS (x int, y int);
                 SELECT format('CREATE TABLE t%s (id int PRIMARY KEY, a int, b int); INSERT INTO t%1$s VALUES (1, 10, 20), (2, 11, 21)', n) FROM generate_series(1, 7) n \\gexec
+                CREATE TABLE strict (id int PRIMARY KEY, v int NOT NULL);
                 CREATE TABLE moods (id int PRIMARY KEY, m mood); INSERT INTO moods VALUES (1, 'up');
                 CREATE TABLE points (id int PRIMARY KEY, p point2); INSERT INTO points VALUES (1, (1, 2));
                 """);
@@ -76,6 +78,9 @@ class FollowedMigrationsTest {
                 ALTER TABLE t4 ADD c int DEFAULT 1; ALTER TABLE t4 ALTER c SET DEFAULT 2; INSERT INTO t4 (id) VALUES (3);
                 ALTER TABLE t5 RENAME TO t; ALTER TABLE t6 RENAME TO t5; ALTER TABLE t RENAME TO t6; DELETE FROM t5 WHERE id = 2;
                 ALTER TABLE t7 ADD c int DEFAULT 3; UPDATE t7 SET c = 4 WHERE id = 1; ALTER TABLE t7 DROP c; ALTER TABLE t7 ADD c int; COMMIT
+                """,
+                """
+                ALTER TABLE strict ALTER v DROP NOT NULL; INSERT INTO strict VALUES (1, NULL); UPDATE strict SET v = 1; ALTER TABLE strict ALTER v SET NOT NULL
                 """,
                 """
                 INSERT INTO moods VALUES (2, 'up'); ALTER TYPE mood RENAME VALUE 'up' TO 'x'; ALTER TYPE mood RENAME VALUE 'down' TO 'up';

@@ -10,6 +10,7 @@ import org.pgtandem.internal.schema.RandomDdl;
 import org.pgtandem.testing.Servers;
 import java.util.stream.Stream;
 import org.pgtandem.testing.Db;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 
 /** Random DDL and rows, followed from the catalog. {@code -Dfollow.seeds=N} tries more seeds, and {@code -Dfollow.first=N} others. */

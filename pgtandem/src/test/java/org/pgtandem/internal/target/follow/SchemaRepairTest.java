@@ -6,6 +6,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.VerifyOptions;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 

@@ -13,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.Db;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
 

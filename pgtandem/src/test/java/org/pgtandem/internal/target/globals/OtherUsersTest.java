@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
 
 import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CheckReport;
@@ -269,6 +270,30 @@ class OtherUsersTest extends OwnClusters {
                 sides.target.sql(drop + "; ALTER TABLE IF EXISTS s.theirs ADD n int");
                 eventually(sides.pair::await);
             }
+        }
+    }
+
+    @Test
+    void aReplayedCascadeDropsNoneOfTheirViewsKeysOrDefaults() {
+        try (Sides sides = between("13", "18")) {
+            sides.pair.replicate("""
+                    CREATE TABLE item (id int PRIMARY KEY, old int, older int); CREATE VIEW ours AS SELECT older FROM item; CREATE SEQUENCE counter
+                    """);
+            sides.target.sql("""
+                    CREATE VIEW report AS SELECT old FROM item; CREATE TABLE theirs (n int DEFAULT nextval('counter'), item int REFERENCES item)
+                    """);
+            sides.source.sql("ALTER TABLE item DROP older CASCADE");
+            sides.pair.await();
+            Map.of("ALTER TABLE item DROP old CASCADE", "view public.report", "DROP SEQUENCE counter CASCADE", "table public.theirs", "ALTER TABLE item DROP CONSTRAINT item_pkey CASCADE", "table public.theirs")
+                    .entrySet().stream().sorted(Map.Entry.comparingByKey()).forEach(drop -> {
+                        String before = sides.target.dump("--exclude-schema=pgtandem");
+                        sides.source.sql(drop.getKey());
+                        assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains(drop.getValue());
+                        assertThat(sides.target.dump("--exclude-schema=pgtandem")).isEqualTo(before);
+                        sides.target.sql(drop.getKey());
+                        sides.pair.subscription().skip();
+                        sides.pair.await();
+                    });
         }
     }
 

@@ -36,11 +36,16 @@ BEGIN
     RETURN counted;
 END $$;
 
+-- Makes a pattern take a comment wherever it takes a space.
+CREATE FUNCTION pgtandem.allowing_comments(pattern text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT replace(pattern, '\s', '(?:\s|--[^\n]*\n|/\*(?:[^*]|\*+[^*/])*\*+/)')
+$$;
+
 -- Whether the text may contain one of the few clauses whose table the server does not report to event triggers. A query
 -- string is searched only once, not for each of its statements.
 CREATE FUNCTION pgtandem.has_unreported_clause(context text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    clauses constant text := 'set\s+unlogged|tach\s+partition|identity\s+full';
+    clauses constant text := pgtandem.allowing_comments('set\s+unlogged|tach\s+partition|identity\s+full');
     stamp constant text := extract(epoch FROM statement_timestamp());
 BEGIN
     IF context <> '' THEN
@@ -56,7 +61,7 @@ END $$;
 -- tables from other statements of the same string.
 CREATE FUNCTION pgtandem.named(context text, pattern text, always boolean DEFAULT false) RETURNS oid[] LANGUAGE plpgsql AS $$
 DECLARE
-    word constant text := '(?:"(?:[^"]|"")+"|[^[:space:]".;,()'']+)';
+    word constant text := '(?:"(?:[^"]|"")+"|[^[:space:]".;,()''/*-]+)';
     path constant name[] := pgtandem.setting('caller_path');
 BEGIN
     IF NOT always AND NOT pgtandem.has_unreported_clause(context) THEN
@@ -70,7 +75,7 @@ BEGIN
             ORDER BY array_position(path, nspname) LIMIT 1)
         FROM regexp_matches(
                 coalesce(nullif(context, ''), current_query()),
-                replace(pattern, 'NAME', '(' || word || '(?:\s*\.\s*' || word || ')*)'), 'gi') matched,
+                replace(pgtandem.allowing_comments(pattern), 'NAME', '(' || word || '(?:\s*\.\s*' || word || ')*)'), 'gi') matched,
             parse_ident(matched[1], false) parts);
 EXCEPTION WHEN invalid_parameter_value THEN
     RETURN '{}';

@@ -34,7 +34,7 @@ BEGIN
     FOR relation IN
         SELECT objid FROM pg_extension e JOIN pg_depend ON refclassid = e.tableoid AND refobjid = e.oid AND deptype = 'e'
         WHERE classid = 'pg_class'::regclass AND pgtandem.subscribers_of(objid) <> '{}'
-            AND coalesce(nullif(context, ''), current_query()) ~* ('extension\s+"?' || regexp_replace(extname, '\W', '\\\&', 'g') || '"?\s+update')
+            AND coalesce(nullif(context, ''), current_query()) ~* pgtandem.allowing_comments('extension\s+"?' || regexp_replace(extname, '\W', '\\\&', 'g') || '"?\s+update')
     LOOP
         PERFORM pgtandem.unpublish(relation, pgtandem.subscribers_of(relation));
         PERFORM pgtandem.write_log(depth, pgtandem.describe(ARRAY[relation]));

@@ -1,17 +1,14 @@
-package org.pgtandem.internal.target.follow;
+package org.pgtandem.testing;
 
-import org.pgtandem.testing.Db;
-import org.pgtandem.testing.Pair;
-import org.pgtandem.testing.Servers;
 
 /** A pair on whose source our role owns the database, and may not create event triggers. */
-final class OrdinaryOwner implements AutoCloseable {
+public final class OrdinaryOwner implements AutoCloseable {
     /** The same databases, as a superuser. */
-    final Pair admin;
+    public final Pair admin;
 
-    final Pair pair;
+    public final Pair pair;
 
-    OrdinaryOwner(Servers server) {
+    public OrdinaryOwner(Servers server) {
         admin = new Pair(server);
         for (Db side : new Db[] {admin.source, admin.target}) {
             side.sql("""
