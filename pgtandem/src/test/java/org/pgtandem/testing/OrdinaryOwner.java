@@ -1,6 +1,5 @@
 package org.pgtandem.testing;
 
-
 /** A pair on whose source our role owns the database, and may not create event triggers. */
 public final class OrdinaryOwner implements AutoCloseable {
     /** The same databases, as a superuser. */

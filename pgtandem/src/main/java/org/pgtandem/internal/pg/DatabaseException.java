@@ -95,6 +95,11 @@ public final class DatabaseException extends RuntimeException {
         return hasContext() && hasState("42883", UNDEFINED_TABLE, "42704");
     }
 
+    /** Returns whether a catalog query can fail like this because of DDL in another session. */
+    public boolean mayBeConcurrentDdl() {
+        return hasState(UNDEFINED_TABLE, UNDEFINED_SCHEMA, "XX000");
+    }
+
     /** Returns the quoted, schema-qualified name of the domain whose constraint was violated. */
     public Optional<String> dataType() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;

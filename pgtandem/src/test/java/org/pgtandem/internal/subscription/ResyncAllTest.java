@@ -57,13 +57,13 @@ class ResyncAllTest {
                     CREATE MATERIALIZED VIEW notes AS SELECT note FROM orders;
                     """);
             loseSlot(pair);
-            String byHand = """
+            String changes = """
                     DROP TABLE dropped;
                     CREATE OR REPLACE FUNCTION answer() RETURNS int LANGUAGE sql AS 'SELECT 42';
                     CREATE INDEX by_note ON orders (note);
                     CREATE VIEW ids AS SELECT id FROM orders;
                     """;
-            pair.source.sql(byHand + ANOTHER + """
+            pair.source.sql(changes + ANOTHER + """
                     ALTER TABLE orders ADD total int NOT NULL DEFAULT 7;
                     DROP TABLE remade; CREATE TABLE remade (id serial PRIMARY KEY); INSERT INTO remade VALUES (DEFAULT);
                     CREATE TABLE created (id serial, keyless text); INSERT INTO created VALUES (DEFAULT);
@@ -79,14 +79,9 @@ class ResyncAllTest {
             });
             pair.start();
             assertThat(pair.awaitBlocked().detail().orElseThrow())
-                    .contains(
-                            "function public.answer(): another definition",
-                            "index public.by_note: only on the source",
-                            "table public.dropped: only on the target",
-                            "view public.ids: only on the source")
-                    .doesNotContain("total", "remade", "created");
+                    .isEqualTo("table public.dropped: only on the target");
             assertThat(seen).as("the stale rows").containsExactly("1");
-            pair.target.sql(byHand);
+            pair.target.sql("DROP TABLE dropped");
             pair.assertCatchesUp();
             assertThat(pair.target.sql("SELECT encode(lo_get(4711), 'escape')")).isEqualTo("large");
             pair.source.sql("ALTER VIEW ids RENAME TO keys; UPDATE created SET keyless = 'x'");

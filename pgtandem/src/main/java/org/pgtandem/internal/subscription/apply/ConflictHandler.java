@@ -158,11 +158,11 @@ final class ConflictHandler {
         if (!conflict.commit().equals(suspect)) {
             return conflict.transientFailure("The transactions before it are applied, and it is then tried again.");
         }
+        record(rejection);
         if (requeueIfSchemaExplains(conflict)) {
             return conflict.transientFailure(
                     "The table's definition is changing on the source, so it is copied again.");
         }
-        record(rejection);
         return conflict.blocked(Integer.toUnsignedLong(suspectContents.xid), suspectContents.describe());
     }
 
@@ -170,10 +170,10 @@ final class ConflictHandler {
         if (!catalog.isOn()) {
             return false;
         }
-        target.execute("ROLLBACK");
         SubscriptionState state = subscription.state(target);
         Optional<StoredTable> changing = state.tables().all().stream()
-                .filter(table -> table.name().equals(conflict.table()) && catalog.mayExplainRefusal(target, table))
+                .filter(table -> table.name().equals(conflict.table())
+                        && catalog.mayExplainRefusal(target, table, conflict.kind()))
                 .findFirst();
         changing.ifPresent(table -> target.inTransaction(() -> {
             state.lifecycle().rowsOutdated(table.oid());

@@ -45,11 +45,6 @@ public final class Auditor {
      */
     private static final long DELAY_TO_WORK_RATIO = 200;
 
-    /** The SQLSTATEs with which a catalog query can fail during concurrent DDL. */
-    private static final String[] CONCURRENT_DDL_STATES = {
-        DatabaseException.UNDEFINED_TABLE, DatabaseException.UNDEFINED_SCHEMA, "XX000"
-    };
-
     private final ApplierControl applier;
     private final ProblemReporter reporter;
     private final StoredSubscription subscription;
@@ -107,8 +102,10 @@ public final class Auditor {
             } else if (System.nanoTime() - nextAuditAt >= 0 || audit.catalog().needsAudit()) {
                 long began = System.nanoTime();
                 attempt(lastRequest, () -> extensions.synchronize(false, applier::catchUp) && audit());
-                nextAuditAt = System.nanoTime()
-                        + Math.min(60_000_000_000L, (System.nanoTime() - began) * DELAY_TO_WORK_RATIO);
+                long took = System.nanoTime() - began;
+                // A change that fails after a long index build has paused the applier all that time.
+                nextAuditAt =
+                        System.nanoTime() + Math.min(Math.max(60_000_000_000L, took * 10), took * DELAY_TO_WORK_RATIO);
             }
         }
     }
@@ -170,7 +167,7 @@ public final class Auditor {
             }
             boolean concurrentDdl = failure instanceof DatabaseException database
                     && database.side() == Side.SOURCE
-                    && database.hasState(CONCURRENT_DDL_STATES);
+                    && database.mayBeConcurrentDdl();
             ProblemStore.Entry entry = ProblemStore.Entry.of(SUBJECT, "compare the catalogs", failure, lastRequest);
             reporter.record(concurrentDdl ? entry.asTransient() : entry);
             return false;

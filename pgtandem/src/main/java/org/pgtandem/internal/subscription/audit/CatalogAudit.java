@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiFunction;
+import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
@@ -50,6 +51,9 @@ public final class CatalogAudit {
     private final RunCounters counters;
     private long nextLookAt = System.nanoTime();
 
+    /** Whether the last change has failed. It is then retried only by the regular audits. */
+    private boolean failed;
+
     public CatalogAudit(
             CatalogFollower follower,
             StoredSubscription subscription,
@@ -75,12 +79,17 @@ public final class CatalogAudit {
     /** Whether an audit should run now because the source's schema has changed. This looks only now and then. */
     boolean needsAudit() {
         long began = System.nanoTime();
-        if (began - nextLookAt < 0) {
+        if (failed || began - nextLookAt < 0) {
             return false;
         }
-        boolean behind = isBehind();
-        nextLookAt = System.nanoTime() + (System.nanoTime() - began) * DELAY_TO_WORK_RATIO;
-        return behind;
+        try {
+            return isBehind();
+        } catch (DatabaseException failure) {
+            LOG.debug("could not look at the source's catalog; the audit reports that if it lasts", failure);
+            return true;
+        } finally {
+            nextLookAt = System.nanoTime() + (System.nanoTime() - began) * DELAY_TO_WORK_RATIO;
+        }
     }
 
     /**
@@ -92,6 +101,13 @@ public final class CatalogAudit {
         if (!follower.isOn()) {
             return true;
         }
+        failed = true;
+        boolean complete = followAll(tables);
+        failed = false;
+        return complete;
+    }
+
+    private boolean followAll(Set<Long> tables) {
         long ddlCount = applier.ddlHistory().count();
         Optional<SourceReading> reading = follower.read(target, tables);
         if (reading.filter(SourceReading::addsLabel).isPresent()) {

@@ -23,7 +23,6 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.schema.ObjectId;
-import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.DumpEntry;
@@ -36,6 +35,7 @@ import org.pgtandem.internal.target.store.TableStore;
 import org.pgtandem.internal.util.Deadline;
 import org.pgtandem.internal.util.Lazy;
 import org.pgtandem.internal.util.Waits;
+import org.pgtandem.model.Conflict;
 import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -113,12 +113,13 @@ public final class CatalogFollower {
         return read(
                 target,
                 object -> object.address().isRelation()
-                        && tables.contains(object.address().oid()));
+                        && tables.contains(object.address().oid()),
+                false);
     }
 
     /** Reads the roots of these identities, for {@link #repair}. The target must have followed all other changes. */
     public Optional<SourceReading> readForRepair(PgConnection target, Set<String> identities) {
-        return read(target, object -> identities.contains(object.identity()));
+        return read(target, object -> identities.contains(object.identity()), false);
     }
 
     /** Relaxes the target for all that has changed, if that is possible. This joins the open transaction. */
@@ -138,7 +139,8 @@ public final class CatalogFollower {
         Waits.until(() -> source.call(Snapshot::current).isVisible(xid) || deadline.hasPassed(), 5);
         return tryRelax(
                 target,
-                () -> read(target, Set.of(message.oid())).filter(reading -> reading.snapshot.isVisible(xid)),
+                () -> read(target, object -> object.id().equals(ObjectId.ofRelation(message.oid())), true)
+                        .filter(reading -> reading.snapshot.isVisible(xid)),
                 Optional.of(message));
     }
 
@@ -179,22 +181,14 @@ public final class CatalogFollower {
 
     /**
      * Whether the target may have refused a table's row because of a schema that no reading has seen, as when the source
-     * dropped a NOT NULL and then set it again.
+     * dropped a NOT NULL and then set it again. A collision or a missing row is always a conflict: somebody may have
+     * written to the target, and a copy would undo that.
      */
-    public boolean mayExplainRefusal(PgConnection target, StoredTable table) {
+    public boolean mayExplainRefusal(PgConnection target, StoredTable table, Conflict.Kind kind) {
         return isOn()
+                && kind == Conflict.Kind.CONSTRAINT
                 && read(target, Set.of())
-                        .filter(reading -> reading.changes.dropped.contains(ObjectId.ofRelation(table.oid()))
-                                || reading.model.roots().stream()
-                                        .anyMatch(root -> root.kind().isType() && reading.base.contains(root.id()))
-                                || Optional.ofNullable(reading.tables.get(table.oid()))
-                                        .filter(now -> !now.storage()
-                                                        .columnVersions()
-                                                        .equals(table.storage().columnVersions())
-                                                || reading.differs(
-                                                        ObjectId.ofRelation(table.oid()),
-                                                        key -> !Property.isAnnotation(key)))
-                                        .isPresent())
+                        .filter(reading -> reading.concernsValuesOf(table))
                         .isPresent();
     }
 
@@ -207,7 +201,7 @@ public final class CatalogFollower {
         } catch (DatabaseException | PgtandemException failure) {
             boolean sourceIsBusy = failure instanceof DatabaseException database
                     && database.side() == Side.SOURCE
-                    && !database.isConnectionLostOrCancelled();
+                    && (database.mayBeConcurrentDdl() || database.hasState(DatabaseException.LOCK_NOT_AVAILABLE));
             // Trying again saves a copy of the message's table. Any lasting cause is reported when the change is
             // finished.
             if (message.isPresent()
@@ -229,8 +223,9 @@ public final class CatalogFollower {
                 .run(message));
     }
 
-    private Optional<SourceReading> read(PgConnection target, Predicate<ListedObject> alsoWanted) {
-        return inSnapshot(connection -> Optional.of(changes(connection, target, alsoWanted))
+    private Optional<SourceReading> read(PgConnection target, Predicate<ListedObject> alsoWanted, boolean toRelax) {
+        return inSnapshot(connection -> Optional.of(
+                        new SourceChanges(new BothSides<>(connection, target), subscription, alsoWanted, toRelax))
                 .filter(changes -> !changes.isEmpty())
                 .map(changes -> new SourceReading(
                         new BothSides<>(connection, target),
@@ -240,7 +235,7 @@ public final class CatalogFollower {
     }
 
     private SourceChanges changes(PgConnection connection, PgConnection target, Predicate<ListedObject> alsoWanted) {
-        return new SourceChanges(new BothSides<>(connection, target), subscription, alsoWanted);
+        return new SourceChanges(new BothSides<>(connection, target), subscription, alsoWanted, false);
     }
 
     /** Returns pg_dump's definitions, as the open transaction sees them. No table is dumped, so none is locked. */

@@ -3,6 +3,7 @@ package org.pgtandem.internal.target.follow;
 import static java.util.stream.Collectors.toMap;
 
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -42,9 +43,20 @@ public final class ModelRecorder {
 
     /** Records the objects that both sides have and the model lacks, as after a table has been added. */
     public void recordAdded() {
-        Set<ObjectId> stored = store.entries().keySet();
-        Set<String> onTarget = SchemaObjects.byIdentity(sides.target()).keySet();
-        record(object -> !stored.contains(object.id()) && onTarget.contains(object.identity()));
+        Map<ObjectId, ModelStore.Entry> stored = store.entries();
+        // A name that the model has belongs to an object that the source has since dropped or renamed.
+        Set<String> free =
+                new HashSet<>(SchemaObjects.byIdentity(sides.target()).keySet());
+        stored.values().forEach(entry -> free.remove(entry.identity()));
+        Set<ObjectId> renamed = SourceChanges.renamedTables(
+                subscription.state(sides.target()),
+                expected.relations(),
+                expected.all().values().stream()
+                        .map(ListedObject::id)
+                        .filter(id -> !stored.containsKey(id))
+                        .toList());
+        record(object ->
+                !stored.containsKey(object.id()) && free.contains(object.identity()) && !renamed.contains(object.id()));
     }
 
     private void record(Predicate<ListedObject> which) {

@@ -31,6 +31,7 @@ import org.pgtandem.internal.target.schema.OwnedObject;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.schema.SchemaRoles;
 import org.pgtandem.internal.target.schema.StepExecution;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
 import org.pgtandem.internal.util.Lists;
@@ -62,6 +63,8 @@ final class PlanRunner {
     private final SourceReading reading;
     private final Dialect dialect;
     private final List<String> executed = new ArrayList<>();
+    private SchemaModel current = SchemaModel.EMPTY;
+    private SchemaModel wanted = SchemaModel.EMPTY;
 
     PlanRunner(BothSides<PgConnection> sides, StoredSubscription subscription, SourceReading reading) {
         this.source = sides.source();
@@ -80,12 +83,34 @@ final class PlanRunner {
      * Runs a plan, except the statements that the user has skipped. The caller must roll back if this throws.
      *
      * @param current the model from which the plan starts
+     * @param wanted the model at which it ends
      */
-    void run(Differ.Plan plan, SchemaModel current) {
+    void run(Differ.Plan plan, SchemaModel current, SchemaModel wanted) {
+        this.current = current;
+        this.wanted = wanted;
         executed.clear();
-        if (!plan.statements().isEmpty()) {
-            createRoles(plan.statements());
+        if (plan.statements().isEmpty()) {
+            return;
         }
+        // Two sources may each have a schema or type of the same name, which is a single object on the target.
+        new OtherSubscriptions(target, subscription)
+                .runAndFindDamagedTable(() -> runAll(plan))
+                .ifPresent(usage -> {
+                    throw blocked(
+                            plan.statements().stream()
+                                    .filter(statement ->
+                                            current.contains(statement.subject().id()))
+                                    .filter(statement -> statement.root().kind() != Kind.TABLE && !isSkipped(statement))
+                                    .findFirst()
+                                    .orElse(plan.statements().get(0)),
+                            "It would change table " + usage.relation() + ", which subscription "
+                                    + Sql.literal(usage.subscription()) + " fills from another source.",
+                            "Make the change by hand for this source's objects alone.");
+                });
+    }
+
+    private void runAll(Differ.Plan plan) {
+        createRoles(plan.statements());
         List<Differ.Obstacle> obstacles = new ArrayList<>(plan.obstacles());
         for (SchemaStatement statement : plan.statements()) {
             Set<ObjectId> reached = obstacles.isEmpty() || statement.effect().isAnnotation()
@@ -97,7 +122,7 @@ final class PlanRunner {
                     .filter(obstacle -> reached.contains(obstacle.cause().id()))
                     .toList();
             obstacles.removeAll(inTheWay);
-            if (new SubscriptionStore(target).skipsDdl(subscription.id(), skipId(statement))) {
+            if (isSkipped(statement)) {
                 skip(statement);
             } else if (!inTheWay.isEmpty()) {
                 throw blockedBy(inTheWay, statement);
@@ -140,9 +165,24 @@ final class PlanRunner {
                 .blocked(Problem.of(
                                 "could not make a change of the source's schema on the target",
                                 cause + "\nThe statement was: " + SqlText.of(statement.sql()),
-                                (fix.endsWith("\n") ? fix : fix + " ")
-                                        + "Or run `pgtandem skip` to do without the statement.")
+                                canBeSkipped(statement)
+                                        ? (fix.endsWith("\n") ? fix : fix + " ")
+                                                + "Or run `pgtandem skip` to do without the statement."
+                                        : fix.strip())
                         .at(null, skipId, null));
+    }
+
+    private boolean isSkipped(SchemaStatement statement) {
+        return canBeSkipped(statement) && new SubscriptionStore(target).skipsDdl(subscription.id(), skipId(statement));
+    }
+
+    /** Rows are written by name. If a table or column did not get its name, they would go to whatever has that name. */
+    private boolean canBeSkipped(SchemaStatement statement) {
+        SchemaObject subject = statement.subject();
+        Optional<String> name = wanted.find(subject.id()).map(SchemaObject::sqlName);
+        return !Set.of(Kind.SCHEMA, Kind.TABLE, Kind.COLUMN).contains(subject.kind())
+                || name.isEmpty()
+                || name.equals(current.find(subject.id()).map(SchemaObject::sqlName));
     }
 
     /** The root's version is part of the id, so that a skip does not cover the same statement in a later change. */
@@ -175,7 +215,7 @@ final class PlanRunner {
                 case ANNOTATES -> target.execute(sql);
                 case SETS_OWNER -> setOwner(statement.subject(), sql);
                 case DEFINES -> define(statement, "DEFINITION", sql);
-                case EVALUATES -> define(statement, "CHECK CONSTRAINT", sql);
+                case EVALUATES -> evaluate(statement, sql);
                 case BUILDS_INDEX -> define(statement, "INDEX", sql);
                 case CHECKS_FOREIGN_KEY -> checkForeignKey(statement, sql);
             }
@@ -185,12 +225,25 @@ final class PlanRunner {
         executed.add(SqlText.of(sql).toString());
     }
 
+    /**
+     * The source converts between timestamp and timestamptz without a rewrite only in UTC, which is our own time zone. After
+     * a rewrite, the table is copied again.
+     */
+    private void evaluate(SchemaStatement statement, String sql) {
+        if (statement.subject().kind() == Kind.COLUMN
+                && current.contains(statement.subject().id())) {
+            define(statement, "CHECK CONSTRAINT", sql, "timezone");
+        } else {
+            define(statement, "CHECK CONSTRAINT", sql);
+        }
+    }
+
     /** Runs a statement as a step of this kind would be, so that no user's code gets our privileges. */
-    private void define(SchemaStatement statement, String stepKind, String sql) {
+    private void define(SchemaStatement statement, String stepKind, String sql, String... ownSettings) {
         List<String> tables =
                 statement.root().kind() == Kind.TABLE ? List.of(statement.root().sqlName()) : List.of();
         new CheckedDdl(target, subscription.id(), "ALTER TABLE", tables, sql, false)
-                .runBypassingChecks(text -> new StepExecution(target, stepKind, text).run(), true);
+                .runBypassingChecks(text -> new StepExecution(target, stepKind, text, ownSettings).run(), true);
     }
 
     /** A filter can leave a foreign key without its referenced rows. The key is then left out, as in a first copy. */

@@ -127,6 +127,9 @@ final class SchemaUpdate {
         Predicate<SchemaObject> isUnchanged = object -> object.parent() == null && !differing.contains(object.id());
         Rebase rebase = new Rebase(
                 base.without(isUnchanged), reading.model.without(isUnchanged), onTarget.model, onTarget.roots);
+        if (stage != Stage.REPAIR) {
+            new NameClashes(target, reading, onTarget, rebase.current(), tables).requireNone();
+        }
         tables.begin(base, id -> !differing.contains(id) || isFollowed(id, rebase));
         WantedSchema wanted = wanted(rebase, onTarget, base);
         SchemaModel result =
@@ -176,9 +179,9 @@ final class SchemaUpdate {
         Set<ObjectId> empty = new HashSet<>();
         while (true) {
             Differ.Plan plan = Differ.diff(current, result, empty);
-            tables.prepareFor(plan, result);
+            tables.prepareFor(plan, current, result);
             try {
-                target.inSavepoint(() -> runner.run(plan, current));
+                target.inSavepoint(() -> runner.run(plan, current, result));
                 return;
             } catch (PlanRunner.Refusal refusal) {
                 if (!refusal.failure.hasState(CAUSED_BY_ROWS)
@@ -257,7 +260,7 @@ final class SchemaUpdate {
                         withoutDumpedDefinitions(model));
     }
 
-    /** Stores the relaxed roots under no version, so that the next reading has them again. */
+    /** Stores the relaxed roots under versions that the source does not have, so that the next full reading has them again. */
     private void storeRelaxed(SchemaModel base, Rebase rebase, SchemaModel relaxed, TargetModel onTarget) {
         Map<ObjectId, String> identities = new HashMap<>();
         SchemaObjects.list(target).forEach(object -> identities.put(object.id(), object.identity()));
@@ -267,14 +270,16 @@ final class SchemaUpdate {
             Optional.ofNullable(changes.written.get(root.id()))
                     .map(ListedObject::identity)
                     .or(() -> Optional.ofNullable(onTarget.roots.get(root.id())).map(identities::get))
-                    .ifPresent(identity -> entries.put(root.id(), new ModelStore.Entry(identity, "", false)));
+                    .ifPresent(identity ->
+                            entries.put(root.id(), new ModelStore.Entry(identity, relaxedVersion(root.id()), false)));
         }
         // The names of the roots that did not change can have changed with those of others.
         changes.written.forEach((id, object) -> {
             if (!differing.contains(id)) {
-                entries.put(id, new ModelStore.Entry(object.identity(), "", false));
+                entries.put(id, SourceChanges.relaxedEntryFor(object));
             }
         });
+        state.model().forget(changes.forgotten);
         state.model()
                 .forget(rebase.current().roots().stream()
                         .map(SchemaObject::id)
@@ -291,6 +296,12 @@ final class SchemaUpdate {
                                 .orElse(object))
                         .toList());
         state.model().save(entries, withoutDumpedDefinitions(model));
+    }
+
+    private String relaxedVersion(ObjectId root) {
+        return Optional.ofNullable(changes.written.get(root))
+                .map(object -> SourceChanges.relaxedEntryFor(object).version())
+                .orElse("");
     }
 
     /** Requeues the tables that were missing, or of which a column was: the target does not have their values. */

@@ -3,17 +3,24 @@ package org.pgtandem.internal.target.follow;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.SchemaModel;
+import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.source.CatalogWatcher;
 import org.pgtandem.internal.target.schema.ExpectedObjects;
 import org.pgtandem.internal.target.schema.SchemaObjects;
@@ -57,14 +64,28 @@ final class SourceChanges {
     private final SubscriptionState state;
     private final Lazy<ExpectedObjects> expected;
 
-    /** @param alsoWanted picks roots that count as written in any case */
-    SourceChanges(BothSides<PgConnection> sides, StoredSubscription subscription, Predicate<ListedObject> alsoWanted) {
+    /** The tables that the user has removed, and that the stored model still has. */
+    private final Set<ObjectId> removed;
+
+    /**
+     * @param alsoWanted picks roots that count as written in any case
+     * @param toRelax whether to leave out the roots for whose present version the target has been relaxed
+     */
+    SourceChanges(
+            BothSides<PgConnection> sides,
+            StoredSubscription subscription,
+            Predicate<ListedObject> alsoWanted,
+            boolean toRelax) {
         this.sides = sides;
         this.subscription = subscription;
         this.state = subscription.state(sides.target());
         boolean follows = subscription.settings().followsCatalog();
         this.stored = follows ? state.model().entries() : Map.of();
         this.admittedTables = Set.copyOf(state.tables().admittedOids());
+        this.removed = state.members().removed().stream()
+                .map(ObjectId::ofRelation)
+                .filter(stored::containsKey)
+                .collect(toSet());
         Map<String, ListedObject> listed = SchemaObjects.byIdentity(sides.source());
         listed.values().removeIf(object -> !ReplicatedModel.covers(object));
         this.expected = new Lazy<>(() -> new ExpectedObjects(
@@ -73,10 +94,20 @@ final class SourceChanges {
                 subscription.id(),
                 listed,
                 relations -> follows ? findNewTables(relations) : List.of()));
-        Predicate<ListedObject> isWritten =
-                alsoWanted.or(object -> follows && !entryFor(object, true).equals(stored.get(object.id())));
-        if (listed.values().stream().anyMatch(isWritten) || (follows && listed.size() != stored.size())) {
+        Predicate<ListedObject> isWritten = alsoWanted.or(object -> follows
+                && !entryFor(object, true).equals(stored.get(object.id()))
+                && !(toRelax && relaxedEntryFor(object).equals(stored.get(object.id()))));
+        if (listed.values().stream().anyMatch(isWritten)
+                || (follows && listed.size() != stored.size())
+                || !removed.isEmpty()) {
             expected().all().values().stream().filter(isWritten).forEach(object -> written.put(object.id(), object));
+            written.keySet()
+                    .removeAll(renamedTables(
+                            state,
+                            expected().relations(),
+                            written.keySet().stream()
+                                    .filter(id -> !stored.containsKey(id))
+                                    .toList()));
             newTables.removeIf(table -> !written.containsKey(ObjectId.ofRelation(table.oid())));
             findAbsent(listed);
         }
@@ -84,6 +115,30 @@ final class SourceChanges {
 
     static ModelStore.Entry entryFor(ListedObject object, boolean complete) {
         return new ModelStore.Entry(object.identity(), object.version(), complete);
+    }
+
+    static ModelStore.Entry relaxedEntryFor(ListedObject object) {
+        return new ModelStore.Entry(object.identity(), "relaxed " + object.version(), false);
+    }
+
+    /**
+     * Returns those of some objects that are replicated tables, and have another name on the source than their rows are
+     * written under. If no stored model shows the rename, the new name may be another table's on the target.
+     */
+    static Set<ObjectId> renamedTables(SubscriptionState state, Relations relations, Collection<ObjectId> ids) {
+        return state
+                .tables()
+                .withOids(ids.stream()
+                        .filter(ObjectId::isRelation)
+                        .map(ObjectId::oid)
+                        .toList())
+                .stream()
+                .filter(table -> relations
+                        .find(table.oid())
+                        .filter(now -> !now.name().equals(table.name()))
+                        .isPresent())
+                .map(table -> ObjectId.ofRelation(table.oid()))
+                .collect(toSet());
     }
 
     ExpectedObjects expected() {
@@ -116,10 +171,37 @@ final class SourceChanges {
                         absent.stream().map(ObjectId::catalog).toList(),
                         absent.stream().map(ObjectId::oid).toList())
                 .forEach(id -> present.add(ObjectId.parse(id)));
-        Set<Long> removed = state.members().removed();
-        absent.forEach(
-                id -> (present.contains(id) || (id.isRelation() && removed.contains(id.oid())) ? forgotten : dropped)
-                        .add(id));
+        absent.forEach(id -> (present.contains(id) || removed.contains(id) ? forgotten : dropped).add(id));
+        if (!removed.isEmpty()) {
+            keepWhatBelongsToRemovedTables();
+        }
+    }
+
+    /** A removed table keeps what it needs and its views, even if the source has dropped them with it since. */
+    private void keepWhatBelongsToRemovedTables() {
+        SchemaModel model = state.model()
+                .read(Stream.concat(dropped.stream(), removed.stream()).toList());
+        Function<ObjectId, Set<ObjectId>> needs = root -> model.withParts(root)
+                .flatMap(object -> object.dependencies().stream())
+                .map(id -> new ObjectId(id.catalog(), id.oid(), 0))
+                .collect(toSet());
+        Set<ObjectId> kept = new HashSet<>(removed);
+        for (int size = 0; size < kept.size(); ) {
+            size = kept.size();
+            Set<ObjectId> needed =
+                    kept.stream().flatMap(id -> needs.apply(id).stream()).collect(toSet());
+            for (SchemaObject root : model.roots()) {
+                boolean isView = root.kind() == Kind.VIEW || root.kind() == Kind.MATERIALIZED_VIEW;
+                if (root.kind() != Kind.TABLE
+                        && (needed.contains(root.id())
+                                || ((isView || root.kind() == Kind.SEQUENCE)
+                                        && !Collections.disjoint(needs.apply(root.id()), kept)))) {
+                    kept.add(root.id());
+                }
+            }
+        }
+        dropped.removeAll(kept);
+        forgotten.addAll(kept);
     }
 
     /**
@@ -142,7 +224,11 @@ final class SourceChanges {
         if (!found.isEmpty()) {
             Set<String> taken =
                     new HashSet<>(SchemaObjects.byIdentity(sides.target()).keySet());
-            stored.values().forEach(entry -> taken.remove(entry.identity()));
+            stored.forEach((id, entry) -> {
+                if (!removed.contains(id)) {
+                    taken.remove(entry.identity());
+                }
+            });
             Set<Long> inTheWay = SchemaObjects.list(sides.source()).stream()
                     .filter(object -> object.address().isRelation() && taken.contains(object.identity()))
                     .map(object -> object.address().oid())

@@ -2,6 +2,7 @@ package org.pgtandem.internal.target.follow;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
@@ -20,6 +21,7 @@ import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.source.TableSizes;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.internal.target.store.StoredTable;
 
 /** The definitions of what has changed on the source, as one snapshot sees them. Immutable once it is constructed. */
 public final class SourceReading {
@@ -57,6 +59,8 @@ public final class SourceReading {
      */
     final Set<Long> withOtherValueText;
 
+    private final Set<Long> withWrittenType;
+
     /**
      * Reads the definitions. Call this in the transaction in which the changes were found.
      *
@@ -89,16 +93,20 @@ public final class SourceReading {
                         .toList());
         this.sizes = TableSizes.read(
                 source, changes.newTables.stream().map(Relation::oid).toList());
-        List<ObjectId> types = model.roots().stream()
-                .filter(this::changesValueText)
-                .map(SchemaObject::id)
-                .toList();
-        this.withOtherValueText = types.isEmpty()
-                ? Set.of()
-                : Set.copyOf(source.queryLongs(
-                        TABLES_USING,
-                        types.stream().map(ObjectId::catalog).toList(),
-                        types.stream().map(ObjectId::oid).toList()));
+        this.withOtherValueText = tablesUsing(source, this::changesValueText);
+        this.withWrittenType = tablesUsing(source, root -> root.kind().isType() && base.contains(root.id()));
+    }
+
+    /** Whether the source may have taken values in a table, since its last reading, that the target does not take. */
+    boolean concernsValuesOf(StoredTable table) {
+        ObjectId id = ObjectId.ofRelation(table.oid());
+        return changes.dropped.contains(id)
+                || withWrittenType.contains(table.oid())
+                || Optional.ofNullable(tables.get(table.oid()))
+                        .filter(now -> !now.storage()
+                                .columnVersions()
+                                .equals(table.storage().columnVersions()))
+                        .isPresent();
     }
 
     /** Whether a label has to be added, which must be committed before a definition can use it. */
@@ -117,6 +125,17 @@ public final class SourceReading {
                                 .filter(old -> old.sqlName().equals(now.sqlName())
                                         && old.changedKeys(now).stream().noneMatch(key))
                                 .isEmpty());
+    }
+
+    private Set<Long> tablesUsing(PgConnection source, Predicate<SchemaObject> type) {
+        List<ObjectId> types =
+                model.roots().stream().filter(type).map(SchemaObject::id).toList();
+        return types.isEmpty()
+                ? Set.of()
+                : Set.copyOf(source.queryLongs(
+                        TABLES_USING,
+                        types.stream().map(ObjectId::catalog).toList(),
+                        types.stream().map(ObjectId::oid).toList()));
     }
 
     private boolean lacksDefinition(SchemaObject object) {

@@ -1,6 +1,7 @@
 package org.pgtandem.internal.target.follow;
 
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -24,7 +25,6 @@ import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.schema.Differ;
 import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ObjectId;
-import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.schema.SchemaStatement;
 import org.pgtandem.internal.source.TableLayout;
@@ -121,7 +121,7 @@ final class TableFollower {
     }
 
     /** Stops the copies of the tables that a plan changes, and requeues those whose key may have made a row disappear. */
-    void prepareFor(Differ.Plan plan, SchemaModel wanted) {
+    void prepareFor(Differ.Plan plan, SchemaModel current, SchemaModel wanted) {
         boolean overwrites = subscription.settings().onConflict() != RunOptions.OnConflict.STOP;
         for (SchemaStatement statement : plan.statements()) {
             StoredTable table = tables.get(statement.root().id());
@@ -132,15 +132,24 @@ final class TableFollower {
                 requeue(table, "a key that the source has dropped may have overwritten rows");
             }
         }
-        // A statement on a parent reaches its partitions, so a copy is stopped whenever its table's definition differs.
+        Set<ObjectId> changed = plan.statements().stream()
+                .filter(statement -> !statement.effect().isAnnotation())
+                .map(statement -> statement.root().id())
+                .collect(toSet());
         copies.restart(tables.entrySet().stream()
                 .filter(each -> !each.getValue().isReady()
-                        && (reading.differs(each.getKey(), key -> !Property.isAnnotation(key))
-                                || !wanted.contains(each.getKey()))
-                        && plan.statements().stream()
-                                .anyMatch(statement -> !statement.effect().isAnnotation()))
+                        && (isAtOrBelow(each.getKey(), changed, current)
+                                || isAtOrBelow(each.getKey(), changed, wanted)))
                 .map(Map.Entry::getValue)
                 .toList());
+    }
+
+    /** A statement on a parent table reaches its partitions and children. */
+    private static boolean isAtOrBelow(ObjectId table, Set<ObjectId> others, SchemaModel model) {
+        return others.contains(table)
+                || model.find(table).stream()
+                        .flatMap(found -> model.parentTablesOf(found).stream())
+                        .anyMatch(parent -> isAtOrBelow(parent.id(), others, model));
     }
 
     /**

@@ -48,7 +48,11 @@ final class TargetModel {
         this.listed = SchemaObjects.byIdentity(target);
         Map<String, ListedObject> free = new HashMap<>(listed);
         // The stored names come first, because the source may have given one of them to another object.
-        changes.stored.forEach((id, entry) -> claim(id, free.remove(entry.identity()), wanted));
+        changes.stored.forEach((id, entry) -> {
+            if (!changes.forgotten.contains(id)) {
+                claim(id, free.remove(entry.identity()), wanted);
+            }
+        });
         changes.written.forEach((id, object) -> {
             if (!roots.containsKey(id)) {
                 claim(id, free.remove(object.identity()), wanted);

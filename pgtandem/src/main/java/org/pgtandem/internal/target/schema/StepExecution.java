@@ -89,13 +89,18 @@ public final class StepExecution {
     private final String kind;
     private final String text;
     private final StepScript script;
+    private final String[] ownSettings;
 
     StepExecution(PgConnection target, SchemaStep step, String script) {
         this(target, step.kind(), script);
     }
 
-    /** @param kind the kind of step that the script is to be run as, in pg_dump's words */
-    public StepExecution(PgConnection target, String kind, String script) {
+    /**
+     * @param kind the kind of step that the script is to be run as, in pg_dump's words
+     * @param ownSettings the settings that keep our session's values, in place of the source database's
+     */
+    public StepExecution(PgConnection target, String kind, String script, String... ownSettings) {
+        this.ownSettings = ownSettings;
         this.target = target;
         this.kind = kind;
         this.text = script;
@@ -146,7 +151,8 @@ public final class StepExecution {
                         .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
                         .findFirst()
                         .or(() -> author.get(0).filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)));
-        ExpressionSettings expressionSettings = settings.apply(role).forConstantsIn(text);
+        ExpressionSettings expressionSettings =
+                settings.apply(role).without(ownSettings).forConstantsIn(text);
         role.ifPresentOrElse(
                 actor -> runAs(actor, subjects, expressionSettings),
                 () -> target.execute(AS_DUMPED + expressionSettings.wrap(text)));

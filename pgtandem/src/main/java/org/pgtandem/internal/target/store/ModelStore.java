@@ -3,6 +3,7 @@ package org.pgtandem.internal.target.store;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -11,8 +12,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.schema.Kind;
@@ -24,23 +25,23 @@ import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Stores the source's schema as the target last followed it, for a subscription without event triggers. Only ids, names
+ * Stores the source's schema as the target last followed it, for a subscription without event triggers. Only ids, names, dependencies
  * and the properties' tokens are stored. So a model that is read from here has no definitions, which may hold secrets.
  *
  * <p>Each root is one row, with a line for itself and for each of its parts. A line has URL-encoded fields, separated by
- * spaces: the id, the parent's id, the kind, the schema and the name, and then a key and a token for each property.
+ * spaces: the id, the parent's id, the kind, the schema, the name and the dependencies, and then a key and a token for each property.
  */
 public final class ModelStore {
     /**
      * What is stored about a root, besides its objects.
      *
      * @param identity its type and name on the target, as in {@code table public.orders}
-     * @param version the version that the source's listing had for it; empty while the target has only a relaxed form
+     * @param version the version that the source's listing had for it; another while the target has only a relaxed form
      * @param complete false while a part of that version waits for tables to be copied
      */
     public record Entry(String identity, String version, boolean complete) {}
 
-    private static final int FIRST_PROPERTY_FIELD = 5;
+    private static final int FIRST_PROPERTY_FIELD = 6;
 
     private final PgConnection target;
     private final String id;
@@ -111,7 +112,11 @@ public final class ModelStore {
                                 Objects.toString(object.parent(), ""),
                                 object.kind().name(),
                                 object.schema(),
-                                object.name()),
+                                object.name(),
+                                object.dependencies().stream()
+                                        .sorted()
+                                        .map(ObjectId::toString)
+                                        .collect(joining(","))),
                         new TreeMap<>(object.properties())
                                 .entrySet().stream()
                                         .flatMap(each -> Stream.of(
@@ -135,6 +140,9 @@ public final class ModelStore {
                 fields.get(3),
                 fields.get(4),
                 properties,
-                Set.of());
+                Stream.of(fields.get(5).split(",", -1))
+                        .filter(Predicate.not(String::isEmpty))
+                        .map(ObjectId::parse)
+                        .collect(toSet()));
     }
 }

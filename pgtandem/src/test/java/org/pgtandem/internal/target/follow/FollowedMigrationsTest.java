@@ -46,6 +46,7 @@ class FollowedMigrationsTest {
                 "ALTER TABLE account RENAME title TO heading",
                 "ALTER TYPE tier ADD VALUE 'gold' BEFORE 'basic'; UPDATE account SET tier = 'gold' WHERE id = 2",
                 "ALTER TABLE account ALTER tier SET DEFAULT 'gold', ALTER mail TYPE varchar(99); UPDATE account SET mail = repeat('x', 90) WHERE id = 6",
+                "ALTER TYPE tier RENAME TO level",
                 "INSERT INTO scratch VALUES (1); DROP TABLE scratch",
                 "CREATE TABLE scratch (id serial PRIMARY KEY, owner int REFERENCES account); INSERT INTO scratch (owner) VALUES (1)",
                 "ALTER TABLE account ALTER mail SET NOT NULL",
@@ -66,23 +67,18 @@ class FollowedMigrationsTest {
                 CREATE TABLE moods (id int PRIMARY KEY, m mood); INSERT INTO moods VALUES (1, 'up');
                 CREATE TABLE points (id int PRIMARY KEY, p point2); INSERT INTO points VALUES (1, (1, 2));
                 """);
-        migrate(
-                asBacklog,
-                """
+        migrate(asBacklog, """
                 SELECT format('UPDATE t%s SET a = a + 1, b = b + 2 WHERE id = 1', n) FROM generate_series(1, 7) n \\gexec
-                """,
-                """
+                """, """
                 BEGIN; ALTER TABLE t1 DROP b; ALTER TABLE t1 ADD b int DEFAULT 7;
                 ALTER TABLE t2 RENAME a TO c; ALTER TABLE t2 RENAME b TO a; ALTER TABLE t2 RENAME c TO b;
                 ALTER TABLE t3 ALTER a TYPE int USING a * 100;
                 ALTER TABLE t4 ADD c int DEFAULT 1; ALTER TABLE t4 ALTER c SET DEFAULT 2; INSERT INTO t4 (id) VALUES (3);
                 ALTER TABLE t5 RENAME TO t; ALTER TABLE t6 RENAME TO t5; ALTER TABLE t RENAME TO t6; DELETE FROM t5 WHERE id = 2;
                 ALTER TABLE t7 ADD c int DEFAULT 3; UPDATE t7 SET c = 4 WHERE id = 1; ALTER TABLE t7 DROP c; ALTER TABLE t7 ADD c int; COMMIT
-                """,
-                """
+                """, """
                 ALTER TABLE strict ALTER v DROP NOT NULL; INSERT INTO strict VALUES (1, NULL); UPDATE strict SET v = 1; ALTER TABLE strict ALTER v SET NOT NULL
-                """,
-                """
+                """, """
                 INSERT INTO moods VALUES (2, 'up'); ALTER TYPE mood RENAME VALUE 'up' TO 'x'; ALTER TYPE mood RENAME VALUE 'down' TO 'up';
                 INSERT INTO moods VALUES (3, 'up'), (4, 'x');
                 INSERT INTO points VALUES (2, (3, 4)); ALTER TYPE point2 DROP ATTRIBUTE x, ADD ATTRIBUTE z int; INSERT INTO points VALUES (3, (5, 6))
@@ -111,6 +107,20 @@ class FollowedMigrationsTest {
                 "DROP TABLE rest; ALTER TABLE event RENAME kind TO sort");
         assertThat(pair.target.sql(IDLE_ROW.formatted("event"))).isEqualTo(before);
         pair.assertSameSchemaAfterDrop();
+    }
+
+    @Test
+    void aTimestampThatGetsATimeZoneKeepsItsInstant() {
+        pair.replicate("""
+                ALTER DATABASE %s SET timezone = 'Asia/Tokyo';
+                CREATE TABLE visit (id int PRIMARY KEY, began timestamp, ended timestamptz); INSERT INTO visit VALUES (0, '2020-01-01', '2020-01-02'), (1, NULL, NULL)
+                """.formatted(pair.source.name()));
+        String before = pair.target.sql(IDLE_ROW.formatted("visit"));
+        migrate(
+                true,
+                "INSERT INTO visit SELECT max(id) + 1, '2021-03-04 05:06', '2021-03-04 07:08' FROM visit",
+                "SET timezone = UTC; ALTER TABLE visit ALTER began TYPE timestamptz, ALTER ended TYPE timestamp");
+        assertThat(pair.target.sql(IDLE_ROW.formatted("visit"))).isEqualTo(before);
     }
 
     @Test

@@ -4,14 +4,14 @@ import static java.util.stream.Collectors.joining;
 
 import java.util.List;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.pgtandem.internal.schema.RandomDdl;
-import org.pgtandem.testing.Servers;
-import java.util.stream.Stream;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
+import org.pgtandem.testing.Servers;
 
 /** Random DDL and rows, followed from the catalog. {@code -Dfollow.seeds=N} tries more seeds, and {@code -Dfollow.first=N} others. */
 class RandomMigrationsTest {
@@ -34,7 +34,13 @@ class RandomMigrationsTest {
         try (OrdinaryOwner sides = new OrdinaryOwner(seed % 4 == 0 ? Servers.OLDEST_SOURCE : Servers.NEWEST_SOURCE)) {
             Pair pair = sides.pair;
             RandomDdl ddl = new RandomDdl(seed);
-            run(sides.admin.source, List.of("CREATE ROLE ann", "CREATE ROLE bob", "GRANT ann, bob TO ordinary", "GRANT ALL ON SCHEMA public TO ann, bob"));
+            run(
+                    sides.admin.source,
+                    List.of(
+                            "CREATE ROLE ann",
+                            "CREATE ROLE bob",
+                            "GRANT ann, bob TO ordinary",
+                            "GRANT ALL ON SCHEMA public TO ann, bob"));
             run(pair.source, ddl.creations(150));
             pair.start();
             pair.await();
@@ -43,7 +49,12 @@ class RandomMigrationsTest {
                 if (asBacklog) {
                     pair.stop();
                 }
-                run(pair.source, Stream.generate(() -> Stream.concat(ddl.changes(6).stream(), Stream.of(WRITES))).limit(10).flatMap(each -> each).toList());
+                run(
+                        pair.source,
+                        Stream.generate(() -> Stream.concat(ddl.changes(6).stream(), Stream.of(WRITES)))
+                                .limit(10)
+                                .flatMap(each -> each)
+                                .toList());
                 if (asBacklog) {
                     pair.start();
                 }
@@ -57,7 +68,8 @@ class RandomMigrationsTest {
     private static void run(Db db, List<String> statements) {
         db.sql("SET search_path = public, s1, s2;"
                 + statements.stream()
-                        .map(sql -> "DO $do$BEGIN EXECUTE $sql$" + sql + "$sql$; EXCEPTION WHEN OTHERS THEN NULL; END$do$;\n")
+                        .map(sql -> "DO $do$BEGIN EXECUTE $sql$" + sql
+                                + "$sql$; EXCEPTION WHEN OTHERS THEN NULL; END$do$;\n")
                         .collect(joining()));
     }
 }

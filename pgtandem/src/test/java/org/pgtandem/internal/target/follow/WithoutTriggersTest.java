@@ -1,18 +1,17 @@
 package org.pgtandem.internal.target.follow;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.pgtandem.testing.Conditions.eventually;
+
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.RunOptions;
-import org.pgtandem.testing.Db;
 import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.pgtandem.testing.Servers;
@@ -82,7 +81,8 @@ class WithoutTriggersTest {
     @Test
     void aChangeFollowsWithoutAWait() {
         pair.source.sql("CREATE INDEX by_both ON orders (id, note)");
-        eventually(() -> assertThat(pair.target.sql("SELECT to_regclass('by_both')")).isEqualTo("by_both"));
+        eventually(() ->
+                assertThat(pair.target.sql("SELECT to_regclass('by_both')")).isEqualTo("by_both"));
     }
 
     @Test
@@ -115,21 +115,102 @@ class WithoutTriggersTest {
     @Test
     void theTargetsOwnIndexAndColumnStay() {
         pair.target.sql("CREATE INDEX own ON orders (id, note); ALTER TABLE orders ADD seen bool DEFAULT true");
-        pair.source.sql("ALTER TABLE orders RENAME note TO remark; ALTER TABLE orders ADD n int; INSERT INTO orders VALUES (2, 'b', 3)");
+        pair.source.sql(
+                "ALTER TABLE orders RENAME note TO remark; ALTER TABLE orders ADD n int; INSERT INTO orders VALUES (2, 'b', 3)");
         pair.await();
         assertThat(pair.target.sql("SELECT id, remark, n, seen, to_regclass('own') FROM orders WHERE id = 2"))
                 .isEqualTo("2|b|3|t|own");
     }
 
-    @Test
-    void aRemovedTableStaysWhenTheSourceDropsIt() {
-        pair.source.sql("CREATE TABLE kept (id int PRIMARY KEY); INSERT INTO kept VALUES (1)");
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRemovedTableStaysWithItsSequencesAndViewsWhenTheSourceDropsIt(boolean asBacklog) {
+        pair.source.sql("""
+                CREATE TABLE kept (id serial PRIMARY KEY, n int GENERATED ALWAYS AS IDENTITY); INSERT INTO kept DEFAULT VALUES;
+                CREATE VIEW shown AS TABLE kept; CREATE VIEW outer_view AS TABLE shown
+                """);
         pair.await();
+        if (asBacklog) {
+            pair.stop();
+        }
         pair.subscription().remove(List.of("kept"));
+        pair.source.sql("DROP TABLE kept CASCADE");
+        if (asBacklog) {
+            pair.start();
+        }
         pair.await();
-        pair.source.sql("DROP TABLE kept");
+        assertThat(pair.target.sql("INSERT INTO kept DEFAULT VALUES; SELECT count(n) FROM outer_view"))
+                .isEqualTo("2");
+    }
+
+    @Test
+    void aRemovedPartitionBlocksTheDropOfItsParent() {
+        pair.source.sql("CREATE TABLE p2 PARTITION OF p DEFAULT");
         pair.await();
-        assertThat(pair.target.sql("TABLE kept")).isEqualTo("1");
+        pair.subscription().remove(List.of("p1"));
+        pair.await();
+        pair.source.sql("DROP TABLE p");
+        assertThat(pair.awaitBlocked().toString()).contains("p1");
+        assertThat(pair.target.sql("TABLE p1")).isEqualTo("1");
+    }
+
+    @Test
+    void aRenameOntoTheTargetsOwnTableCannotBeSkipped() {
+        pair.target.sql("CREATE TABLE archive (id int PRIMARY KEY, note text); INSERT INTO archive VALUES (7, 'own')");
+        pair.source.sql("ALTER TABLE orders RENAME TO archive; INSERT INTO archive VALUES (2, 'b')");
+        assertThat(pair.awaitBlocked().toString()).contains("archive").doesNotContain("skip");
+        pair.subscription().skip();
+        pair.awaitBlocked();
+        assertThat(pair.target.sql("TABLE archive; DROP TABLE archive")).isEqualTo("7|own");
+        eventually(pair::assertCatchesUp);
+    }
+
+    @Test
+    void withoutAStoredModelASwapOfNamesBlocksInsteadOfMixingRows() {
+        pair.source.sql(
+                "CREATE TABLE one (id int PRIMARY KEY); CREATE TABLE two (id int PRIMARY KEY); INSERT INTO one VALUES (1); INSERT INTO two VALUES (2)");
+        pair.await();
+        pair.stop();
+        pair.target.sql("DELETE FROM pgtandem.model");
+        String swap = "ALTER TABLE one RENAME TO t; ALTER TABLE two RENAME TO one; ALTER TABLE t RENAME TO two;";
+        pair.source.sql(swap + "INSERT INTO one VALUES (22)");
+        pair.start();
+        pair.awaitBlocked();
+        assertThat(pair.target.sql("TABLE one")).isEqualTo("1");
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "CREATE VIEW report AS SELECT 1 AS n | CREATE VIEW report AS SELECT 2 AS n | DROP VIEW report",
+                "ALTER TABLE orders ADD report text; UPDATE orders SET report = 'own' | ALTER TABLE orders ADD report text | ALTER TABLE orders DROP report"
+            })
+    void aNewObjectDoesNotTakeOverTheTargetsOwnOfThatName(String onTarget, String onSource, String remedy) {
+        pair.target.sql(onTarget);
+        pair.source.sql(onSource);
+        assertThat(pair.awaitBlocked().message()).contains("its own", "report");
+        pair.target.sql(remedy);
+        pair.assertCatchesUp();
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @Test
+    void aMigrationThatAUserHasRunOnTheTargetFirstIsNotRepeated() {
+        String migration =
+                "ALTER TABLE orders ADD paid bool DEFAULT true, ADD tags int[] DEFAULT '{1}', ADD n int; CREATE INDEX ON orders (n); CREATE VIEW paid AS SELECT paid FROM orders";
+        pair.target.sql(migration);
+        pair.source.sql(migration);
+        pair.assertCatchesUp();
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @Test
+    void aConflictStaysOneWhileItsTableChanges() {
+        pair.target.sql("INSERT INTO orders VALUES (2, 'own')");
+        pair.source.sql("INSERT INTO orders VALUES (2, 'b'); ALTER TABLE orders ALTER note SET NOT NULL");
+        assertThat(pair.awaitBlocked().toString()).contains("(id)=(2)");
+        assertThat(pair.target.sql("SELECT note FROM orders WHERE id = 2")).isEqualTo("own");
     }
 
     @Test

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
 
 import java.util.List;
-import java.util.Map;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.pgtandem.model.CheckReport;
@@ -277,23 +276,25 @@ class OtherUsersTest extends OwnClusters {
     void aReplayedCascadeDropsNoneOfTheirViewsKeysOrDefaults() {
         try (Sides sides = between("13", "18")) {
             sides.pair.replicate("""
-                    CREATE TABLE item (id int PRIMARY KEY, old int, older int); CREATE VIEW ours AS SELECT older FROM item; CREATE SEQUENCE counter
+                    CREATE TABLE item (id int PRIMARY KEY, old int, older int); CREATE VIEW ours AS SELECT older FROM item;
+                    CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'
                     """);
-            sides.target.sql("""
-                    CREATE VIEW report AS SELECT old FROM item; CREATE TABLE theirs (n int DEFAULT nextval('counter'), item int REFERENCES item)
-                    """);
+            sides.target.sql(
+                    "CREATE VIEW theirs_too AS SELECT old FROM item; CREATE TABLE theirs (n int DEFAULT one(), item int REFERENCES item)");
             sides.source.sql("ALTER TABLE item DROP older CASCADE");
             sides.pair.await();
-            Map.of("ALTER TABLE item DROP old CASCADE", "view public.report", "DROP SEQUENCE counter CASCADE", "table public.theirs", "ALTER TABLE item DROP CONSTRAINT item_pkey CASCADE", "table public.theirs")
-                    .entrySet().stream().sorted(Map.Entry.comparingByKey()).forEach(drop -> {
-                        String before = sides.target.dump("--exclude-schema=pgtandem");
-                        sides.source.sql(drop.getKey());
-                        assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains(drop.getValue());
-                        assertThat(sides.target.dump("--exclude-schema=pgtandem")).isEqualTo(before);
-                        sides.target.sql(drop.getKey());
-                        sides.pair.subscription().skip();
-                        sides.pair.await();
-                    });
+            for (String drop : List.of(
+                    "ALTER TABLE item DROP old CASCADE",
+                    "DROP FUNCTION one CASCADE",
+                    "ALTER TABLE item DROP CONSTRAINT item_pkey CASCADE")) {
+                String before = sides.target.dump("--exclude-schema=pgtandem");
+                sides.source.sql(drop);
+                assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains("public.theirs");
+                assertThat(sides.target.dump("--exclude-schema=pgtandem")).isEqualTo(before);
+                sides.target.sql(drop);
+                sides.pair.subscription().skip();
+                sides.pair.await();
+            }
         }
     }
 
