@@ -32,6 +32,10 @@ final class Alterations {
         return new Of(old, now).statements();
     }
 
+    private static boolean isEnum(SchemaModel model, ObjectId id) {
+        return model.find(id).filter(type -> type.kind() == Kind.ENUM).isPresent();
+    }
+
     /** The statements for one object. */
     private final class Of {
         private final SchemaObject old;
@@ -47,8 +51,7 @@ final class Alterations {
 
         List<SchemaStatement> statements() {
             // A role that becomes the owner must not lose an owner's privileges, so revoking comes first. The owner
-            // comes
-            // next, because the statements that follow can run code as the owner.
+            // comes next, because the statements that follow can run code as the owner.
             Privileges.revocations(old, now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
             if (changed(Property.OWNER) && now.has(Property.OWNER) && !hasItsTablesOwner()) {
                 add(
@@ -58,6 +61,7 @@ final class Alterations {
             alterDefinition();
             alterOptions();
             Privileges.grants(withoutGrantsRevokedOnTheTable(), now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
+            Privileges.ofOwner(old, now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
             if (changed(Property.COMMENT)) {
                 add(
                         Effect.ANNOTATES,
@@ -142,8 +146,8 @@ final class Alterations {
 
         private void alterColumn() {
             String column = " " + root.sqlName() + " ALTER " + now.sqlName();
-            boolean followsParent =
-                    now.has(Property.INHERITED) && old.has(Property.INHERITED) && change.keepsAParent(root);
+            boolean followsParent = old.has(Property.INHERITED) && change.keepsAParent(root)
+ && (model.originsOf(now).isEmpty() ? now.has(Property.INHERITED) : change.lastingOriginsOf(now).stream().anyMatch(origin -> !change.isAdded(origin.id())));
             if (root.kind() == Kind.COMPOSITE && change.isRetyped(now.id())) {
                 add(
                         Effect.EVALUATES,
@@ -153,9 +157,7 @@ final class Alterations {
             if (root.kind() != Kind.TABLE && root.kind() != Kind.MATERIALIZED_VIEW) {
                 return;
             }
-            if (old.has(Property.GENERATED) && !now.has(Property.GENERATED) && !followsParent) {
-                add(Effect.DEFINES, "ALTER TABLE" + column + " DROP EXPRESSION");
-            }
+            
             boolean retyped = !change.isAdded(now.id()) && change.isRetyped(now.id());
             if (retyped && !followsParent) {
                 add(Effect.EVALUATES, "ALTER TABLE" + column + " TYPE " + Creations.typeOf(now) + conversion());
@@ -178,7 +180,7 @@ final class Alterations {
                         Effect.DEFINES,
                         only + " SET STORAGE "
                                 + now.find(Property.STORAGE)
-                                        .orElse(now.text(Property.TYPE).startsWith("numeric") ? "MAIN" : "EXTENDED"));
+                                        .orElse(old.text(Property.TYPE_STORAGE)));
             }
             if (retyped ? now.has(Property.COMPRESSION) : changed(Property.COMPRESSION)) {
                 add(
@@ -199,9 +201,10 @@ final class Alterations {
             if (emptyTables.contains(root.id())) {
                 return " USING NULL";
             }
-            boolean typeIsReplaced = old.dependencies().stream().anyMatch(change::isRemoved);
-            return " USING " + now.sqlName() + (typeIsReplaced ? "::pg_catalog.text" : "") + "::"
-                    + now.text(Property.TYPE);
+            // No cast leads to or from an enum, or between a type and its replacement, except through text.
+            boolean throughText = old.dependencies().stream().anyMatch(id -> change.isRemoved(id) || isEnum(change.before(), id))
+                    || now.dependencies().stream().anyMatch(id -> isEnum(model, id));
+            return " USING " + now.sqlName() + (throughText ? "::pg_catalog.text" : "") + "::" + now.text(Property.TYPE);
         }
 
         /** A parent's statement also reaches its children, so a child's own state is set again after it. */

@@ -35,18 +35,10 @@ final class Creations {
                 Stream.concat(Stream.of(model.parentOf(object)), model.parentTablesOf(model.parentOf(object)).stream())
                         .flatMap(table -> model.partsOf(table.id()).stream())
                         .filter(part -> part.kind() == Kind.COLUMN
-                                || (object.has(Property.DEFINITION) && (part.kind() == Kind.INDEX || part.isCheck())));
+                                || (part.isCheck() && !isCreatedWithItsTable(object))
+ || (object.has(Property.DEFINITION) && part.kind() == Kind.INDEX));
             case INDEX_ATTACHMENT, TRIGGER -> model.partsOf(model.rootOf(object).id(), Kind.INHERITANCE).stream();
-            case COLUMN ->
-                Stream.concat(
-                        model.originsOf(object).stream(),
-                        // New columns are added in their order, even if a later one is needed first.
-                        change.isAdded(object.id())
-                                        && !change.isAdded(
-                                                model.parentOf(object).id())
-                                ? model.partsOf(model.parentOf(object).id(), Kind.COLUMN).stream()
-                                        .takeWhile(column -> !column.id().equals(object.id()))
-                                : Stream.empty());
+            case COLUMN -> prerequisitesOfColumn(object);
             default -> model.originsOf(object).stream();
         };
         Stream<ObjectId> inline = change.isAdded(object.id())
@@ -62,6 +54,42 @@ final class Creations {
                 .filter(id -> model.find(id)
                         .filter(other -> object.id().equals(other.parent()))
                         .isEmpty());
+    }
+
+    private Stream<SchemaObject> prerequisitesOfColumn(SchemaObject column) {
+        Stream<SchemaObject> origins = model.originsOf(column).stream().filter(origin -> !mergesInto(origin, column));
+        if (!isAddedToKeptTable(column)) {
+            return origins;
+        }
+        // New columns are added in their order, even if a later one is needed first. That includes the order in each
+        // child table, which gets the column at the same moment.
+        return Stream.concat(origins, columnsAddedBefore(column));
+    }
+
+    private Stream<SchemaObject> columnsAddedBefore(SchemaObject column) {
+        return Stream.concat(
+                model.partsOf(model.parentOf(column).id(), Kind.COLUMN).stream()
+                        .takeWhile(other -> !other.id().equals(column.id())),
+                model.heirsOf(column).stream()
+                        .filter(heir -> change.lastingOriginsOf(heir).contains(column))
+                        .flatMap(heir -> mergesInto(column, heir)
+                                ? Stream.of(heir)
+                                : columnsAddedBefore(heir).filter(other -> !other.has(Property.INHERITED))));
+    }
+
+    /** Whether a parent's new column finds that a child table has the column already, which must then be ready. */
+    private boolean mergesInto(SchemaObject origin, SchemaObject heir) {
+        return isAddedToKeptTable(origin)
+                && (heir.has(Property.LOCAL) || !change.isAdded(heir.id()))
+                && change.lastingOriginsOf(heir).contains(origin);
+    }
+
+    private boolean isAddedToKeptTable(SchemaObject column) {
+        return change.isAdded(column.id()) && !change.isAdded(model.parentOf(column).id());
+    }
+
+    private boolean isCreatedWithItsTable(SchemaObject link) {
+        return isInherits(link) && change.isAdded(model.parentOf(link).id());
     }
 
     List<SchemaStatement> create(SchemaObject object) {
@@ -243,7 +271,7 @@ final class Creations {
     }
 
     private String addColumn(SchemaObject column, SchemaObject relation) {
-        if (change.isAdded(relation.id()) || isInherited(column)) {
+        if (change.isAdded(relation.id()) || (isInherited(column) && !column.has(Property.LOCAL))) {
             return "";
         }
         String missing = column.has(Property.GENERATED) ? "" : missingValueOf(column);
@@ -282,7 +310,7 @@ final class Creations {
     private String addConstraint(SchemaObject constraint, SchemaObject root) {
         if (constraint.isForeignKey()
                 ? constraint.has(Property.INHERITED)
-                : constraint.isCheck() && isInherited(constraint)) {
+                : constraint.isCheck() && isInherited(constraint) && !constraint.has(Property.LOCAL)) {
             return "";
         }
         return "ALTER " + root.kind().keyword + (constraint.isKey() ? " ONLY " : " ") + root.sqlName()

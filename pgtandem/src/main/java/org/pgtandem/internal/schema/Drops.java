@@ -1,10 +1,11 @@
 package org.pgtandem.internal.schema;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
+import java.util.Set;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -19,10 +20,20 @@ final class Drops {
     private final ModelChange change;
     private final SchemaModel model;
 
+    /** The tables to which a foreign key that stays refers. */
+    private final Set<ObjectId> referenced;
+
     /** @param model the first model, with the names that its objects have when the statements run */
     Drops(ModelChange change, SchemaModel model) {
         this.change = change;
         this.model = model;
+        this.referenced = model.all().stream()
+                .filter(key -> key.isForeignKey() && !change.isRemoved(key.id()))
+                .flatMap(key -> key.dependencies().stream())
+                .flatMap(id -> model.find(id).stream())
+                .filter(used -> used.kind() == Kind.INDEX)
+                .map(index -> model.parentOf(index).id())
+                .collect(toSet());
     }
 
     /** Returns the statements that come before all others. */
@@ -31,7 +42,18 @@ final class Drops {
         model.all().stream()
                 .filter(view -> change.isEmptiedView(view.id()))
                 .forEach(view -> statements.add(empty(view)));
-        statements.addAll(drop(id -> change.isRemoved(id) && !change.isRemovedLast(id)));
+        Predicate<ObjectId> early = id -> !change.isPresentUntilLast(id);
+        // A foreign key holds on to each partition of the table that it refers to, so it goes before any is detached.
+        model.all().stream()
+                .filter(key -> early.test(key.id()) && isDroppedFirst(key))
+                .forEach(key -> statements.addAll(statementsFor(key)));
+        model.all().stream()
+                .filter(link -> early.test(link.id()) && link.kind() == Kind.INHERITANCE && !goesWithItsRoot(link))
+                .forEach(link -> statements.addAll(statementsFor(link)));
+        model.all().stream()
+                .filter(column -> change.losesExpression(column) && change.originsInPlaceOf(column).stream().noneMatch(origin -> origin.has(Property.GENERATED)))
+                .forEach(column -> statements.add(dropExpression(column)));
+        statements.addAll(drop(early));
         return statements;
     }
 
@@ -80,57 +102,120 @@ final class Drops {
         List<SchemaObject> dropped = new ArrayList<>(
                 model.all().stream().filter(object -> which.test(object.id())).toList());
         Collections.reverse(dropped);
-        // A partition is detached first, so that it keeps the indexes and constraints that its parent loses.
-        dropped.sort(Comparator.comparing(object -> object.kind() != Kind.INHERITANCE));
         Map<ObjectId, List<ObjectId>> goBefore = new HashMap<>();
         for (SchemaObject object : dropped) {
-            // A part that goes with its root holds on to what it uses until then.
-            ObjectId dropsIt = goesWithItsRoot(object) ? model.rootOf(object).id() : object.id();
+            if (isAlreadyDropped(object)) {
+                continue;
+            }
+            ObjectId dropsIt = dropperOf(object);
             object.requirements()
-                    .forEach(id -> goBefore.computeIfAbsent(id, unused -> new ArrayList<>())
+                    .flatMap(id -> model.find(id).stream())
+                    .forEach(used -> goBefore.computeIfAbsent(dropperOf(used), unused -> new ArrayList<>())
                             .add(dropsIt));
             // A child table can lose a column or a constraint only once it no longer inherits it.
-            if (!goesWithItsRoot(object)) {
-                model.originsOf(object)
+            if (dropsIt.equals(object.id())) {
+                change.originsInPlaceOf(change.before().get(object.id()))
                         .forEach(origin -> goBefore.computeIfAbsent(object.id(), unused -> new ArrayList<>())
                                 .add(origin.id()));
             }
         }
-        List<SchemaStatement> statements = new ArrayList<>();
-        for (SchemaObject object :
-                DependencyOrder.sort(dropped, model, each -> goBefore.getOrDefault(each.id(), List.of()).stream())) {
-            if (which.test(object.id()) && !goesWithItsRoot(object) && !goesWithItsOrigin(object)) {
-                statementFor(object, model)
-                        .filter(sql -> !sql.isEmpty())
-                        .ifPresent(sql -> statements.add(SchemaStatement.of(model, object, Effect.DEFINES, sql)));
-            }
+        return DependencyOrder.sort(dropped, model, each -> goBefore.getOrDefault(each.id(), List.of()).stream())
+                .stream()
+                .filter(object -> which.test(object.id()) && dropperOf(object).equals(object.id()) && !isAlreadyDropped(object))
+                .flatMap(object -> statementsFor(object).stream())
+                .toList();
+    }
+
+    private List<SchemaStatement> statementsFor(SchemaObject object) {
+        return statementFor(object, model)
+                .filter(sql -> !sql.isEmpty())
+                .map(sql -> SchemaStatement.of(model, object, Effect.DEFINES, sql))
+                .stream()
+                .toList();
+    }
+
+    private boolean isDroppedFirst(SchemaObject object) {
+        return object.isForeignKey() && !object.has(Property.INHERITED) && !goesWithItsRoot(object);
+    }
+
+    /** Whether an object is gone once the foreign keys are dropped and the partitions are detached. */
+    private boolean isAlreadyDropped(SchemaObject object) {
+        if (object.isForeignKey()) {
+            return isDroppedFirst(object) || partitionOriginOf(object).filter(this::isAlreadyDropped).isPresent();
         }
-        return statements;
+        boolean isOfAttachment = object.kind() == Kind.INHERITANCE
+                || object.kind() == Kind.INDEX_ATTACHMENT
+                || (object.kind() == Kind.TRIGGER && object.has(Property.INHERITED));
+        return isOfAttachment && !staysAttached(model.rootOf(object), object);
+    }
+
+    /** Whether a table still has its parent after the partitions are detached; for a link, that parent. */
+    private boolean staysAttached(SchemaObject table, SchemaObject part) {
+        return model.partsOf(table.id(), Kind.INHERITANCE).stream()
+                .filter(link -> part.kind() != Kind.INHERITANCE || link.id().equals(part.id()))
+                .anyMatch(link -> !change.isRemoved(link.id()) || goesWithItsRoot(link));
+    }
+
+    /** Returns the object whose statement drops this one, which holds on to what it uses until then. */
+    private ObjectId dropperOf(SchemaObject object) {
+        if (!change.isRemoved(object.id())) {
+            return object.id();
+        }
+        if (goesWithItsRoot(object)) {
+            return model.rootOf(object).id();
+        }
+        return partitionOriginOf(object)
+                .filter(unused -> staysAttached(model.rootOf(object), object))
+                .map(this::dropperOf)
+                .orElse(object.id());
+    }
+
+    /** Returns the part of a partitioned table that is dropped, and takes this part of a partition along. */
+    private Optional<SchemaObject> partitionOriginOf(SchemaObject part) {
+        if (!part.has(Property.INHERITED)) {
+            return Optional.empty();
+        }
+        List<SchemaObject> tables = model.parentTablesOf(model.parentOf(part));
+        return Stream.concat(model.originsOf(part).stream(), part.dependencies().stream().flatMap(id -> model.find(id).stream()))
+                .filter(origin -> origin.kind() == part.kind() && change.isRemoved(origin.id()))
+                .filter(origin -> tables.contains(model.parentOf(origin)) && model.parentOf(origin).has(Property.PARTITION_KEY))
+                .findFirst();
     }
 
     /**
-     * Whether a part needs no statement because its root is dropped. One that uses another root is dropped by itself, as
-     * two tables can refer to each other. So is an ownership, or the table would take the sequence along.
+     * Whether a part needs no statement because its root is dropped in the same step. One that uses another root is
+     * dropped by itself, as two tables can refer to each other. So is an ownership, or the table would take the sequence
+     * along.
      */
     private boolean goesWithItsRoot(SchemaObject part) {
         SchemaObject root = model.rootOf(part);
-        if (part.parent() == null || !change.isRemoved(root.id())) {
+        if (part.parent() == null
+                || !change.isRemoved(root.id())
+                || change.isRemovedLast(root.id()) != change.isRemovedLast(part.id())) {
             return false;
+        }
+        if (part.kind() == Kind.INHERITANCE) {
+            return !part.has(Property.DEFINITION) || !isReferenced(root);
         }
         Stream<SchemaObject> used = part.dependencies().stream().flatMap(id -> model.find(id).stream());
         return !part.kind().isRebuildable()
-                || part.kind() == Kind.INHERITANCE
+                || part.kind() == Kind.INDEX_ATTACHMENT
                 || part.has(Property.INHERITED)
                 || used.allMatch(other -> model.rootOf(other).id().equals(root.id()));
     }
 
-    /** Whether a part of a partition is dropped along with the parent's. */
-    private boolean goesWithItsOrigin(SchemaObject part) {
-        return part.has(Property.INHERITED)
-                && change.keepsAParent(model.parentOf(part))
-                && model.partsOf(model.parentOf(part).id(), Kind.INHERITANCE)
-                        .get(0)
-                        .has(Property.DEFINITION);
+    /** Whether a foreign key that stays refers to a table above a partition, which must then be detached to be dropped. */
+    private boolean isReferenced(SchemaObject partition) {
+        return model.parentTablesOf(partition).stream()
+                .anyMatch(parent -> referenced.contains(parent.id()) || isReferenced(parent));
+    }
+
+    private SchemaStatement dropExpression(SchemaObject column) {
+        return SchemaStatement.of(
+                model,
+                column,
+                Effect.DEFINES,
+                "ALTER TABLE " + model.parentOf(column).sqlName() + " ALTER " + column.sqlName() + " DROP EXPRESSION");
     }
 
     private SchemaStatement empty(SchemaObject view) {

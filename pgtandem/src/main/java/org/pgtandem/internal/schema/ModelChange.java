@@ -1,5 +1,6 @@
 package org.pgtandem.internal.schema;
 
+import java.util.List;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -55,6 +56,36 @@ final class ModelChange {
         return removedLast.contains(id);
     }
 
+    /** Whether an object of the first model outlasts the first drops. */
+    boolean isPresentUntilLast(ObjectId id) {
+        return !removed.contains(id) || removedLast.contains(id);
+    }
+
+    /** Whether a column is kept but is no longer generated. */
+    boolean losesExpression(SchemaObject old) {
+        return old.has(Property.GENERATED) && !removed.contains(old.id()) && !after.get(old.id()).has(Property.GENERATED);
+    }
+
+    /** Returns the origins of a part of the first model, in those parents that its table keeps. */
+    List<SchemaObject> originsInPlaceOf(SchemaObject old) {
+        return originsThroughKeptLinks(old, before);
+    }
+
+    /** Returns the origins of a part of the second model, in those parents that its table has had all along. */
+    List<SchemaObject> lastingOriginsOf(SchemaObject now) {
+        return originsThroughKeptLinks(now, after);
+    }
+
+    private List<SchemaObject> originsThroughKeptLinks(SchemaObject part, SchemaModel model) {
+        if (!part.has(Property.INHERITED)) {
+            return List.of();
+        }
+        return model.partsOf(model.parentOf(part).id(), Kind.INHERITANCE).stream()
+                .filter(link -> !isAdded(link.id()))
+                .flatMap(link -> Links.originThrough(link, part, model).stream())
+                .toList();
+    }
+
     /** Whether an object of the second model is new or rebuilt. */
     boolean isAdded(ObjectId id) {
         return !before.contains(id) || removed.contains(id);
@@ -98,6 +129,9 @@ final class ModelChange {
                                     ? old.id()
                                     : before.parentOf(old).id());
         }
+        if (old.kind() == Kind.INHERITANCE && Links.wasBroken(old, before, after)) {
+            removed.add(old.id());
+        }
         boolean isReplaceable = old.kind() == Kind.VIEW || old.kind() == Kind.ROUTINE || old.kind() == Kind.DEFAULT;
         if (old.kind().isRebuildable()
                 && !isReplaceable
@@ -113,12 +147,18 @@ final class ModelChange {
                         .anyMatch(id -> removed.contains(id) || (retyped.contains(id) && preventsRetyping(old)));
         if (isInTheWay && old.kind() == Kind.VIEW && !recreated.contains(old.id()) && !columnTypeIsRemoved(old)) {
             emptiedViews.add(old.id());
-        } else if (isInTheWay
-                || (parent != null
+        } else if (isInTheWay || endsWithDetaching(old) || (parent != null
                         && (removed.contains(parent) || (old.kind() == Kind.DEFAULT && retyped.contains(parent))))) {
             emptiedViews.remove(old.id());
             removed.add(old.id());
         }
+    }
+
+    /** Whether it is a part that the server removes from a partition that is detached. */
+    private boolean endsWithDetaching(SchemaObject old) {
+        return (old.kind() == Kind.INDEX_ATTACHMENT || (old.kind() == Kind.TRIGGER && old.has(Property.INHERITED)))
+                && before.partsOf(before.rootOf(old).id(), Kind.INHERITANCE).stream()
+                        .anyMatch(link -> removed.contains(link.id()));
     }
 
     private boolean columnTypeIsRemoved(SchemaObject view) {
@@ -130,6 +170,8 @@ final class ModelChange {
     private void postponeDropsUnder(SchemaObject user) {
         // A kept object can need a schema that is dropped, but never needs to be dropped itself for that.
         user.requirements()
+                // An expression is dropped before the columns that it reads.
+                .filter(id -> !losesExpression(user) || id.number() == 0)
                 .filter(id -> removed.contains(id) && !after.contains(id) && removedLast.add(id))
                 .toList()
                 .forEach(id -> before.withParts(id).toList().forEach(each -> {

@@ -41,6 +41,17 @@ final class Privileges {
                 .toList();
     }
 
+    /** Returns the statements that take privileges from the owner or give them back. They pass to a new owner as they are. */
+    static List<String> ofOwner(SchemaObject old, SchemaObject now, SchemaModel model) {
+        String owner = Sql.identifier(now.text(Property.OWNER));
+        return old.changedKeys(now).stream()
+                .filter(key -> key.startsWith(Property.WITHHELD) && now.has(Property.OWNER))
+                .map(key -> now.has(key)
+                        ? "REVOKE " + what(key, now, model) + " FROM " + owner
+                        : "GRANT " + what(key, now, model) + " TO " + owner)
+                .toList();
+    }
+
     /** Returns the script that takes default privileges back to those that are built in. */
     static String reset(SchemaObject defaults, SchemaModel model) {
         SchemaObject plain = defaults.without(key -> key.startsWith(Property.GRANT));

@@ -48,12 +48,19 @@ public record Property(String text, String token) {
     /** The prefix of a privilege's key, which continues with the privilege, a space, and the role or nothing for PUBLIC. */
     public static final String GRANT = "grant ";
 
+    /** The prefix of the key of a privilege that a relation's owner lacks, which continues with the privilege. */
+    static final String WITHHELD = "withheld ";
+
     /** The prefix of a storage parameter's key. */
     static final String OPTION = "option ";
 
     static final String COLLATION = "collation";
     static final String STATISTICS = "statistics";
     static final String STORAGE = "storage";
+    
+    /** The storage of a column's type, if the column has another {@link #STORAGE}. */
+    static final String TYPE_STORAGE = "type storage";
+
     static final String ACCESS_METHOD = "access method";
     static final String ROW_SECURITY = "row security";
     static final String FORCED_ROW_SECURITY = "forced row security";
@@ -102,6 +109,6 @@ public record Property(String text, String token) {
 
     /** Whether a key is that of an owner, a comment or a privilege. */
     public static boolean isAnnotation(String key) {
-        return key.equals(OWNER) || key.equals(COMMENT) || key.startsWith(GRANT);
+        return key.equals(OWNER) || key.equals(COMMENT) || key.startsWith(GRANT) || key.startsWith(WITHHELD);
     }
 }

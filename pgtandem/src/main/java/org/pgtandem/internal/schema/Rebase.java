@@ -17,6 +17,9 @@ import org.pgtandem.internal.pg.catalog.Keywords;
  * a column that a user has widened stays wide. A change that a user has already made there is not made again.
  */
 public final class Rebase {
+    /** The token of a value that the source has never had. */
+    private static final String TARGETS_TOKEN = "of the target";
+
     private final SchemaModel base;
     private final SchemaModel source;
     private final SchemaModel target;
@@ -88,9 +91,12 @@ public final class Rebase {
             return object;
         }
         Optional<SchemaObject> old = base.find(object.id());
-        SchemaObject now = source.find(object.id()).or(() -> old).orElseThrow();
-        // A text that names a dropped object looks the same as one that names its replacement.
-        boolean namesDropped = object.dependencies().stream().anyMatch(id -> base.contains(id) && !source.contains(id));
+        SchemaObject now = source.find(object.id()).orElse(null);
+        if (now == null) {
+            return withEarlierTokens(object, old.orElseThrow());
+        }
+        // A text that names a dropped or renamed object looks the same as one that names its successor.
+        boolean isAmbiguous = object.dependencies().stream().anyMatch(this::hasLostItsName);
         Map<String, Property> properties = new HashMap<>();
         for (String key : Stream.concat(object.properties().keySet().stream(), now.properties().keySet().stream())
                 .distinct()
@@ -99,14 +105,29 @@ public final class Rebase {
             boolean isDone =
                     old.filter(earlier -> !earlier.differsFrom(now, key)).isPresent()
                             || (haveSameTexts(object, now, key)
-                                    && !(namesDropped && !now.token(key).equals(now.find(key))));
+                                    && !(isAmbiguous && !now.token(key).equals(now.find(key))));
             Optional<String> token = isDone
                     ? now.token(key)
                     : text.map(
-                            unused -> old.flatMap(earlier -> earlier.token(key)).orElse("of the target"));
+                            unused -> old.flatMap(earlier -> earlier.token(key)).orElse(TARGETS_TOKEN));
             token.ifPresent(value -> properties.put(key, new Property(text.orElse(now.text(key)), value)));
         }
+        // These say how the target's parts hang together, and no statement sets them.
+        return object.withProperties(properties).withThoseOf(object, Property.INHERITED, Property.LOCAL);
+    }
+
+    private static SchemaObject withEarlierTokens(SchemaObject object, SchemaObject old) {
+        Map<String, Property> properties = new HashMap<>();
+        object.properties().forEach((key, value) -> properties.put(key, new Property(value.text(), old.token(key).orElse(TARGETS_TOKEN))));
         return object.withProperties(properties);
+    }
+
+    private boolean hasLostItsName(ObjectId id) {
+        return base.find(id)
+                .filter(old -> source.find(id)
+                        .filter(now -> now.name().equals(old.name()) && now.schema().equals(old.schema()))
+                        .isEmpty() || (old.parent() != null && hasLostItsName(old.parent())))
+                .isPresent();
     }
 
     private static boolean haveSameTexts(SchemaObject one, SchemaObject other, String... keys) {

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.schema;
 
+import java.util.stream.Stream;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -30,8 +31,7 @@ final class Recreations {
                     boolean isDefinedByText = old.kind().isRebuildable()
                             && old.kind() != Kind.INHERITANCE
                             && old.has(Property.DEFINITION);
-                    if (same != null
-                            && (isDefinedByText
+                    if (same != null && namesTheSameObjects(old, same, before, after) && (isDefinedByText
                                     || parent.filter(ids::containsKey).isPresent())) {
                         ids.put(old.id(), same.id());
                     }
@@ -49,6 +49,15 @@ final class Recreations {
                             ? result.withThoseOf(after.get(result.id()), Property.DEFINITION)
                             : result;
                 });
+    }
+
+    /** Whether equal definitions mean the same, which they need not if a name has passed from one object to another. */
+    private static boolean namesTheSameObjects(SchemaObject old, SchemaObject now, SchemaModel before, SchemaModel after) {
+        return Stream.concat(old.dependencies().stream(), now.dependencies().stream())
+                .filter(id -> before.contains(id) && after.contains(id))
+                .allMatch(id -> old.dependencies().contains(id)
+                        && now.dependencies().contains(id)
+                        && before.get(id).name().equals(after.get(id).name()));
     }
 
     private static List<Object> keyOf(SchemaObject object, Optional<ObjectId> parent) {

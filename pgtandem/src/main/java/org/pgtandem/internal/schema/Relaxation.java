@@ -1,6 +1,6 @@
 package org.pgtandem.internal.schema;
 
-import static java.util.stream.Collectors.toSet;
+
 
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -12,8 +12,8 @@ import java.util.Set;
  * Makes a schema between two others, which takes the rows of both. A catalog that is read from outside the stream is
  * ahead of it, so the target needs such a schema until the stream has caught up.
  *
- * <p>It has the second schema's names, labels, new columns and column types. It lacks the keys and NOT NULL constraints
- * that either schema lacks. In all else it is the first schema: no table or column is dropped, and no index is built. A
+ * <p>It has the second schema's names, labels, new columns and column types. It lacks the constraints, unique
+ * indexes and links to parent tables that either schema lacks. In all else it is the first schema: no table or column is dropped, and no index is built. A
  * new column has its missing value as its default, for the rows that the source inserted before it had the column.
  */
 public final class Relaxation {
@@ -59,41 +59,64 @@ public final class Relaxation {
             }
         }
         replaceWhatIsRebuilt(given);
-        return withFreeNames(new SchemaModel(result.values()));
+        return Leftovers.rename(new SchemaModel(result.values()), before, after);
     }
 
     private void keep(SchemaObject old) {
         SchemaObject now = after.find(old.id()).orElse(null);
-        boolean isColumn = old.kind() == Kind.COLUMN && before.parentOf(old).kind() == Kind.TABLE;
         if (now == null) {
-            // A dropped column gets no more values. A dropped table keeps its key, which finds its rows.
-            boolean tableStays =
-                    old.parent() != null && after.contains(before.rootOf(old).id());
-            boolean isDefaultOfDropped = old.kind() == Kind.DEFAULT
-                    && !after.contains(before.parentOf(old).id());
-            boolean isIdentity = old.has(Property.IDENTITY);
-            if (!isIdentity && !(tableStays && (old.isKey() || isDefaultOfDropped))) {
-                result.put(old.id(), isColumn && tableStays ? old.withoutNotNull() : old);
-            }
+            keepDropped(old);
             return;
         }
         SchemaObject kept = old.renamed(now.schema(), now.name()).withThoseOf(now, Property.ARGUMENTS);
-        if (isColumn) {
+        if (isTableColumn(old)) {
             kept = now.has(Property.NOT_NULL) ? kept : kept.withoutNotNull();
             kept = now.has(Property.GENERATED) ? kept : kept.withThoseOf(now, Property.GENERATED, Property.DEFINITION);
             if (old.differsFrom(now, Property.TYPE, Property.COLLATION) && addRequirementsOf(now)) {
                 kept = kept.withThoseOf(now, Property.TYPE, Property.COLLATION).withDependencies(now.dependencies());
             }
         }
-        if (!old.isKey() || !old.differsFrom(now, Property.DEFINITION)) {
+        boolean isOutdated = (restrictsRows(old) || old.kind() == Kind.SEQUENCE_OWNERSHIP)
+                && (old.differsFrom(now, Property.DEFINITION)
+                        || (old.kind() == Kind.INHERITANCE && Links.wasBroken(old, before, after)));
+        if (!isOutdated) {
             result.put(old.id(), kept);
         }
-        after.all().stream()
-                .filter(schema -> schema.kind() == Kind.SCHEMA
-                        && schema.name().equals(now.schema())
-                        && !before.contains(schema.id()))
-                .limit(old.schema().equals(now.schema()) ? 0 : 1)
+        // An object that has moved to a new schema needs it now.
+        now.dependencies().stream()
+                .flatMap(id -> after.find(id).stream())
+                .filter(schema -> schema.kind() == Kind.SCHEMA && !before.contains(schema.id()))
+                .filter(schema -> schema.name().equals(Place.of(now).schema()))
                 .forEach(schema -> result.put(schema.id(), schema));
+    }
+
+    private void keepDropped(SchemaObject old) {
+        boolean rootStays = old.parent() != null && after.contains(before.rootOf(old).id());
+        boolean goesNow = switch (old.kind()) {
+            // The parent's columns may change, and the sequence may be parted from its table.
+            case INHERITANCE, SEQUENCE_OWNERSHIP -> old.requirements().anyMatch(this::hasLastingRoot);
+            // A dropped column gets no more values.
+            case DEFAULT -> rootStays && !after.contains(before.parentOf(old).id());
+            // A dropped table keeps its key, which finds its rows.
+            default -> old.has(Property.IDENTITY) || old.isForeignKey() || (rootStays && restrictsRows(old));
+        };
+        if (!goesNow) {
+            result.put(old.id(), isTableColumn(old) && rootStays
+                    ? old.withoutNotNull().without(key -> key.equals(Property.GENERATED) || key.equals(Property.DEFINITION))
+                    : old);
+        }
+    }
+
+    private boolean hasLastingRoot(ObjectId id) {
+        return before.find(id).filter(old -> after.contains(before.rootOf(old).id())).isPresent();
+    }
+
+    private boolean isTableColumn(SchemaObject old) {
+        return old.kind() == Kind.COLUMN && before.parentOf(old).kind() == Kind.TABLE;
+    }
+
+    private static boolean restrictsRows(SchemaObject object) {
+        return object.isKey() || object.kind() == Kind.CONSTRAINT || object.kind() == Kind.INHERITANCE;
     }
 
     private void addColumn(SchemaObject column) {
@@ -176,28 +199,5 @@ public final class Relaxation {
                 }
             }
         }
-    }
-
-    /** Gives a temporary name to each object that is to be dropped and whose name another has taken. */
-    private SchemaModel withFreeNames(SchemaModel model) {
-        Set<List<Object>> wanted = model.all().stream()
-                .filter(object -> after.contains(object.id()))
-                .map(Renames::claimOf)
-                .collect(toSet());
-        SchemaModel named = model.map(object -> !after.contains(object.id())
-                        && before.contains(object.id())
-                        && !object.name().isEmpty()
-                        && object.kind() != Kind.INHERITANCE
-                        && wanted.contains(Renames.claimOf(object))
-                ? object.withTemporaryName()
-                : object);
-        Map<String, String> schemas = new HashMap<>();
-        before.all().stream()
-                .filter(object -> object.kind() == Kind.SCHEMA)
-                .forEach(schema ->
-                        schemas.put(schema.name(), named.get(schema.id()).name()));
-        return named.map(object -> after.contains(object.id()) && !object.id().isTargetOnly()
-                ? object
-                : object.renamed(schemas.getOrDefault(object.schema(), object.schema()), object.name()));
     }
 }

@@ -1,66 +1,42 @@
 package org.pgtandem.internal.schema;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.schema.SchemaStatement.Effect;
 
 /**
- * Writes the statements that rename objects and move them between schemas, and creates the new schemas. An object whose
- * new name is still taken, or that holds a name until it is dropped last, first gets a temporary name.
+ * Writes the statements that rename objects and move them between schemas, and creates the new schemas. An object that
+ * holds a name that another is to have first gets a temporary name, so the order of the final renames does not matter.
  */
 final class Renames {
     private final ModelChange change;
+    private final SchemaModel before;
     private final SchemaModel after;
     private final Map<ObjectId, SchemaObject> current = new HashMap<>();
+    private final Set<List<Object>> wanted = new HashSet<>();
     private final List<SchemaStatement> statements = new ArrayList<>();
 
     Renames(ModelChange change) {
         this.change = change;
+        this.before = change.before();
         this.after = change.after();
-        List<SchemaObject> present = change.before().all().stream()
-                .filter(object -> !change.isRemoved(object.id()) || change.isRemovedLast(object.id()))
-                .toList();
-        change.before().all().forEach(object -> current.put(object.id(), object));
-        Map<String, String> schemaNames = new HashMap<>();
-        present.stream()
-                .filter(object -> object.kind() == Kind.SCHEMA)
-                .forEach(schema -> schemaNames.put(
-                        schema.name(),
-                        after.find(schema.id()).map(SchemaObject::name).orElse("")));
-        Set<List<Object>> taken = present.stream().map(Renames::claimOf).collect(toSet());
-        Set<List<Object>> wanted = after.all().stream().map(Renames::claimOf).collect(toSet());
-        List<SchemaObject> moving = new ArrayList<>();
-        // A routine is named by its argument types, so it comes before the types here, and after them below.
-        for (SchemaObject old : present.stream()
-                .sorted((a, b) -> Boolean.compare(b.kind() == Kind.ROUTINE, a.kind() == Kind.ROUTINE))
-                .toList()) {
-            SchemaObject now = change.isRemoved(old.id()) ? null : after.get(old.id());
-            boolean moves = now != null
-                    && !schemaNames.getOrDefault(old.schema(), old.schema()).equals(now.schema());
-            boolean isRenamed = now != null && !old.name().equals(now.name());
-            if (now != null && (moves || isRenamed)) {
-                moving.add(now);
-            }
-            if (now == null ? wanted.contains(claimOf(old)) : moves || (isRenamed && taken.contains(claimOf(now)))) {
-                rename(old.id(), old.withTemporaryName().name());
-            }
-        }
-        moving.stream().filter(now -> now.kind() == Kind.SCHEMA).forEach(now -> rename(now.id(), now.name()));
+        before.all().forEach(object -> current.put(object.id(), object));
+        after.all().forEach(object -> wanted.addAll(Place.claimsOf(object, after.rootOf(object))));
+        // Schemas come first, so that the places of all else can be compared by the schemas' final names.
+        settle(present(true));
         after.all().stream()
                 .filter(object -> object.kind() == Kind.SCHEMA && change.isAdded(object.id()))
-                .forEach(schema -> add(schema, "CREATE SCHEMA " + schema.sqlName()));
-        moving.stream().filter(now -> now.kind() != Kind.ROUTINE).forEach(this::finish);
-        moving.stream().filter(now -> now.kind() == Kind.ROUTINE).forEach(now -> {
-            current.put(now.id(), get(now.id()).withThoseOf(now, Property.ARGUMENTS));
-            finish(now);
-        });
+                .forEach(schema -> statements.add(
+                        SchemaStatement.of(after, schema, Effect.DEFINES, "CREATE SCHEMA " + schema.sqlName())));
+        settle(present(false));
     }
 
     List<SchemaStatement> statements() {
@@ -69,79 +45,135 @@ final class Renames {
 
     /** Returns the first model, with the names that its objects have after these statements. */
     SchemaModel result() {
-        return new SchemaModel(current.values());
+        return before.map(object -> withSignature(object.id()));
     }
 
-    /**
-     * Returns a key that is equal for objects whose names could collide. It ignores the schema, whose name may be changing
-     * too. A key's name is also that of its index.
-     */
-    static List<Object> claimOf(SchemaObject object) {
-        return switch (object.kind()) {
-            case COLUMN, LABEL, TRIGGER, RULE, POLICY ->
-                List.of(object.kind(), String.valueOf(object.parent()), object.name());
-            case SCHEMA, ROUTINE -> List.of(object.kind(), object.name());
-            default -> List.of(object.name());
-        };
+    /** Returns the schemas, or the other objects, that the first drops have left and that have a name of their own. */
+    private List<ObjectId> present(boolean schemas) {
+        return before.all().stream()
+                .filter(object -> (object.kind() == Kind.SCHEMA) == schemas && !object.id().isTargetOnly())
+                .filter(object -> change.isPresentUntilLast(object.id()) && !followsItsOrigin(object))
+                .map(SchemaObject::id)
+                .toList();
     }
 
-    private void finish(SchemaObject now) {
-        SchemaObject old = get(now.id());
-        if (!old.schema().equals(now.schema())) {
-            // A table takes the sequences that it owns along.
-            boolean isOwned = old.has(Property.IDENTITY)
-                    || change.before().partsOf(old.id(), Kind.SEQUENCE_OWNERSHIP).stream()
-                            .anyMatch(link -> !change.isRemoved(link.id()));
-            if (!isOwned) {
-                add(now, "ALTER " + after.designation(old) + " SET SCHEMA " + Sql.identifier(now.schema()));
-            }
-            current.put(old.id(), old.renamed(now.schema(), old.name()));
+    private void settle(List<ObjectId> objects) {
+        objects.stream()
+                .filter(this::mustGiveWay)
+                .toList()
+                .forEach(id -> rename(id, Place.of(get(id).withTemporaryName()).name()));
+        List<SchemaObject> kept = objects.stream()
+                .filter(id -> !change.isRemoved(id))
+                .map(after::get)
+                .toList();
+        kept.forEach(now -> move(now.id(), Place.of(now).schema()));
+        kept.forEach(now -> rename(now.id(), Place.of(now).name()));
+    }
+
+    /** Whether an object has a name that another needs, here or in the schema to which it is about to be moved. */
+    private boolean mustGiveWay(ObjectId id) {
+        SchemaObject old = get(id);
+        SchemaObject root = get(before.rootOf(old).id());
+        Optional<SchemaObject> now = after.find(id).filter(unused -> !change.isRemoved(id));
+        List<List<Object>> own =
+                now.map(kept -> Place.claimsOf(kept, after.rootOf(kept))).orElse(List.of());
+        List<List<Object>> held = Place.claimsOf(old, root);
+        boolean keepsName = now.filter(
+                        kept -> Place.of(kept).name().equals(Place.of(old).name()))
+                .isPresent();
+        return held.stream().anyMatch(claim -> wanted.contains(claim) && !own.contains(claim))
+                || (!keepsName && !held.isEmpty() && moves(root) && isInASchema(old))
+                || followersOf(id).stream().anyMatch(this::mustGiveWay);
+    }
+
+    private static boolean isInASchema(SchemaObject object) {
+        return object.parent() == null || object.kind() == Kind.INDEX || object.isKey();
+    }
+
+    private boolean moves(SchemaObject root) {
+        return !change.isRemoved(root.id())
+                && !Place.of(after.get(root.id())).schema().equals(Place.of(root).schema());
+    }
+
+    private void move(ObjectId id, String schema) {
+        SchemaObject old = get(id);
+        if (Place.of(old).schema().equals(schema)) {
+            return;
         }
-        rename(now.id(), now.name());
+        // A table takes the sequences that it owns along.
+        boolean isOwned = old.has(Property.IDENTITY)
+                || before.partsOf(id, Kind.SEQUENCE_OWNERSHIP).stream().anyMatch(link -> !change.isRemoved(link.id()));
+        if (!isOwned) {
+            add(id, "ALTER " + before.designation(withSignature(id)) + " SET SCHEMA " + Sql.identifier(schema));
+        }
+        current.put(id, Place.of(old).inSchema(schema).put(old));
     }
 
     private void rename(ObjectId id, String name) {
         SchemaObject old = get(id);
-        SchemaObject root = old.parent() == null ? old : get(old.parent());
-        boolean followsAnother = old.has(Property.OF_CONSTRAINT)
-                || (old.has(Property.INHERITED)
-                        && old.kind() != Kind.INDEX
-                        && !old.isKey()
-                        && !old.isForeignKey()
-                        && change.keepsAParent(root));
-        String alter = "ALTER " + (root.kind() == Kind.VIEW ? "TABLE" : root.kind().keyword) + " " + root.sqlName();
-        String names = old.sqlName() + " TO " + Sql.identifier(name);
-        String sql = switch (old.kind()) {
-            case EXTENSION, OTHER, INHERITANCE, DEFAULT_PRIVILEGES -> "";
-            case LABEL -> alter + " RENAME VALUE " + Sql.literal(old.name()) + " TO " + Sql.literal(name);
-            case COLUMN -> alter + (root.kind() == Kind.COMPOSITE ? " RENAME ATTRIBUTE " : " RENAME COLUMN ") + names;
-            case CONSTRAINT -> alter + " RENAME CONSTRAINT " + names;
-            case INDEX ->
-                "ALTER INDEX " + Sql.identifier(root.schema()) + "." + old.sqlName() + " RENAME TO "
-                        + Sql.identifier(name);
-            case TRIGGER, RULE, POLICY ->
-                "ALTER " + old.kind().keyword + " " + old.sqlName() + " ON " + root.sqlName() + " RENAME TO "
-                        + Sql.identifier(name);
-            default -> "ALTER " + after.designation(old) + " RENAME TO " + Sql.identifier(name);
-        };
-        if (sql.isEmpty() || old.name().equals(name)) {
+        if (Place.of(old).name().equals(name)) {
             return;
         }
-        if (!followsAnother) {
-            statements.add(SchemaStatement.of(change.before(), change.before().get(id), Effect.DEFINES, sql));
-        }
+        renaming(withSignature(id), name).ifPresent(sql -> add(id, sql));
         if (old.kind() == Kind.SCHEMA) {
-            current.replaceAll(
-                    (unused, each) -> each.schema().equals(old.name()) ? each.renamed(name, each.name()) : each);
+            current.replaceAll((unused, each) -> Place.of(each).schema().equals(old.name())
+                    ? Place.of(each).inSchema(name).put(each)
+                    : each);
         }
-        current.put(id, old.renamed(old.schema(), name));
+        noteName(id, name);
+    }
+
+    private void noteName(ObjectId id, String name) {
+        current.put(id, Place.of(get(id)).named(name).put(get(id)));
+        followersOf(id).forEach(follower -> noteName(follower, name));
+    }
+
+    private Optional<String> renaming(SchemaObject old, String name) {
+        SchemaObject root = get(before.rootOf(old).id());
+        String alter = "ALTER " + (root.kind() == Kind.VIEW ? "TABLE" : root.kind().keyword) + " " + root.sqlName();
+        String to = " TO " + Sql.identifier(name);
+        return Optional.ofNullable(
+                switch (old.kind()) {
+                    case EXTENSION, INHERITANCE, DEFAULT_PRIVILEGES -> null;
+                    case LABEL -> alter + " RENAME VALUE " + Sql.literal(old.name()) + " TO " + Sql.literal(name);
+                    case COLUMN ->
+                        alter + (root.kind() == Kind.COMPOSITE ? " RENAME ATTRIBUTE " : " RENAME COLUMN ")
+                                + old.sqlName() + to;
+                    case CONSTRAINT -> alter + " RENAME CONSTRAINT " + old.sqlName() + to;
+                    case INDEX ->
+                        old.has(Property.OF_CONSTRAINT)
+                                ? null
+                                : "ALTER INDEX " + Sql.identifier(root.schema()) + "." + old.sqlName() + " RENAME" + to;
+                    case TRIGGER, RULE, POLICY ->
+                        "ALTER " + old.kind().keyword + " " + old.sqlName() + " ON " + root.sqlName() + " RENAME" + to;
+                    default -> "ALTER " + before.designation(old) + " RENAME" + to;
+                });
+    }
+
+    /** Whether the server renames a part along with the one in the parent table. */
+    private boolean followsItsOrigin(SchemaObject part) {
+        return part.kind() == Kind.TRIGGER
+                ? part.has(Property.INHERITED)
+                : change.originsInPlaceOf(part).stream().anyMatch(origin -> change.isPresentUntilLast(origin.id()));
+    }
+
+    private List<ObjectId> followersOf(ObjectId id) {
+        return before.heirsOf(before.get(id)).stream()
+                .filter(heir -> change.isPresentUntilLast(heir.id())
+                        && change.originsInPlaceOf(heir).contains(before.get(id)))
+                .map(SchemaObject::id)
+                .toList();
+    }
+
+    private SchemaObject withSignature(ObjectId id) {
+        return Signatures.update(get(id), before, this::get);
     }
 
     private SchemaObject get(ObjectId id) {
         return requireNonNull(current.get(id));
     }
 
-    private void add(SchemaObject subject, String sql) {
-        statements.add(SchemaStatement.of(after, subject, Effect.DEFINES, sql));
+    private void add(ObjectId subject, String sql) {
+        statements.add(SchemaStatement.of(before, before.get(subject), Effect.DEFINES, sql));
     }
 }

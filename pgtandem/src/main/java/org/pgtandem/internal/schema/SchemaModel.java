@@ -34,6 +34,9 @@ public final class SchemaModel {
     private final Map<ObjectId, SchemaObject> objects = new LinkedHashMap<>();
     private final Map<ObjectId, List<SchemaObject>> parts = new HashMap<>();
 
+    /** For each table, the tables that inherit from it directly. */
+    private final Map<ObjectId, List<ObjectId>> children = new HashMap<>();
+
     /** Creates a model of the objects. A part whose parent is not among them is left out. */
     public SchemaModel(Collection<SchemaObject> given) {
         Map<ObjectId, SchemaObject> byId = new HashMap<>();
@@ -46,6 +49,9 @@ public final class SchemaModel {
                     if (object.parent() != null) {
                         parts.computeIfAbsent(object.parent(), unused -> new ArrayList<>())
                                 .add(object);
+                    }
+                    if (object.kind() == Kind.INHERITANCE) {
+                        object.dependencies().forEach(table -> children.computeIfAbsent(table, unused -> new ArrayList<>()).add(requireNonNull(object.parent())));
                     }
                 });
     }
@@ -112,6 +118,17 @@ public final class SchemaModel {
         return parentTablesOf(parentOf(part)).stream()
                 .flatMap(table -> partsOf(table.id(), part.kind()).stream())
                 .filter(origin -> origin.name().equals(part.name()))
+                .toList();
+    }
+
+    /** Returns the parts of child tables and partitions of which a column or CHECK constraint is an origin. */
+    List<SchemaObject> heirsOf(SchemaObject part) {
+        if (part.kind() != Kind.COLUMN && !part.isCheck()) {
+            return List.of();
+        }
+        return children.getOrDefault(parentOf(part).id(), List.of()).stream()
+                .flatMap(table -> partsOf(table, part.kind()).stream())
+                .filter(heir -> heir.has(Property.INHERITED) && heir.name().equals(part.name()))
                 .toList();
     }
 

@@ -127,7 +127,7 @@ public record SchemaObject(
 
     /** Returns a copy under a name that no user's object has. */
     SchemaObject withTemporaryName() {
-        return renamed(schema, "pgtandem_renaming_" + id.oid() + "_" + id.number());
+        return Place.of(this).named("pgtandem_renaming_" + id.oid() + "_" + id.number()).put(this);
     }
 
     /** Returns a copy in which the object's own id and all that it refers to are replaced. */

@@ -41,6 +41,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid
             'missing value', CASE WHEN atthasmissing THEN attmissingval::text END,
             'statistics', nullif(attstattarget, -1),
             'storage', CASE nullif(attstorage, typstorage) WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
+            'type storage', CASE nullif(typstorage, attstorage) WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
             'compression', CASE @COMPRESSION@ WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
             'inherited', attinhcount > 0, 'local', attislocal),
         jsonb_build_object('type', atttypid || ':' || atttypmod, 'collation', attcollation, 'definition', md5(adbin::text), 'missing value', ''),
@@ -172,6 +173,9 @@ FROM described, LATERAL (
         WHERE classoid = CASE kind WHEN 'COMPOSITE' THEN also_catalog ELSE catalog END AND objoid = CASE kind WHEN 'COMPOSITE' THEN also ELSE oid END
             AND objsubid = number AND kind <> 'EXTENSION'
         UNION ALL SELECT 'option ' || option_name, option_value FROM pg_options_to_table(nullif(options, '{}'))
+        UNION ALL SELECT 'withheld ' || privilege_type, ''
+        FROM aclexplode(CASE WHEN acl IS NOT NULL AND kind IN ('TABLE', 'VIEW', 'MATERIALIZED_VIEW') THEN acldefault('r', owner) END) usual
+        WHERE NOT EXISTS (SELECT FROM aclexplode(nullif(acl, '{}')) held WHERE held.grantee = owner AND held.privilege_type = usual.privilege_type)
         UNION ALL SELECT 'grant ' || privilege_type || ' ' || CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee) END,
             CASE WHEN bool_or(is_grantable) THEN 'WITH GRANT OPTION' ELSE '' END
         FROM aclexplode(nullif(acl, '{}')) WHERE grantee = 0 OR grantee <> owner GROUP BY 1) listed) lists (keys, texts, listed_tokens)

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.schema;
 
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -50,7 +51,7 @@ class DifferTest {
         PgConnection source = create(server, first);
         // The same history gives the target the same schema, with other OIDs.
         PgConnection target = create(server, first);
-        SchemaModel base = read(source);
+        SchemaModel base = stored(read(source));
         Map<ObjectId, ObjectId> roots = matchRoots(source, target);
         history.add("-- changes");
         ddl.changes(seed % 3 == 0 ? 25 : 120).stream()
@@ -64,9 +65,10 @@ class DifferTest {
 
         if (seed % 2 == 1) {
             Rebase early = new Rebase(base, after, read(target), roots);
-            base = Relaxation.between(early.current(), early.wanted());
-            run(target, early.current(), base);
-            roots = matchRoots(base, read(target));
+            SchemaModel relaxed = Relaxation.between(early.current(), early.wanted());
+            run(target, early.current(), relaxed);
+            roots = matchRoots(relaxed, read(target));
+            base = stored(relaxed);
         }
         Rebase rebase = new Rebase(base, after, read(target), roots);
         run(target, rebase.current(), rebase.wanted());
@@ -84,7 +86,7 @@ class DifferTest {
         List<String> schema = List.of("CREATE TABLE t (id int, a int, b int)", "CREATE INDEX by_id ON t (id)");
         PgConnection source = create(Servers.NEWEST_SOURCE, schema);
         PgConnection target = create(Servers.NEWEST_SOURCE, schema);
-        SchemaModel base = read(source);
+        SchemaModel base = stored(read(source));
         Map<ObjectId, ObjectId> roots = matchRoots(source, target);
         target.execute(
                 "CREATE VIEW public.report AS SELECT a FROM public.t; CREATE INDEX own ON public.t (b); DROP INDEX public.by_id; ALTER TABLE public.t ALTER id TYPE bigint");
@@ -150,6 +152,13 @@ class DifferTest {
                         .toList());
     }
 
+    /** Returns what the product stores of a model, which is neither texts nor dependencies. */
+    private static SchemaModel stored(SchemaModel model) {
+        return model.map(object -> object.withDependencies(Set.of())
+                .withProperties(object.properties().entrySet().stream()
+                        .collect(toMap(Map.Entry::getKey, each -> new Property("", each.getValue().token())))));
+    }
+
     private static Map<ObjectId, ObjectId> matchRoots(PgConnection source, PgConnection target) {
         return matchRoots(read(source), read(target));
     }
@@ -168,8 +177,16 @@ class DifferTest {
 
     /** The name of an inherited NOT NULL constraint follows from the order of the statements, and is left out. */
     private static List<String> statementsOf(Db db) {
-        return List.of(db.dump()
-                .replaceAll(" CONSTRAINT (\"[^\"]+\"|\\S+) NOT NULL", " NOT NULL")
-                .split("\n\n+", -1));
+        return Stream.of(db.dump().replaceAll(" CONSTRAINT (\"[^\"]+\"|\\S+) NOT NULL", " NOT NULL")
+                .split("\n\n+", -1))
+                .map(DifferTest::withSortedGrants)
+                .toList();
+    }
+
+    /** An object's privileges are dumped in the order in which they were first granted, which means nothing. */
+    private static String withSortedGrants(String statements) {
+        return statements.matches("(?s)(GRANT|REVOKE|ALTER DEFAULT PRIVILEGES) .*")
+                ? statements.lines().sorted().collect(joining("\n"))
+                : statements;
     }
 }
