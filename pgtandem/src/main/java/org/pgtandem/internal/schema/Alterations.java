@@ -214,6 +214,7 @@ final class Alterations {
                             ? origin.has(Property.NOT_NULL)
                             : origin.differsFrom(change.before().get(origin.id()), Property.NOT_NULL));
             boolean parentHasIt = model.originsOf(now).stream().anyMatch(origin -> origin.has(Property.NOT_NULL));
+            boolean becomesLocal = now.has(Property.NOT_NULL_LOCAL) && !old.has(Property.NOT_NULL_LOCAL);
             String table = "ALTER TABLE " + root.sqlName();
             String name = Sql.identifier(now.text(Property.NOT_NULL_NAME));
             if (!now.has(Property.NOT_NULL)) {
@@ -228,8 +229,8 @@ final class Alterations {
                                 .strip());
             } else if (now.text(Property.NOT_NULL).isEmpty()
                     && (changed(Property.NOT_NULL)
-                            ? !parentHasIt || !getsNotNullFromParent()
-                            : parentChanged && !parentHasIt)) {
+                            ? !parentHasIt || !getsNotNullFromParent() || becomesLocal
+ : (parentChanged && !parentHasIt) || becomesLocal)) {
                 add(Effect.EVALUATES, alter + " SET NOT NULL");
             } else if (old.has(Property.NOT_NULL_NAME)
                     && now.has(Property.NOT_NULL_NAME)

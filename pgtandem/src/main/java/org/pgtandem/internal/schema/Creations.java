@@ -211,7 +211,7 @@ final class Creations {
                 || (object.kind() == Kind.INDEX && !object.has(Property.OF_CONSTRAINT));
         Set<String> setLater = Set.of(
                 Property.NOT_NULL,
-                Property.NOT_NULL_NAME,
+                Property.NOT_NULL_NAME, Property.NOT_NULL_LOCAL,
                 Property.STATISTICS,
                 Property.STORAGE,
                 Property.COMPRESSION,

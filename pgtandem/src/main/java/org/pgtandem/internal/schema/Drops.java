@@ -135,7 +135,7 @@ final class Drops {
     }
 
     private boolean isDroppedFirst(SchemaObject object) {
-        return object.isForeignKey() && !object.has(Property.INHERITED) && !goesWithItsRoot(object);
+        return object.isForeignKey() && !object.has(Property.INHERITED) && (!goesWithItsRoot(object) || model.parentOf(object).has(Property.PARTITION_KEY));
     }
 
     /** Whether an object is gone once the foreign keys are dropped and the partitions are detached. */

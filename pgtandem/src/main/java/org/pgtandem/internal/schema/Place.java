@@ -3,7 +3,6 @@ package org.pgtandem.internal.schema;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.pgtandem.internal.pg.Sql;
 
 /**
  * An object's schema and name. An object of kind {@link Kind#OTHER} has both in its identity, from which this takes them.
@@ -11,11 +10,8 @@ import org.pgtandem.internal.pg.Sql;
  * @param rest what follows the name in an identity, such as an operator and its argument types
  */
 record Place(String schema, String name, String rest) {
-    /** Matches an identifier as the server prints it, in one group. */
-    static final String IDENTIFIER = "(\"(?:[^\"]|\"\")+\"|[a-z_][a-z0-9_]*)";
-
     private static final Pattern IDENTITY =
-            Pattern.compile("(?:" + IDENTIFIER + "\\.)?" + IDENTIFIER + "?(.*)", Pattern.DOTALL);
+            Pattern.compile("(?:" + PrintedNames.PATTERN + "\\.)?" + PrintedNames.PATTERN + "?(.*)", Pattern.DOTALL);
 
     static Place of(SchemaObject object) {
         Matcher identity = IDENTITY.matcher(object.name());
@@ -23,15 +19,9 @@ record Place(String schema, String name, String rest) {
             return new Place(object.schema(), object.name(), "");
         }
         return new Place(
-                identity.group(1) == null ? "" : unquote(identity.group(1)),
-                identity.group(2) == null ? "" : unquote(identity.group(2)),
+                identity.group(1) == null ? "" : PrintedNames.parse(identity.group(1)),
+                identity.group(2) == null ? "" : PrintedNames.parse(identity.group(2)),
                 identity.group(3));
-    }
-
-    static String unquote(String identifier) {
-        return identifier.startsWith("\"")
-                ? identifier.substring(1, identifier.length() - 1).replace("\"\"", "\"")
-                : identifier;
     }
 
     /** Returns keys that are equal for objects that cannot exist together, and also for the overloads of a routine. */
@@ -67,6 +57,6 @@ record Place(String schema, String name, String rest) {
         }
         return object.renamed(
                 "",
-                (schema.isEmpty() ? "" : Sql.readable(schema) + ".") + (name.isEmpty() ? "" : Sql.readable(name)) + rest);
+                (schema.isEmpty() ? "" : PrintedNames.print(schema) + ".") + (name.isEmpty() ? "" : PrintedNames.print(name)) + rest);
     }
 }

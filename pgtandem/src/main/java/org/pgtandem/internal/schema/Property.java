@@ -27,6 +27,9 @@ public record Property(String text, String token) {
     /** The name of the NOT NULL constraint, from PostgreSQL 18. */
     public static final String NOT_NULL_NAME = "not null name";
 
+    /** Whether a table that inherits a NOT NULL constraint also defines it itself, from PostgreSQL 18. */
+    static final String NOT_NULL_LOCAL = "not null local";
+
     public static final String GENERATED = "generated";
 
     /** What the rows that are older than a column have in it, as an array of one element. */

@@ -23,6 +23,8 @@ public final class Rebase {
     private final SchemaModel base;
     private final SchemaModel source;
     private final SchemaModel target;
+    private final Map<ObjectId, ObjectId> roots;
+    private final Set<ObjectId> rootsOnTarget;
 
     /** The source's id for each of the target's objects that has one. */
     private final Map<ObjectId, ObjectId> sourceIds = new HashMap<>();
@@ -41,6 +43,8 @@ public final class Rebase {
         this.base = base;
         this.source = source;
         this.target = target;
+        this.roots = roots;
+        this.rootsOnTarget = Set.copyOf(roots.values());
         roots.forEach((onSource, onTarget) -> target.find(onTarget)
                 .filter(found -> found.kind()
                         == base.find(onSource)
@@ -68,11 +72,11 @@ public final class Rebase {
         sourceIds.put(onTarget.id(), id);
         matched.add(id);
         Map<List<Object>, SchemaObject> free = new HashMap<>();
-        target.partsOf(onTarget.id()).forEach(part -> free.put(List.of(part.kind(), part.name()), part));
+        target.partsOf(onTarget.id()).forEach(part -> free.put(keyOnTarget(part), part));
         // The earlier names come first, because the source may have given one of them to another part.
         for (SchemaObject part : Stream.concat(base.partsOf(id).stream(), source.partsOf(id).stream())
                 .toList()) {
-            List<Object> key = List.of(part.kind(), part.name());
+            List<Object> key = keyOnSource(part);
             SchemaObject found = free.get(key);
             // A new part that the target has in another form is the target's own.
             if (found != null
@@ -84,6 +88,17 @@ public final class Rebase {
                 match(part.id(), found);
             }
         }
+    }
+
+    /** A link to a parent table is known by that table if it is matched, since the link's name is only its position. */
+    private List<Object> keyOnSource(SchemaObject part) {
+        ObjectId table = part.kind() == Kind.INHERITANCE ? roots.get(ObjectId.ofRelation(part.id().number())) : null;
+        return List.of(part.kind(), table == null ? part.name() : table);
+    }
+
+    private List<Object> keyOnTarget(SchemaObject part) {
+        ObjectId table = ObjectId.ofRelation(part.id().number());
+        return List.of(part.kind(), part.kind() == Kind.INHERITANCE && rootsOnTarget.contains(table) ? table : part.name());
     }
 
     private SchemaObject withTokens(SchemaObject object) {

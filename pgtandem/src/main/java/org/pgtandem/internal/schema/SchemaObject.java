@@ -110,7 +110,7 @@ public record SchemaObject(
     }
 
     public SchemaObject withoutNotNull() {
-        return without(key -> key.equals(Property.NOT_NULL) || key.equals(Property.NOT_NULL_NAME));
+        return without(key -> key.equals(Property.NOT_NULL) || key.equals(Property.NOT_NULL_NAME) || key.equals(Property.NOT_NULL_LOCAL));
     }
 
     SchemaObject withProperties(Map<String, Property> others) {

@@ -6,11 +6,10 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.pgtandem.internal.pg.Sql;
 
 /** Keeps up to date the types by which a routine, an operator or a cast is named, while those types are renamed. */
 final class Signatures {
-    private static final Pattern QUALIFIED_NAME = Pattern.compile(Place.IDENTIFIER + "\\." + Place.IDENTIFIER);
+    private static final Pattern QUALIFIED_NAME = Pattern.compile(PrintedNames.PATTERN + "\\." + PrintedNames.PATTERN);
 
     private Signatures() {}
 
@@ -39,9 +38,9 @@ final class Signatures {
 
     private static String replace(String signature, Map<List<String>, SchemaObject> types) {
         return QUALIFIED_NAME.matcher(signature).replaceAll(found -> {
-            SchemaObject type = types.get(List.of(Place.unquote(found.group(1)), Place.unquote(found.group(2))));
+            SchemaObject type = types.get(List.of(PrintedNames.parse(found.group(1)), PrintedNames.parse(found.group(2))));
             return Matcher.quoteReplacement(
-                    type == null ? found.group() : Sql.readable(type.schema()) + "." + Sql.readable(type.name()));
+                    type == null ? found.group() : PrintedNames.print(type.schema()) + "." + PrintedNames.print(type.name()));
         });
     }
 }

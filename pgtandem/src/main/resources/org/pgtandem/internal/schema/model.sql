@@ -36,6 +36,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid
         jsonb_build_object(
             'type', format_type(atttypid, atttypmod), 'collation', nullif(attcollation, typcollation)::regcollation,
             'not null', CASE WHEN attnotnull THEN CASE WHEN k.convalidated IS FALSE THEN 'NOT VALID' ELSE '' END END, 'not null name', conname,
+            'not null local', conislocal AND coninhcount > 0,
             'generated', CASE attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
             'definition', CASE WHEN d.oid IS NOT NULL THEN pg_get_expr(adbin, adrelid) END,
             'missing value', CASE WHEN atthasmissing THEN attmissingval::text END,
@@ -49,7 +50,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid
     FROM relations r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped AND relkind <> 'S'
         CROSS JOIN LATERAL (SELECT typcollation, typstorage FROM pg_type WHERE oid = atttypid OFFSET 0) t
         LEFT JOIN LATERAL (SELECT oid, adbin, adrelid FROM pg_attrdef WHERE adrelid = r.oid AND adnum = attnum AND attgenerated <> '' OFFSET 0) d ON true
-        LEFT JOIN LATERAL (SELECT conname, convalidated FROM pg_constraint WHERE conrelid = r.oid AND contype = 'n' AND conkey[1] = attnum LIMIT 1) k ON true
+        LEFT JOIN LATERAL (SELECT conname, convalidated, conislocal, coninhcount FROM pg_constraint WHERE conrelid = r.oid AND contype = 'n' AND conkey[1] = attnum LIMIT 1) k ON true
 
     UNION ALL SELECT 1259, adrelid, 2604, adrelid, adnum, '1259/' || adrelid || '/' || adnum, 'DEFAULT', 0, '', 0, NULL, NULL,
         jsonb_build_object('definition', pg_get_expr(adbin, adrelid)), jsonb_build_object('definition', md5(adbin::text)), 2604, d.oid, NULL

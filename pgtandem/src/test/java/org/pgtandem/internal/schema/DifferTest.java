@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import org.pgtandem.internal.pg.Sql;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -24,7 +25,10 @@ import org.pgtandem.internal.target.schema.SchemaObjects;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Servers;
 
-/** The differ's SQL on a real server. {@code -Ddiffer.seeds=N} tries more seeds, and {@code -Ddiffer.first=N} others. */
+/**
+ * The differ's SQL on a real server. {@code -Ddiffer.seeds=N} tries more seeds, {@code -Ddiffer.first=N} others, and
+ * {@code -Ddiffer.changes=N} longer histories.
+ */
 class DifferTest {
     private final List<Db> databases = new ArrayList<>();
     private final List<PgConnection> connections = new ArrayList<>();
@@ -48,37 +52,8 @@ class DifferTest {
         RandomDdl ddl = new RandomDdl(seed);
         List<String> first = Stream.concat(ddl.creations(150).stream(), ddl.changes(40).stream())
                 .toList();
-        PgConnection source = create(server, first);
-        // The same history gives the target the same schema, with other OIDs.
-        PgConnection target = create(server, first);
-        SchemaModel base = stored(read(source));
-        Map<ObjectId, ObjectId> roots = matchRoots(source, target);
-        history.add("-- changes");
-        ddl.changes(seed % 3 == 0 ? 25 : 120).stream()
-                .filter(sql -> tryRun(source, sql))
-                .forEach(history::add);
-        SchemaModel after = read(source);
-        Map<ObjectId, String> rows = new HashMap<>();
-        base.roots().stream()
-                .filter(table -> table.kind() == Kind.TABLE && after.contains(table.id()))
-                .forEach(table -> rows.put(table.id(), rowsOf(source, after.get(table.id()))));
-
-        if (seed % 2 == 1) {
-            Rebase early = new Rebase(base, after, read(target), roots);
-            SchemaModel relaxed = Relaxation.between(early.current(), early.wanted());
-            run(target, early.current(), relaxed);
-            roots = matchRoots(relaxed, read(target));
-            base = stored(relaxed);
-        }
-        Rebase rebase = new Rebase(base, after, read(target), roots);
-        run(target, rebase.current(), rebase.wanted());
-
-        assertThat(statementsOf(databases.get(1)))
-                .as("%s", String.join(";\n", history))
-                .containsExactlyInAnyOrderElementsOf(statementsOf(databases.get(0)));
-        rows.forEach((id, expected) -> assertThat(rowsOf(target, after.get(id)))
-                .as("%s", String.join(";\n", history))
-                .isEqualTo(expected));
+        List<String> changes = ddl.changes(Integer.getInteger("differ.changes", seed % 3 == 0 ? 25 : 120));
+        assertTargetFollows(server, first, changes, seed % 2 == 1);
     }
 
     @Test
@@ -108,6 +83,43 @@ class DifferTest {
                 .containsExactly(
                         "view public.report: DROP VIEW \"public\".\"report\"",
                         "index public.own: DROP INDEX \"public\".\"own\"");
+    }
+
+    /** Makes the changes that a source accepts, has a target follow them, and compares the two. */
+    private void assertTargetFollows(Servers server, List<String> first, List<String> changes, boolean relaxesFirst) {
+        PgConnection source = create(server, first);
+        // The same history gives the target the same schema, with other OIDs.
+        PgConnection target = create(server, first);
+        SchemaModel base = stored(read(source));
+        Map<ObjectId, ObjectId> roots = matchRoots(source, target);
+        Map<ObjectId, String> files = filesOf(source, base);
+        history.add("-- changes");
+        changes.stream().filter(sql -> tryRun(source, sql)).forEach(history::add);
+        SchemaModel after = read(source);
+        Map<ObjectId, String> queries = new HashMap<>();
+        for (Map.Entry<ObjectId, String> table : filesOf(source, after).entrySet()) {
+            if (files.containsKey(table.getKey())) {
+                boolean isRewritten = !table.getValue().equals(files.get(table.getKey()));
+                queries.put(table.getKey(), rowQuery(table.getKey(), base, after, isRewritten));
+            }
+        }
+
+        if (relaxesFirst) {
+            Rebase early = new Rebase(base, after, read(target), roots);
+            SchemaModel relaxed = Relaxation.between(early.current(), early.wanted());
+            run(target, early.current(), relaxed);
+            roots = matchRoots(relaxed, read(target));
+            base = stored(relaxed);
+        }
+        Rebase rebase = new Rebase(base, after, read(target), roots);
+        run(target, rebase.current(), rebase.wanted());
+
+        assertThat(statementsOf(databases.get(1)))
+                .as("%s", String.join(";\n", history))
+                .containsExactlyInAnyOrderElementsOf(statementsOf(databases.get(0)));
+        queries.values().forEach(query -> assertThat(target.queryString(query))
+                .as("%s", String.join(";\n", history))
+                .isEqualTo(source.queryString(query)));
     }
 
     private PgConnection create(Servers server, List<String> statements) {
@@ -170,9 +182,25 @@ class DifferTest {
                 .collect(toMap(SchemaObject::id, root -> byName.get(source.designation(root))));
     }
 
-    private static String rowsOf(PgConnection connection, SchemaObject table) {
-        return connection.queryString(
-                "SELECT coalesce(string_agg(to_jsonb(r)::text, ' '), '') FROM ONLY " + table.sqlName() + " r");
+    /** Returns the file of each table, which changes when the table is rewritten. */
+    private static Map<ObjectId, String> filesOf(PgConnection connection, SchemaModel model) {
+        return model.roots().stream()
+                .filter(root -> root.kind() == Kind.TABLE)
+                .collect(toMap(SchemaObject::id, table -> connection.queryString(
+                        "SELECT relfilenode FROM pg_class WHERE oid = " + table.id().oid())));
+    }
+
+    /**
+     * Returns a query for a table's rows. A rewrite erases from the catalog what the older rows got in a new column, so
+     * the product copies such a table again, and such a column is left out here.
+     */
+    private static String rowQuery(ObjectId table, SchemaModel before, SchemaModel after, boolean isRewritten) {
+        List<String> unknown = after.partsOf(table, Kind.COLUMN).stream()
+                .filter(column -> isRewritten && !before.contains(column.id()) && !column.has(Property.MISSING_VALUE))
+                .map(SchemaObject::name)
+                .toList();
+        return "SELECT coalesce(string_agg((to_jsonb(r) - " + Sql.array(unknown) + ")::text, ' '), '') FROM ONLY "
+                + after.get(table).sqlName() + " r";
     }
 
     /** The name of an inherited NOT NULL constraint follows from the order of the statements, and is left out. */
