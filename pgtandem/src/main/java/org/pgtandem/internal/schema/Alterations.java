@@ -32,6 +32,17 @@ final class Alterations {
         return new Of(old, now).statements();
     }
 
+    /** Returns the statements that come after every index is built. */
+    List<SchemaStatement> last() {
+        return model.all().stream()
+                .filter(change::revokesExecutionLast)
+                .flatMap(routine ->
+                        Privileges.revocations(routine.with(Privileges.PUBLIC_EXECUTE, Property.of("")), routine, model)
+                                .stream()
+                                .map(sql -> SchemaStatement.of(model, routine, Effect.ANNOTATES, sql)))
+                .toList();
+    }
+
     private static boolean isEnum(SchemaModel model, ObjectId id) {
         return model.find(id).filter(type -> type.kind() == Kind.ENUM).isPresent();
     }
@@ -52,7 +63,7 @@ final class Alterations {
         List<SchemaStatement> statements() {
             // A role that becomes the owner must not lose an owner's privileges, so revoking comes first. The owner
             // comes next, because the statements that follow can run code as the owner.
-            Privileges.revocations(old, now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
+            Privileges.revocations(withoutWhatIsRevokedLast(), now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
             if (changed(Property.OWNER) && now.has(Property.OWNER) && !hasItsTablesOwner()) {
                 add(
                         Effect.SETS_OWNER,
@@ -146,8 +157,11 @@ final class Alterations {
 
         private void alterColumn() {
             String column = " " + root.sqlName() + " ALTER " + now.sqlName();
-            boolean followsParent = old.has(Property.INHERITED) && change.keepsAParent(root)
- && (model.originsOf(now).isEmpty() ? now.has(Property.INHERITED) : change.lastingOriginsOf(now).stream().anyMatch(origin -> !change.isAdded(origin.id())));
+            boolean followsParent = old.has(Property.INHERITED)
+                    && change.keepsAParent(root)
+                    && (model.originsOf(now).isEmpty()
+                            ? now.has(Property.INHERITED)
+                            : change.lastingOriginsOf(now).stream().anyMatch(origin -> !change.isAdded(origin.id())));
             if (root.kind() == Kind.COMPOSITE && change.isRetyped(now.id())) {
                 add(
                         Effect.EVALUATES,
@@ -157,7 +171,7 @@ final class Alterations {
             if (root.kind() != Kind.TABLE && root.kind() != Kind.MATERIALIZED_VIEW) {
                 return;
             }
-            
+
             boolean retyped = !change.isAdded(now.id()) && change.isRetyped(now.id());
             if (retyped && !followsParent) {
                 add(Effect.EVALUATES, "ALTER TABLE" + column + " TYPE " + Creations.typeOf(now) + conversion());
@@ -178,9 +192,7 @@ final class Alterations {
             if (retyped ? now.has(Property.STORAGE) : changed(Property.STORAGE)) {
                 add(
                         Effect.DEFINES,
-                        only + " SET STORAGE "
-                                + now.find(Property.STORAGE)
-                                        .orElse(old.text(Property.TYPE_STORAGE)));
+                        only + " SET STORAGE " + now.find(Property.STORAGE).orElse(old.text(Property.TYPE_STORAGE)));
             }
             if (retyped ? now.has(Property.COMPRESSION) : changed(Property.COMPRESSION)) {
                 add(
@@ -202,9 +214,11 @@ final class Alterations {
                 return " USING NULL";
             }
             // No cast leads to or from an enum, or between a type and its replacement, except through text.
-            boolean throughText = old.dependencies().stream().anyMatch(id -> change.isRemoved(id) || isEnum(change.before(), id))
-                    || now.dependencies().stream().anyMatch(id -> isEnum(model, id));
-            return " USING " + now.sqlName() + (throughText ? "::pg_catalog.text" : "") + "::" + now.text(Property.TYPE);
+            boolean throughText =
+                    old.dependencies().stream().anyMatch(id -> change.isRemoved(id) || isEnum(change.before(), id))
+                            || now.dependencies().stream().anyMatch(id -> isEnum(model, id));
+            return " USING " + now.sqlName() + (throughText ? "::pg_catalog.text" : "") + "::"
+                    + now.text(Property.TYPE);
         }
 
         /** A parent's statement also reaches its children, so a child's own state is set again after it. */
@@ -230,7 +244,7 @@ final class Alterations {
             } else if (now.text(Property.NOT_NULL).isEmpty()
                     && (changed(Property.NOT_NULL)
                             ? !parentHasIt || !getsNotNullFromParent() || becomesLocal
- : (parentChanged && !parentHasIt) || becomesLocal)) {
+                            : (parentChanged && !parentHasIt) || becomesLocal)) {
                 add(Effect.EVALUATES, alter + " SET NOT NULL");
             } else if (old.has(Property.NOT_NULL_NAME)
                     && now.has(Property.NOT_NULL_NAME)
@@ -311,6 +325,10 @@ final class Alterations {
                                     + (now.has(key)
                                             ? " SET (" + option(key) + " = " + Sql.literal(now.text(key)) + ")"
                                             : " RESET (" + option(key) + ")")));
+        }
+
+        private SchemaObject withoutWhatIsRevokedLast() {
+            return change.revokesExecutionLast(now) ? old.with(Privileges.PUBLIC_EXECUTE, null) : old;
         }
 
         /** Whether it is a sequence that a table owns, whose owner only follows the table's. */

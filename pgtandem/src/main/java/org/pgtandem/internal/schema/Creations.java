@@ -36,7 +36,7 @@ final class Creations {
                         .flatMap(table -> model.partsOf(table.id()).stream())
                         .filter(part -> part.kind() == Kind.COLUMN
                                 || (part.isCheck() && !isCreatedWithItsTable(object))
- || (object.has(Property.DEFINITION) && part.kind() == Kind.INDEX));
+                                || (object.has(Property.DEFINITION) && part.kind() == Kind.INDEX));
             case INDEX_ATTACHMENT, TRIGGER -> model.partsOf(model.rootOf(object).id(), Kind.INHERITANCE).stream();
             case COLUMN -> prerequisitesOfColumn(object);
             default -> model.originsOf(object).stream();
@@ -85,7 +85,8 @@ final class Creations {
     }
 
     private boolean isAddedToKeptTable(SchemaObject column) {
-        return change.isAdded(column.id()) && !change.isAdded(model.parentOf(column).id());
+        return change.isAdded(column.id())
+                && !change.isAdded(model.parentOf(column).id());
     }
 
     private boolean isCreatedWithItsTable(SchemaObject link) {
@@ -211,7 +212,8 @@ final class Creations {
                 || (object.kind() == Kind.INDEX && !object.has(Property.OF_CONSTRAINT));
         Set<String> setLater = Set.of(
                 Property.NOT_NULL,
-                Property.NOT_NULL_NAME, Property.NOT_NULL_LOCAL,
+                Property.NOT_NULL_NAME,
+                Property.NOT_NULL_LOCAL,
                 Property.STATISTICS,
                 Property.STORAGE,
                 Property.COMPRESSION,

@@ -52,6 +52,7 @@ public final class Differ {
                             ? creations.create(object)
                             : alterations.alter(change.before().get(object.id()), object));
         }
+        statements.addAll(alterations.last());
         statements.addAll(new Drops(change, renames.result()).last());
         return new Plan(statements, new Obstacles(change).find());
     }

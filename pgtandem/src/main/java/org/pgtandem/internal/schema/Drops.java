@@ -5,11 +5,11 @@ import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Set;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.Sql;
@@ -44,14 +44,14 @@ final class Drops {
                 .forEach(view -> statements.add(empty(view)));
         Predicate<ObjectId> early = id -> !change.isPresentUntilLast(id);
         // A foreign key holds on to each partition of the table that it refers to, so it goes before any is detached.
+        statements.addAll(dropEach(key -> early.test(key.id()) && isDroppedFirst(key)));
+        // A partition is detached next, so that it keeps the indexes and constraints that its parent loses.
+        statements.addAll(
+                dropEach(link -> early.test(link.id()) && link.kind() == Kind.INHERITANCE && !goesWithItsRoot(link)));
+        // An expression keeps the columns that it reads from being dropped or given another type.
         model.all().stream()
-                .filter(key -> early.test(key.id()) && isDroppedFirst(key))
-                .forEach(key -> statements.addAll(statementsFor(key)));
-        model.all().stream()
-                .filter(link -> early.test(link.id()) && link.kind() == Kind.INHERITANCE && !goesWithItsRoot(link))
-                .forEach(link -> statements.addAll(statementsFor(link)));
-        model.all().stream()
-                .filter(column -> change.losesExpression(column) && change.originsInPlaceOf(column).stream().noneMatch(origin -> origin.has(Property.GENERATED)))
+                .filter(change::losesExpression)
+                .filter(column -> change.originsInPlaceOf(column).stream().noneMatch(change::losesExpression))
                 .forEach(column -> statements.add(dropExpression(column)));
         statements.addAll(drop(early));
         return statements;
@@ -121,7 +121,15 @@ final class Drops {
         }
         return DependencyOrder.sort(dropped, model, each -> goBefore.getOrDefault(each.id(), List.of()).stream())
                 .stream()
-                .filter(object -> which.test(object.id()) && dropperOf(object).equals(object.id()) && !isAlreadyDropped(object))
+                .filter(object ->
+                        which.test(object.id()) && dropperOf(object).equals(object.id()) && !isAlreadyDropped(object))
+                .flatMap(object -> statementsFor(object).stream())
+                .toList();
+    }
+
+    private List<SchemaStatement> dropEach(Predicate<SchemaObject> which) {
+        return model.all().stream()
+                .filter(which)
                 .flatMap(object -> statementsFor(object).stream())
                 .toList();
     }
@@ -135,17 +143,18 @@ final class Drops {
     }
 
     private boolean isDroppedFirst(SchemaObject object) {
-        return object.isForeignKey() && !object.has(Property.INHERITED) && (!goesWithItsRoot(object) || model.parentOf(object).has(Property.PARTITION_KEY));
+        return object.isForeignKey()
+                && !object.has(Property.INHERITED)
+                && (!goesWithItsRoot(object) || model.parentOf(object).has(Property.PARTITION_KEY));
     }
 
     /** Whether an object is gone once the foreign keys are dropped and the partitions are detached. */
     private boolean isAlreadyDropped(SchemaObject object) {
         if (object.isForeignKey()) {
-            return isDroppedFirst(object) || partitionOriginOf(object).filter(this::isAlreadyDropped).isPresent();
+            return isDroppedFirst(object)
+                    || partitionOriginOf(object).filter(this::isAlreadyDropped).isPresent();
         }
-        boolean isOfAttachment = object.kind() == Kind.INHERITANCE
-                || object.kind() == Kind.INDEX_ATTACHMENT
-                || (object.kind() == Kind.TRIGGER && object.has(Property.INHERITED));
+        boolean isOfAttachment = object.kind() == Kind.INHERITANCE || Links.endsWithDetaching(object);
         return isOfAttachment && !staysAttached(model.rootOf(object), object);
     }
 
@@ -176,9 +185,12 @@ final class Drops {
             return Optional.empty();
         }
         List<SchemaObject> tables = model.parentTablesOf(model.parentOf(part));
-        return Stream.concat(model.originsOf(part).stream(), part.dependencies().stream().flatMap(id -> model.find(id).stream()))
+        return Stream.concat(
+                        model.originsOf(part).stream(),
+                        part.dependencies().stream().flatMap(id -> model.find(id).stream()))
                 .filter(origin -> origin.kind() == part.kind() && change.isRemoved(origin.id()))
-                .filter(origin -> tables.contains(model.parentOf(origin)) && model.parentOf(origin).has(Property.PARTITION_KEY))
+                .filter(origin -> tables.contains(model.parentOf(origin))
+                        && model.parentOf(origin).has(Property.PARTITION_KEY))
                 .findFirst();
     }
 

@@ -38,11 +38,13 @@ final class Leftovers {
         Map<String, String> schemas = new HashMap<>();
         before.all().stream()
                 .filter(object -> object.kind() == Kind.SCHEMA)
-                .forEach(schema -> schemas.put(schema.name(), model.get(schema.id()).name()));
+                .forEach(schema ->
+                        schemas.put(schema.name(), model.get(schema.id()).name()));
         return model.map(object -> {
             Place place = Place.of(object);
             return hasOldName(object)
-                    ? place.inSchema(schemas.getOrDefault(place.schema(), place.schema())).put(object)
+                    ? place.inSchema(schemas.getOrDefault(place.schema(), place.schema()))
+                            .put(object)
                     : object;
         });
     }
@@ -83,7 +85,8 @@ final class Leftovers {
         model.heirsOf(object).stream().filter(this::isDropped).forEach(heir -> giveName(heir, name, model, renamed));
         if (object.kind() == Kind.CONSTRAINT) {
             model.partsOf(model.parentOf(object).id(), Kind.INDEX).stream()
-                    .filter(index -> index.has(Property.OF_CONSTRAINT) && index.dependencies().contains(object.id()))
+                    .filter(index -> index.has(Property.OF_CONSTRAINT)
+                            && index.dependencies().contains(object.id()))
                     .forEach(index -> renamed.put(index.id(), index.renamed("", name)));
         }
     }

@@ -2,6 +2,7 @@ package org.pgtandem.internal.schema;
 
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Tells whether a table can stay attached to its parent throughout a change. */
 final class Links {
@@ -19,6 +20,11 @@ final class Links {
                         .isPresent());
     }
 
+    /** Whether the server removes such a part from a partition that it detaches. */
+    static boolean endsWithDetaching(SchemaObject part) {
+        return part.kind() == Kind.INDEX_ATTACHMENT || (part.kind() == Kind.TRIGGER && part.has(Property.INHERITED));
+    }
+
     /** Returns the column or CHECK constraint from which a part is inherited through a link. */
     static Optional<SchemaObject> originThrough(SchemaObject link, SchemaObject part, SchemaModel model) {
         return model.originsOf(part).stream()
@@ -28,7 +34,7 @@ final class Links {
 
     private static boolean stayTogether(
             SchemaObject origin, SchemaObject heir, boolean isPartition, SchemaModel after) {
-        List<String> names = List.of(origin, heir).stream()
+        List<String> names = Stream.of(origin, heir)
                 .flatMap(part -> after.find(part.id()).stream())
                 .map(SchemaObject::name)
                 .toList();

@@ -1,7 +1,7 @@
 package org.pgtandem.internal.schema;
 
-import java.util.List;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
@@ -17,12 +17,16 @@ final class ModelChange {
     private final Set<ObjectId> retyped = new HashSet<>();
     private final Set<ObjectId> emptiedViews = new HashSet<>();
     private final Set<ObjectId> removedLast = new HashSet<>();
+    private final Set<ObjectId> usedByIndexes = new HashSet<>();
 
     ModelChange(SchemaModel given, SchemaModel after) {
         Map<ObjectId, ObjectId> ids = Recreations.find(given, after);
         this.before = Recreations.apply(ids, given, after);
         this.after = after;
         this.recreated = Set.copyOf(ids.values());
+        after.all().stream()
+                .filter(object -> object.kind() == Kind.INDEX)
+                .forEach(index -> usedByIndexes.addAll(index.dependencies()));
         for (SchemaObject old : before.all()) {
             after.find(old.id())
                     .filter(now -> now.kind() == old.kind())
@@ -61,9 +65,19 @@ final class ModelChange {
         return !removed.contains(id) || removedLast.contains(id);
     }
 
+    /** Whether PUBLIC loses a routine only at the end, because an index uses it, and is built as its table's owner. */
+    boolean revokesExecutionLast(SchemaObject now) {
+        return now.kind() == Kind.ROUTINE
+                && usedByIndexes.contains(now.id())
+                && !now.has(Privileges.PUBLIC_EXECUTE)
+                && (isAdded(now.id()) || before.get(now.id()).has(Privileges.PUBLIC_EXECUTE));
+    }
+
     /** Whether a column is kept but is no longer generated. */
     boolean losesExpression(SchemaObject old) {
-        return old.has(Property.GENERATED) && !removed.contains(old.id()) && !after.get(old.id()).has(Property.GENERATED);
+        return old.has(Property.GENERATED)
+                && !removed.contains(old.id())
+                && !after.get(old.id()).has(Property.GENERATED);
     }
 
     /** Returns the origins of a part of the first model, in those parents that its table keeps. */
@@ -147,7 +161,9 @@ final class ModelChange {
                         .anyMatch(id -> removed.contains(id) || (retyped.contains(id) && preventsRetyping(old)));
         if (isInTheWay && old.kind() == Kind.VIEW && !recreated.contains(old.id()) && !columnTypeIsRemoved(old)) {
             emptiedViews.add(old.id());
-        } else if (isInTheWay || endsWithDetaching(old) || (parent != null
+        } else if (isInTheWay
+                || endsWithDetaching(old)
+                || (parent != null
                         && (removed.contains(parent) || (old.kind() == Kind.DEFAULT && retyped.contains(parent))))) {
             emptiedViews.remove(old.id());
             removed.add(old.id());
@@ -156,7 +172,7 @@ final class ModelChange {
 
     /** Whether it is a part that the server removes from a partition that is detached. */
     private boolean endsWithDetaching(SchemaObject old) {
-        return (old.kind() == Kind.INDEX_ATTACHMENT || (old.kind() == Kind.TRIGGER && old.has(Property.INHERITED)))
+        return Links.endsWithDetaching(old)
                 && before.partsOf(before.rootOf(old).id(), Kind.INHERITANCE).stream()
                         .anyMatch(link -> removed.contains(link.id()));
     }

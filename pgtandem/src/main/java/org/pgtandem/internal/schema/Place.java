@@ -57,6 +57,8 @@ record Place(String schema, String name, String rest) {
         }
         return object.renamed(
                 "",
-                (schema.isEmpty() ? "" : PrintedNames.print(schema) + ".") + (name.isEmpty() ? "" : PrintedNames.print(name)) + rest);
+                (schema.isEmpty() ? "" : PrintedNames.print(schema) + ".")
+                        + (name.isEmpty() ? "" : PrintedNames.print(name))
+                        + rest);
     }
 }

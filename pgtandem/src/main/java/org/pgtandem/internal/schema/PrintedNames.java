@@ -32,6 +32,8 @@ final class PrintedNames {
     }
 
     static String parse(String printed) {
-        return printed.startsWith("\"") ? printed.substring(1, printed.length() - 1).replace("\"\"", "\"") : printed;
+        return printed.startsWith("\"")
+                ? printed.substring(1, printed.length() - 1).replace("\"\"", "\"")
+                : printed;
     }
 }

@@ -9,6 +9,8 @@ import org.pgtandem.internal.pg.Sql;
 
 /** Writes GRANT and REVOKE. Each privilege is granted in the name of the object's owner, whoever granted it first. */
 final class Privileges {
+    static final String PUBLIC_EXECUTE = Property.GRANT + "EXECUTE ";
+
     private Privileges() {}
 
     /** Returns the privileges that a new object has without any GRANT. */
@@ -17,7 +19,7 @@ final class Privileges {
                 ? object.text(Property.TYPE)
                 : "";
         if (object.kind() == Kind.ROUTINE || global.equals("FUNCTIONS")) {
-            return Map.of(Property.GRANT + "EXECUTE ", Property.of(""));
+            return Map.of(PUBLIC_EXECUTE, Property.of(""));
         }
         return object.kind().isType() || global.equals("TYPES")
                 ? Map.of(Property.GRANT + "USAGE ", Property.of(""))

@@ -60,7 +60,7 @@ public record Property(String text, String token) {
     static final String COLLATION = "collation";
     static final String STATISTICS = "statistics";
     static final String STORAGE = "storage";
-    
+
     /** The storage of a column's type, if the column has another {@link #STORAGE}. */
     static final String TYPE_STORAGE = "type storage";
 

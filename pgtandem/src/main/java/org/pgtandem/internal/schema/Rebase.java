@@ -92,13 +92,16 @@ public final class Rebase {
 
     /** A link to a parent table is known by that table if it is matched, since the link's name is only its position. */
     private List<Object> keyOnSource(SchemaObject part) {
-        ObjectId table = part.kind() == Kind.INHERITANCE ? roots.get(ObjectId.ofRelation(part.id().number())) : null;
+        ObjectId table = part.kind() == Kind.INHERITANCE
+                ? roots.get(ObjectId.ofRelation(part.id().number()))
+                : null;
         return List.of(part.kind(), table == null ? part.name() : table);
     }
 
     private List<Object> keyOnTarget(SchemaObject part) {
         ObjectId table = ObjectId.ofRelation(part.id().number());
-        return List.of(part.kind(), part.kind() == Kind.INHERITANCE && rootsOnTarget.contains(table) ? table : part.name());
+        return List.of(
+                part.kind(), part.kind() == Kind.INHERITANCE && rootsOnTarget.contains(table) ? table : part.name());
     }
 
     private SchemaObject withTokens(SchemaObject object) {
@@ -133,15 +136,19 @@ public final class Rebase {
 
     private static SchemaObject withEarlierTokens(SchemaObject object, SchemaObject old) {
         Map<String, Property> properties = new HashMap<>();
-        object.properties().forEach((key, value) -> properties.put(key, new Property(value.text(), old.token(key).orElse(TARGETS_TOKEN))));
+        object.properties()
+                .forEach((key, value) -> properties.put(
+                        key, new Property(value.text(), old.token(key).orElse(TARGETS_TOKEN))));
         return object.withProperties(properties);
     }
 
     private boolean hasLostItsName(ObjectId id) {
         return base.find(id)
                 .filter(old -> source.find(id)
-                        .filter(now -> now.name().equals(old.name()) && now.schema().equals(old.schema()))
-                        .isEmpty() || (old.parent() != null && hasLostItsName(old.parent())))
+                                .filter(now -> now.name().equals(old.name())
+                                        && now.schema().equals(old.schema()))
+                                .isEmpty()
+                        || (old.parent() != null && hasLostItsName(old.parent())))
                 .isPresent();
     }
 

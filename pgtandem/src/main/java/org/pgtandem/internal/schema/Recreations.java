@@ -1,11 +1,11 @@
 package org.pgtandem.internal.schema;
 
-import java.util.stream.Stream;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * Finds the objects that were dropped and created again with the same name and definition, and so need no change. The
@@ -31,7 +31,9 @@ final class Recreations {
                     boolean isDefinedByText = old.kind().isRebuildable()
                             && old.kind() != Kind.INHERITANCE
                             && old.has(Property.DEFINITION);
-                    if (same != null && namesTheSameObjects(old, same, before, after) && (isDefinedByText
+                    if (same != null
+                            && namesTheSameObjects(old, same, before, after)
+                            && (isDefinedByText
                                     || parent.filter(ids::containsKey).isPresent())) {
                         ids.put(old.id(), same.id());
                     }
@@ -52,7 +54,8 @@ final class Recreations {
     }
 
     /** Whether equal definitions mean the same, which they need not if a name has passed from one object to another. */
-    private static boolean namesTheSameObjects(SchemaObject old, SchemaObject now, SchemaModel before, SchemaModel after) {
+    private static boolean namesTheSameObjects(
+            SchemaObject old, SchemaObject now, SchemaModel before, SchemaModel after) {
         return Stream.concat(old.dependencies().stream(), now.dependencies().stream())
                 .filter(id -> before.contains(id) && after.contains(id))
                 .allMatch(id -> old.dependencies().contains(id)

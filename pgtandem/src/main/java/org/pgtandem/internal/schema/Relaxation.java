@@ -1,7 +1,5 @@
 package org.pgtandem.internal.schema;
 
-
-
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -12,9 +10,10 @@ import java.util.Set;
  * Makes a schema between two others, which takes the rows of both. A catalog that is read from outside the stream is
  * ahead of it, so the target needs such a schema until the stream has caught up.
  *
- * <p>It has the second schema's names, labels, new columns and column types. It lacks the constraints, unique
- * indexes and links to parent tables that either schema lacks. In all else it is the first schema: no table or column is dropped, and no index is built. A
- * new column has its missing value as its default, for the rows that the source inserted before it had the column.
+ * <p>It has the second schema's names, labels, new columns and column types. It lacks the constraints, unique indexes
+ * and links to parent tables that either schema lacks. In all else it is the first schema: no index is built, and no
+ * table or column is dropped, except a parent's column that would keep a child table's from changing. A new column has
+ * its missing value as its default, for the rows that the source inserted before it had the column.
  */
 public final class Relaxation {
     /** The kinds that are added early if a new column needs them, or a view that has to be rebuilt. */
@@ -48,6 +47,7 @@ public final class Relaxation {
 
     private SchemaModel make(SchemaModel given) {
         before.all().forEach(this::keep);
+        before.all().stream().filter(this::isOfDetachedPartition).forEach(part -> result.remove(part.id()));
         for (SchemaObject object : after.all()) {
             if (!before.contains(object.id()) && object.parent() != null && before.contains(object.parent())) {
                 if (object.kind() == Kind.LABEL) {
@@ -70,6 +70,9 @@ public final class Relaxation {
         }
         SchemaObject kept = old.renamed(now.schema(), now.name()).withThoseOf(now, Property.ARGUMENTS);
         if (isTableColumn(old)) {
+            if (now.has(Property.INHERITED) || before.originsOf(old).stream().anyMatch(this::holdsBackAnHeir)) {
+                kept = kept.withThoseOf(now, Property.INHERITED);
+            }
             kept = now.has(Property.NOT_NULL) ? kept : kept.withoutNotNull();
             kept = now.has(Property.GENERATED) ? kept : kept.withThoseOf(now, Property.GENERATED, Property.DEFINITION);
             if (old.differsFrom(now, Property.TYPE, Property.COLLATION) && addRequirementsOf(now)) {
@@ -91,24 +94,54 @@ public final class Relaxation {
     }
 
     private void keepDropped(SchemaObject old) {
-        boolean rootStays = old.parent() != null && after.contains(before.rootOf(old).id());
+        boolean rootStays =
+                old.parent() != null && after.contains(before.rootOf(old).id());
         boolean goesNow = switch (old.kind()) {
             // The parent's columns may change, and the sequence may be parted from its table.
             case INHERITANCE, SEQUENCE_OWNERSHIP -> old.requirements().anyMatch(this::hasLastingRoot);
+            case COLUMN -> rootStays && holdsBackAnHeir(old);
             // A dropped column gets no more values.
             case DEFAULT -> rootStays && !after.contains(before.parentOf(old).id());
             // A dropped table keeps its key, which finds its rows.
             default -> old.has(Property.IDENTITY) || old.isForeignKey() || (rootStays && restrictsRows(old));
         };
         if (!goesNow) {
-            result.put(old.id(), isTableColumn(old) && rootStays
-                    ? old.withoutNotNull().without(key -> key.equals(Property.GENERATED) || key.equals(Property.DEFINITION))
-                    : old);
+            result.put(
+                    old.id(),
+                    isTableColumn(old) && rootStays
+                            ? old.withoutNotNull()
+                                    .without(key -> key.equals(Property.GENERATED) || key.equals(Property.DEFINITION))
+                            : old);
         }
     }
 
+    /** Whether a parent has dropped a column that a child table has kept, and the two can no longer be alike. */
+    private boolean holdsBackAnHeir(SchemaObject column) {
+        if (after.contains(column.id())) {
+            return false;
+        }
+        boolean nameIsTaken = after.partsOf(before.parentOf(column).id(), Kind.COLUMN).stream()
+                .anyMatch(other -> other.name().equals(column.name()));
+        return before.heirsOf(column).stream()
+                .flatMap(heir -> after.find(heir.id()).stream())
+                .filter(heir -> after.parentTablesOf(after.parentOf(heir)).stream()
+                        .anyMatch(table -> table.id().equals(column.parent())))
+                .anyMatch(heir -> nameIsTaken
+                        || !heir.name().equals(column.name())
+                        || heir.differsFrom(column, Property.TYPE, Property.COLLATION));
+    }
+
+    /** Whether the server removes a part when it detaches the partition, and the partition is detached. */
+    private boolean isOfDetachedPartition(SchemaObject part) {
+        return Links.endsWithDetaching(part)
+                && before.partsOf(before.rootOf(part).id(), Kind.INHERITANCE).stream()
+                        .anyMatch(link -> !result.containsKey(link.id()));
+    }
+
     private boolean hasLastingRoot(ObjectId id) {
-        return before.find(id).filter(old -> after.contains(before.rootOf(old).id())).isPresent();
+        return before.find(id)
+                .filter(old -> after.contains(before.rootOf(old).id()))
+                .isPresent();
     }
 
     private boolean isTableColumn(SchemaObject old) {
@@ -184,7 +217,7 @@ public final class Relaxation {
                 boolean isRebuilt = change.isRemoved(id) || change.isEmptiedView(id);
                 SchemaObject now = after.find(id).orElse(null);
                 boolean lacksRequirement = object.equals(now)
-                        && now.requirements().anyMatch(other -> after.contains(other) && !model.contains(other));
+                        && object.requirements().anyMatch(other -> after.contains(other) && !model.contains(other));
                 if (!id.isTargetOnly()
                         && object.kind().isRebuildable()
                         && (lacksRequirement || (isRebuilt && !object.equals(now)))) {

@@ -51,7 +51,8 @@ final class Renames {
     /** Returns the schemas, or the other objects, that the first drops have left and that have a name of their own. */
     private List<ObjectId> present(boolean schemas) {
         return before.all().stream()
-                .filter(object -> (object.kind() == Kind.SCHEMA) == schemas && !object.id().isTargetOnly())
+                .filter(object -> (object.kind() == Kind.SCHEMA) == schemas
+                        && !object.id().isTargetOnly())
                 .filter(object -> change.isPresentUntilLast(object.id()) && !followsItsOrigin(object))
                 .map(SchemaObject::id)
                 .toList();
@@ -92,7 +93,9 @@ final class Renames {
 
     private boolean moves(SchemaObject root) {
         return !change.isRemoved(root.id())
-                && !Place.of(after.get(root.id())).schema().equals(Place.of(root).schema());
+                && !Place.of(after.get(root.id()))
+                        .schema()
+                        .equals(Place.of(root).schema());
     }
 
     private void move(ObjectId id, String schema) {
@@ -137,8 +140,10 @@ final class Renames {
                     case EXTENSION, INHERITANCE, DEFAULT_PRIVILEGES -> null;
                     case LABEL -> alter + " RENAME VALUE " + Sql.literal(old.name()) + " TO " + Sql.literal(name);
                     case COLUMN ->
-                        alter + (root.kind() == Kind.COMPOSITE ? " RENAME ATTRIBUTE " : " RENAME COLUMN ")
-                                + old.sqlName() + to;
+                        alter
+                                + (root.kind() == Kind.COMPOSITE ? " RENAME ATTRIBUTE " : " RENAME COLUMN ")
+                                + old.sqlName()
+                                + to;
                     case CONSTRAINT -> alter + " RENAME CONSTRAINT " + old.sqlName() + to;
                     case INDEX ->
                         old.has(Property.OF_CONSTRAINT)

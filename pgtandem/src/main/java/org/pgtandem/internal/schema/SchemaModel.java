@@ -51,7 +51,9 @@ public final class SchemaModel {
                                 .add(object);
                     }
                     if (object.kind() == Kind.INHERITANCE) {
-                        object.dependencies().forEach(table -> children.computeIfAbsent(table, unused -> new ArrayList<>()).add(requireNonNull(object.parent())));
+                        object.dependencies()
+                                .forEach(table -> children.computeIfAbsent(table, unused -> new ArrayList<>())
+                                        .add(requireNonNull(object.parent())));
                     }
                 });
     }

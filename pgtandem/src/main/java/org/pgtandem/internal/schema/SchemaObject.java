@@ -110,7 +110,9 @@ public record SchemaObject(
     }
 
     public SchemaObject withoutNotNull() {
-        return without(key -> key.equals(Property.NOT_NULL) || key.equals(Property.NOT_NULL_NAME) || key.equals(Property.NOT_NULL_LOCAL));
+        return without(key -> key.equals(Property.NOT_NULL)
+                || key.equals(Property.NOT_NULL_NAME)
+                || key.equals(Property.NOT_NULL_LOCAL));
     }
 
     SchemaObject withProperties(Map<String, Property> others) {
@@ -127,7 +129,9 @@ public record SchemaObject(
 
     /** Returns a copy under a name that no user's object has. */
     SchemaObject withTemporaryName() {
-        return Place.of(this).named("pgtandem_renaming_" + id.oid() + "_" + id.number()).put(this);
+        return Place.of(this)
+                .named("pgtandem_renaming_" + id.oid() + "_" + id.number())
+                .put(this);
     }
 
     /** Returns a copy in which the object's own id and all that it refers to are replaced. */

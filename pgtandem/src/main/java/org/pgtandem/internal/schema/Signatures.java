@@ -38,9 +38,12 @@ final class Signatures {
 
     private static String replace(String signature, Map<List<String>, SchemaObject> types) {
         return QUALIFIED_NAME.matcher(signature).replaceAll(found -> {
-            SchemaObject type = types.get(List.of(PrintedNames.parse(found.group(1)), PrintedNames.parse(found.group(2))));
+            SchemaObject type =
+                    types.get(List.of(PrintedNames.parse(found.group(1)), PrintedNames.parse(found.group(2))));
             return Matcher.quoteReplacement(
-                    type == null ? found.group() : PrintedNames.print(type.schema()) + "." + PrintedNames.print(type.name()));
+                    type == null
+                            ? found.group()
+                            : PrintedNames.print(type.schema()) + "." + PrintedNames.print(type.name()));
         });
     }
 }

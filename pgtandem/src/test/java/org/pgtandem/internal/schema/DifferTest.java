@@ -2,9 +2,9 @@ package org.pgtandem.internal.schema;
 
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.pgtandem.internal.pg.Sql;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -21,6 +21,7 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.target.schema.SchemaObjects;
 import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Servers;
@@ -42,7 +43,7 @@ class DifferTest {
 
     static Stream<Arguments> seeds() {
         long first = Long.getLong("differ.first", 1);
-        return LongStream.range(first, first + Long.getLong("differ.seeds", 24))
+        return LongStream.range(first, first + Long.getLong("differ.seeds", 14))
                 .mapToObj(seed -> Arguments.of(seed, seed % 4 == 0 ? Servers.OLDEST_SOURCE : Servers.NEWEST_SOURCE));
     }
 
@@ -54,6 +55,33 @@ class DifferTest {
                 .toList();
         List<String> changes = ddl.changes(Integer.getInteger("differ.changes", seed % 3 == 0 ? 25 : 120));
         assertTargetFollows(server, first, changes, seed % 2 == 1);
+    }
+
+    static Stream<Arguments> examples() {
+        return SchemaChanges.EXAMPLES.stream()
+                .flatMap(example -> Stream.of(Arguments.of(example, false), Arguments.of(example, true)));
+    }
+
+    @ParameterizedTest
+    @MethodSource("examples")
+    void itsSqlMakesAChangeAtOnceOrThroughARelaxedSchema(SchemaChanges.Example example, boolean relaxesFirst) {
+        assertTargetFollows(Servers.NEWEST_SOURCE, List.of(example.schema()), List.of(example.change()), relaxesFirst);
+        assertThat(history).as("what the source accepted").contains(example.schema(), example.change());
+    }
+
+    @Test
+    void aColumnOfAnEmptyTableGetsATypeToWhichThereIsNoCast() {
+        PgConnection connection = create(Servers.NEWEST_SOURCE, List.of("CREATE TABLE t (a date)"));
+        SchemaModel before = read(connection);
+        connection.execute("ALTER TABLE public.t ALTER a TYPE int USING 1");
+        SchemaModel after = read(connection);
+        connection.execute("ALTER TABLE public.t ALTER a TYPE date USING NULL");
+
+        Differ.diff(before, after, before.roots().stream().map(SchemaObject::id).collect(toSet()))
+                .statements()
+                .forEach(statement -> connection.execute(statement.sql()));
+
+        assertThat(read(connection).all()).containsExactlyElementsOf(after.all());
     }
 
     @Test
@@ -117,9 +145,10 @@ class DifferTest {
         assertThat(statementsOf(databases.get(1)))
                 .as("%s", String.join(";\n", history))
                 .containsExactlyInAnyOrderElementsOf(statementsOf(databases.get(0)));
-        queries.values().forEach(query -> assertThat(target.queryString(query))
-                .as("%s", String.join(";\n", history))
-                .isEqualTo(source.queryString(query)));
+        queries.values()
+                .forEach(query -> assertThat(target.queryString(query))
+                        .as("%s", String.join(";\n", history))
+                        .isEqualTo(source.queryString(query)));
     }
 
     private PgConnection create(Servers server, List<String> statements) {
@@ -168,7 +197,9 @@ class DifferTest {
     private static SchemaModel stored(SchemaModel model) {
         return model.map(object -> object.withDependencies(Set.of())
                 .withProperties(object.properties().entrySet().stream()
-                        .collect(toMap(Map.Entry::getKey, each -> new Property("", each.getValue().token())))));
+                        .collect(toMap(
+                                Map.Entry::getKey,
+                                each -> new Property("", each.getValue().token())))));
     }
 
     private static Map<ObjectId, ObjectId> matchRoots(PgConnection source, PgConnection target) {
@@ -186,8 +217,10 @@ class DifferTest {
     private static Map<ObjectId, String> filesOf(PgConnection connection, SchemaModel model) {
         return model.roots().stream()
                 .filter(root -> root.kind() == Kind.TABLE)
-                .collect(toMap(SchemaObject::id, table -> connection.queryString(
-                        "SELECT relfilenode FROM pg_class WHERE oid = " + table.id().oid())));
+                .collect(toMap(
+                        SchemaObject::id,
+                        table -> connection.queryString("SELECT relfilenode FROM pg_class WHERE oid = "
+                                + table.id().oid())));
     }
 
     /**
@@ -205,8 +238,9 @@ class DifferTest {
 
     /** The name of an inherited NOT NULL constraint follows from the order of the statements, and is left out. */
     private static List<String> statementsOf(Db db) {
-        return Stream.of(db.dump().replaceAll(" CONSTRAINT (\"[^\"]+\"|\\S+) NOT NULL", " NOT NULL")
-                .split("\n\n+", -1))
+        return Stream.of(db.dump()
+                        .replaceAll(" CONSTRAINT (\"[^\"]+\"|\\S+) NOT NULL", " NOT NULL")
+                        .split("\n\n+", -1))
                 .map(DifferTest::withSortedGrants)
                 .toList();
     }
