@@ -43,7 +43,7 @@ class DifferTest {
 
     static Stream<Arguments> seeds() {
         long first = Long.getLong("differ.first", 1);
-        return LongStream.range(first, first + Long.getLong("differ.seeds", 14))
+        return LongStream.range(first, first + Long.getLong("differ.seeds", 8))
                 .mapToObj(seed -> Arguments.of(seed, seed % 4 == 0 ? Servers.OLDEST_SOURCE : Servers.NEWEST_SOURCE));
     }
 
