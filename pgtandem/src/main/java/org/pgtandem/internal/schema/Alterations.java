@@ -32,6 +32,21 @@ final class Alterations {
         return new Of(old, now).statements();
     }
 
+    /** Returns the statements that come after every index is built. */
+    List<SchemaStatement> last() {
+        return model.all().stream()
+                .filter(change::revokesExecutionLast)
+                .flatMap(routine ->
+                        Privileges.revocations(routine.with(Privileges.PUBLIC_EXECUTE, Property.of("")), routine, model)
+                                .stream()
+                                .map(sql -> SchemaStatement.of(model, routine, Effect.ANNOTATES, sql)))
+                .toList();
+    }
+
+    private static boolean isEnum(SchemaModel model, ObjectId id) {
+        return model.find(id).filter(type -> type.kind() == Kind.ENUM).isPresent();
+    }
+
     /** The statements for one object. */
     private final class Of {
         private final SchemaObject old;
@@ -47,9 +62,8 @@ final class Alterations {
 
         List<SchemaStatement> statements() {
             // A role that becomes the owner must not lose an owner's privileges, so revoking comes first. The owner
-            // comes
-            // next, because the statements that follow can run code as the owner.
-            Privileges.revocations(old, now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
+            // comes next, because the statements that follow can run code as the owner.
+            Privileges.revocations(withoutWhatIsRevokedLast(), now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
             if (changed(Property.OWNER) && now.has(Property.OWNER) && !hasItsTablesOwner()) {
                 add(
                         Effect.SETS_OWNER,
@@ -58,6 +72,7 @@ final class Alterations {
             alterDefinition();
             alterOptions();
             Privileges.grants(withoutGrantsRevokedOnTheTable(), now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
+            Privileges.ofOwner(old, now, model).forEach(sql -> add(Effect.ANNOTATES, sql));
             if (changed(Property.COMMENT)) {
                 add(
                         Effect.ANNOTATES,
@@ -142,8 +157,11 @@ final class Alterations {
 
         private void alterColumn() {
             String column = " " + root.sqlName() + " ALTER " + now.sqlName();
-            boolean followsParent =
-                    now.has(Property.INHERITED) && old.has(Property.INHERITED) && change.keepsAParent(root);
+            boolean followsParent = old.has(Property.INHERITED)
+                    && change.keepsAParent(root)
+                    && (model.originsOf(now).isEmpty()
+                            ? now.has(Property.INHERITED)
+                            : change.lastingOriginsOf(now).stream().anyMatch(origin -> !change.isAdded(origin.id())));
             if (root.kind() == Kind.COMPOSITE && change.isRetyped(now.id())) {
                 add(
                         Effect.EVALUATES,
@@ -153,9 +171,7 @@ final class Alterations {
             if (root.kind() != Kind.TABLE && root.kind() != Kind.MATERIALIZED_VIEW) {
                 return;
             }
-            if (old.has(Property.GENERATED) && !now.has(Property.GENERATED) && !followsParent) {
-                add(Effect.DEFINES, "ALTER TABLE" + column + " DROP EXPRESSION");
-            }
+
             boolean retyped = !change.isAdded(now.id()) && change.isRetyped(now.id());
             if (retyped && !followsParent) {
                 add(Effect.EVALUATES, "ALTER TABLE" + column + " TYPE " + Creations.typeOf(now) + conversion());
@@ -176,9 +192,7 @@ final class Alterations {
             if (retyped ? now.has(Property.STORAGE) : changed(Property.STORAGE)) {
                 add(
                         Effect.DEFINES,
-                        only + " SET STORAGE "
-                                + now.find(Property.STORAGE)
-                                        .orElse(now.text(Property.TYPE).startsWith("numeric") ? "MAIN" : "EXTENDED"));
+                        only + " SET STORAGE " + now.find(Property.STORAGE).orElse(old.text(Property.TYPE_STORAGE)));
             }
             if (retyped ? now.has(Property.COMPRESSION) : changed(Property.COMPRESSION)) {
                 add(
@@ -199,8 +213,11 @@ final class Alterations {
             if (emptyTables.contains(root.id())) {
                 return " USING NULL";
             }
-            boolean typeIsReplaced = old.dependencies().stream().anyMatch(change::isRemoved);
-            return " USING " + now.sqlName() + (typeIsReplaced ? "::pg_catalog.text" : "") + "::"
+            // No cast leads to or from an enum, or between a type and its replacement, except through text.
+            boolean throughText =
+                    old.dependencies().stream().anyMatch(id -> change.isRemoved(id) || isEnum(change.before(), id))
+                            || now.dependencies().stream().anyMatch(id -> isEnum(model, id));
+            return " USING " + now.sqlName() + (throughText ? "::pg_catalog.text" : "") + "::"
                     + now.text(Property.TYPE);
         }
 
@@ -211,6 +228,7 @@ final class Alterations {
                             ? origin.has(Property.NOT_NULL)
                             : origin.differsFrom(change.before().get(origin.id()), Property.NOT_NULL));
             boolean parentHasIt = model.originsOf(now).stream().anyMatch(origin -> origin.has(Property.NOT_NULL));
+            boolean becomesLocal = now.has(Property.NOT_NULL_LOCAL) && !old.has(Property.NOT_NULL_LOCAL);
             String table = "ALTER TABLE " + root.sqlName();
             String name = Sql.identifier(now.text(Property.NOT_NULL_NAME));
             if (!now.has(Property.NOT_NULL)) {
@@ -225,8 +243,8 @@ final class Alterations {
                                 .strip());
             } else if (now.text(Property.NOT_NULL).isEmpty()
                     && (changed(Property.NOT_NULL)
-                            ? !parentHasIt || !getsNotNullFromParent()
-                            : parentChanged && !parentHasIt)) {
+                            ? !parentHasIt || !getsNotNullFromParent() || becomesLocal
+                            : (parentChanged && !parentHasIt) || becomesLocal)) {
                 add(Effect.EVALUATES, alter + " SET NOT NULL");
             } else if (old.has(Property.NOT_NULL_NAME)
                     && now.has(Property.NOT_NULL_NAME)
@@ -307,6 +325,10 @@ final class Alterations {
                                     + (now.has(key)
                                             ? " SET (" + option(key) + " = " + Sql.literal(now.text(key)) + ")"
                                             : " RESET (" + option(key) + ")")));
+        }
+
+        private SchemaObject withoutWhatIsRevokedLast() {
+            return change.revokesExecutionLast(now) ? old.with(Privileges.PUBLIC_EXECUTE, null) : old;
         }
 
         /** Whether it is a sequence that a table owns, whose owner only follows the table's. */

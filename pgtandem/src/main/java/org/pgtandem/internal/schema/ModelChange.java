@@ -1,6 +1,7 @@
 package org.pgtandem.internal.schema;
 
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
@@ -16,12 +17,16 @@ final class ModelChange {
     private final Set<ObjectId> retyped = new HashSet<>();
     private final Set<ObjectId> emptiedViews = new HashSet<>();
     private final Set<ObjectId> removedLast = new HashSet<>();
+    private final Set<ObjectId> usedByIndexes = new HashSet<>();
 
     ModelChange(SchemaModel given, SchemaModel after) {
         Map<ObjectId, ObjectId> ids = Recreations.find(given, after);
         this.before = Recreations.apply(ids, given, after);
         this.after = after;
         this.recreated = Set.copyOf(ids.values());
+        after.all().stream()
+                .filter(object -> object.kind() == Kind.INDEX)
+                .forEach(index -> usedByIndexes.addAll(index.dependencies()));
         for (SchemaObject old : before.all()) {
             after.find(old.id())
                     .filter(now -> now.kind() == old.kind())
@@ -53,6 +58,46 @@ final class ModelChange {
     /** Whether an object can be dropped only after the objects that are kept have been altered. */
     boolean isRemovedLast(ObjectId id) {
         return removedLast.contains(id);
+    }
+
+    /** Whether an object of the first model outlasts the first drops. */
+    boolean isPresentUntilLast(ObjectId id) {
+        return !removed.contains(id) || removedLast.contains(id);
+    }
+
+    /** Whether PUBLIC loses a routine only at the end, because an index uses it, and is built as its table's owner. */
+    boolean revokesExecutionLast(SchemaObject now) {
+        return now.kind() == Kind.ROUTINE
+                && usedByIndexes.contains(now.id())
+                && !now.has(Privileges.PUBLIC_EXECUTE)
+                && (isAdded(now.id()) || before.get(now.id()).has(Privileges.PUBLIC_EXECUTE));
+    }
+
+    /** Whether a column is kept but is no longer generated. */
+    boolean losesExpression(SchemaObject old) {
+        return old.has(Property.GENERATED)
+                && !removed.contains(old.id())
+                && !after.get(old.id()).has(Property.GENERATED);
+    }
+
+    /** Returns the origins of a part of the first model, in those parents that its table keeps. */
+    List<SchemaObject> originsInPlaceOf(SchemaObject old) {
+        return originsThroughKeptLinks(old, before);
+    }
+
+    /** Returns the origins of a part of the second model, in those parents that its table has had all along. */
+    List<SchemaObject> lastingOriginsOf(SchemaObject now) {
+        return originsThroughKeptLinks(now, after);
+    }
+
+    private List<SchemaObject> originsThroughKeptLinks(SchemaObject part, SchemaModel model) {
+        if (!part.has(Property.INHERITED)) {
+            return List.of();
+        }
+        return model.partsOf(model.parentOf(part).id(), Kind.INHERITANCE).stream()
+                .filter(link -> !isAdded(link.id()))
+                .flatMap(link -> Links.originThrough(link, part, model).stream())
+                .toList();
     }
 
     /** Whether an object of the second model is new or rebuilt. */
@@ -98,6 +143,9 @@ final class ModelChange {
                                     ? old.id()
                                     : before.parentOf(old).id());
         }
+        if (old.kind() == Kind.INHERITANCE && Links.wasBroken(old, before, after)) {
+            removed.add(old.id());
+        }
         boolean isReplaceable = old.kind() == Kind.VIEW || old.kind() == Kind.ROUTINE || old.kind() == Kind.DEFAULT;
         if (old.kind().isRebuildable()
                 && !isReplaceable
@@ -114,11 +162,19 @@ final class ModelChange {
         if (isInTheWay && old.kind() == Kind.VIEW && !recreated.contains(old.id()) && !columnTypeIsRemoved(old)) {
             emptiedViews.add(old.id());
         } else if (isInTheWay
+                || endsWithDetaching(old)
                 || (parent != null
                         && (removed.contains(parent) || (old.kind() == Kind.DEFAULT && retyped.contains(parent))))) {
             emptiedViews.remove(old.id());
             removed.add(old.id());
         }
+    }
+
+    /** Whether it is a part that the server removes from a partition that is detached. */
+    private boolean endsWithDetaching(SchemaObject old) {
+        return Links.endsWithDetaching(old)
+                && before.partsOf(before.rootOf(old).id(), Kind.INHERITANCE).stream()
+                        .anyMatch(link -> removed.contains(link.id()));
     }
 
     private boolean columnTypeIsRemoved(SchemaObject view) {
@@ -130,6 +186,8 @@ final class ModelChange {
     private void postponeDropsUnder(SchemaObject user) {
         // A kept object can need a schema that is dropped, but never needs to be dropped itself for that.
         user.requirements()
+                // An expression is dropped before the columns that it reads.
+                .filter(id -> !losesExpression(user) || id.number() == 0)
                 .filter(id -> removed.contains(id) && !after.contains(id) && removedLast.add(id))
                 .toList()
                 .forEach(id -> before.withParts(id).toList().forEach(each -> {

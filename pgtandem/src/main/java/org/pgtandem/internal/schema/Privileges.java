@@ -9,6 +9,8 @@ import org.pgtandem.internal.pg.Sql;
 
 /** Writes GRANT and REVOKE. Each privilege is granted in the name of the object's owner, whoever granted it first. */
 final class Privileges {
+    static final String PUBLIC_EXECUTE = Property.GRANT + "EXECUTE ";
+
     private Privileges() {}
 
     /** Returns the privileges that a new object has without any GRANT. */
@@ -17,7 +19,7 @@ final class Privileges {
                 ? object.text(Property.TYPE)
                 : "";
         if (object.kind() == Kind.ROUTINE || global.equals("FUNCTIONS")) {
-            return Map.of(Property.GRANT + "EXECUTE ", Property.of(""));
+            return Map.of(PUBLIC_EXECUTE, Property.of(""));
         }
         return object.kind().isType() || global.equals("TYPES")
                 ? Map.of(Property.GRANT + "USAGE ", Property.of(""))
@@ -38,6 +40,17 @@ final class Privileges {
                 .map(key -> (prefix(now) + "GRANT " + what(key, now, model) + " TO " + grantee(key) + " "
                                 + now.text(key))
                         .strip())
+                .toList();
+    }
+
+    /** Returns the statements that take privileges from the owner or give them back. They pass to a new owner as they are. */
+    static List<String> ofOwner(SchemaObject old, SchemaObject now, SchemaModel model) {
+        String owner = Sql.identifier(now.text(Property.OWNER));
+        return old.changedKeys(now).stream()
+                .filter(key -> key.startsWith(Property.WITHHELD) && now.has(Property.OWNER))
+                .map(key -> now.has(key)
+                        ? "REVOKE " + what(key, now, model) + " FROM " + owner
+                        : "GRANT " + what(key, now, model) + " TO " + owner)
                 .toList();
     }
 

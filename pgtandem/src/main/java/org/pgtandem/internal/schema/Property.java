@@ -27,6 +27,9 @@ public record Property(String text, String token) {
     /** The name of the NOT NULL constraint, from PostgreSQL 18. */
     public static final String NOT_NULL_NAME = "not null name";
 
+    /** Whether a table that inherits a NOT NULL constraint also defines it itself, from PostgreSQL 18. */
+    static final String NOT_NULL_LOCAL = "not null local";
+
     public static final String GENERATED = "generated";
 
     /** What the rows that are older than a column have in it, as an array of one element. */
@@ -48,12 +51,19 @@ public record Property(String text, String token) {
     /** The prefix of a privilege's key, which continues with the privilege, a space, and the role or nothing for PUBLIC. */
     public static final String GRANT = "grant ";
 
+    /** The prefix of the key of a privilege that a relation's owner lacks, which continues with the privilege. */
+    static final String WITHHELD = "withheld ";
+
     /** The prefix of a storage parameter's key. */
     static final String OPTION = "option ";
 
     static final String COLLATION = "collation";
     static final String STATISTICS = "statistics";
     static final String STORAGE = "storage";
+
+    /** The storage of a column's type, if the column has another {@link #STORAGE}. */
+    static final String TYPE_STORAGE = "type storage";
+
     static final String ACCESS_METHOD = "access method";
     static final String ROW_SECURITY = "row security";
     static final String FORCED_ROW_SECURITY = "forced row security";
@@ -102,6 +112,6 @@ public record Property(String text, String token) {
 
     /** Whether a key is that of an owner, a comment or a privilege. */
     public static boolean isAnnotation(String key) {
-        return key.equals(OWNER) || key.equals(COMMENT) || key.startsWith(GRANT);
+        return key.equals(OWNER) || key.equals(COMMENT) || key.startsWith(GRANT) || key.startsWith(WITHHELD);
     }
 }

@@ -17,9 +17,14 @@ import org.pgtandem.internal.pg.catalog.Keywords;
  * a column that a user has widened stays wide. A change that a user has already made there is not made again.
  */
 public final class Rebase {
+    /** The token of a value that the source has never had. */
+    private static final String TARGETS_TOKEN = "of the target";
+
     private final SchemaModel base;
     private final SchemaModel source;
     private final SchemaModel target;
+    private final Map<ObjectId, ObjectId> roots;
+    private final Set<ObjectId> rootsOnTarget;
 
     /** The source's id for each of the target's objects that has one. */
     private final Map<ObjectId, ObjectId> sourceIds = new HashMap<>();
@@ -38,6 +43,8 @@ public final class Rebase {
         this.base = base;
         this.source = source;
         this.target = target;
+        this.roots = roots;
+        this.rootsOnTarget = Set.copyOf(roots.values());
         roots.forEach((onSource, onTarget) -> target.find(onTarget)
                 .filter(found -> found.kind()
                         == base.find(onSource)
@@ -65,11 +72,11 @@ public final class Rebase {
         sourceIds.put(onTarget.id(), id);
         matched.add(id);
         Map<List<Object>, SchemaObject> free = new HashMap<>();
-        target.partsOf(onTarget.id()).forEach(part -> free.put(List.of(part.kind(), part.name()), part));
+        target.partsOf(onTarget.id()).forEach(part -> free.put(keyOnTarget(part), part));
         // The earlier names come first, because the source may have given one of them to another part.
         for (SchemaObject part : Stream.concat(base.partsOf(id).stream(), source.partsOf(id).stream())
                 .toList()) {
-            List<Object> key = List.of(part.kind(), part.name());
+            List<Object> key = keyOnSource(part);
             SchemaObject found = free.get(key);
             // A new part that the target has in another form is the target's own.
             if (found != null
@@ -83,14 +90,31 @@ public final class Rebase {
         }
     }
 
+    /** A link to a parent table is known by that table if it is matched, since the link's name is only its position. */
+    private List<Object> keyOnSource(SchemaObject part) {
+        ObjectId table = part.kind() == Kind.INHERITANCE
+                ? roots.get(ObjectId.ofRelation(part.id().number()))
+                : null;
+        return List.of(part.kind(), table == null ? part.name() : table);
+    }
+
+    private List<Object> keyOnTarget(SchemaObject part) {
+        ObjectId table = ObjectId.ofRelation(part.id().number());
+        return List.of(
+                part.kind(), part.kind() == Kind.INHERITANCE && rootsOnTarget.contains(table) ? table : part.name());
+    }
+
     private SchemaObject withTokens(SchemaObject object) {
         if (object.id().isTargetOnly()) {
             return object;
         }
         Optional<SchemaObject> old = base.find(object.id());
-        SchemaObject now = source.find(object.id()).or(() -> old).orElseThrow();
-        // A text that names a dropped object looks the same as one that names its replacement.
-        boolean namesDropped = object.dependencies().stream().anyMatch(id -> base.contains(id) && !source.contains(id));
+        SchemaObject now = source.find(object.id()).orElse(null);
+        if (now == null) {
+            return withEarlierTokens(object, old.orElseThrow());
+        }
+        // A text that names a dropped or renamed object looks the same as one that names its successor.
+        boolean isAmbiguous = object.dependencies().stream().anyMatch(this::hasLostItsName);
         Map<String, Property> properties = new HashMap<>();
         for (String key : Stream.concat(object.properties().keySet().stream(), now.properties().keySet().stream())
                 .distinct()
@@ -99,14 +123,33 @@ public final class Rebase {
             boolean isDone =
                     old.filter(earlier -> !earlier.differsFrom(now, key)).isPresent()
                             || (haveSameTexts(object, now, key)
-                                    && !(namesDropped && !now.token(key).equals(now.find(key))));
+                                    && !(isAmbiguous && !now.token(key).equals(now.find(key))));
             Optional<String> token = isDone
                     ? now.token(key)
                     : text.map(
-                            unused -> old.flatMap(earlier -> earlier.token(key)).orElse("of the target"));
+                            unused -> old.flatMap(earlier -> earlier.token(key)).orElse(TARGETS_TOKEN));
             token.ifPresent(value -> properties.put(key, new Property(text.orElse(now.text(key)), value)));
         }
+        // These say how the target's parts hang together, and no statement sets them.
+        return object.withProperties(properties).withThoseOf(object, Property.INHERITED, Property.LOCAL);
+    }
+
+    private static SchemaObject withEarlierTokens(SchemaObject object, SchemaObject old) {
+        Map<String, Property> properties = new HashMap<>();
+        object.properties()
+                .forEach((key, value) -> properties.put(
+                        key, new Property(value.text(), old.token(key).orElse(TARGETS_TOKEN))));
         return object.withProperties(properties);
+    }
+
+    private boolean hasLostItsName(ObjectId id) {
+        return base.find(id)
+                .filter(old -> source.find(id)
+                                .filter(now -> now.name().equals(old.name())
+                                        && now.schema().equals(old.schema()))
+                                .isEmpty()
+                        || (old.parent() != null && hasLostItsName(old.parent())))
+                .isPresent();
     }
 
     private static boolean haveSameTexts(SchemaObject one, SchemaObject other, String... keys) {

@@ -36,11 +36,13 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid
         jsonb_build_object(
             'type', format_type(atttypid, atttypmod), 'collation', nullif(attcollation, typcollation)::regcollation,
             'not null', CASE WHEN attnotnull THEN CASE WHEN k.convalidated IS FALSE THEN 'NOT VALID' ELSE '' END END, 'not null name', conname,
+            'not null local', conislocal AND coninhcount > 0,
             'generated', CASE attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
             'definition', CASE WHEN d.oid IS NOT NULL THEN pg_get_expr(adbin, adrelid) END,
             'missing value', CASE WHEN atthasmissing THEN attmissingval::text END,
             'statistics', nullif(attstattarget, -1),
             'storage', CASE nullif(attstorage, typstorage) WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
+            'type storage', CASE nullif(typstorage, attstorage) WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
             'compression', CASE @COMPRESSION@ WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
             'inherited', attinhcount > 0, 'local', attislocal),
         jsonb_build_object('type', atttypid || ':' || atttypmod, 'collation', attcollation, 'definition', md5(adbin::text), 'missing value', ''),
@@ -48,7 +50,7 @@ WITH wanted AS (SELECT unnest(?::oid[]) AS oid
     FROM relations r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped AND relkind <> 'S'
         CROSS JOIN LATERAL (SELECT typcollation, typstorage FROM pg_type WHERE oid = atttypid OFFSET 0) t
         LEFT JOIN LATERAL (SELECT oid, adbin, adrelid FROM pg_attrdef WHERE adrelid = r.oid AND adnum = attnum AND attgenerated <> '' OFFSET 0) d ON true
-        LEFT JOIN LATERAL (SELECT conname, convalidated FROM pg_constraint WHERE conrelid = r.oid AND contype = 'n' AND conkey[1] = attnum LIMIT 1) k ON true
+        LEFT JOIN LATERAL (SELECT conname, convalidated, conislocal, coninhcount FROM pg_constraint WHERE conrelid = r.oid AND contype = 'n' AND conkey[1] = attnum LIMIT 1) k ON true
 
     UNION ALL SELECT 1259, adrelid, 2604, adrelid, adnum, '1259/' || adrelid || '/' || adnum, 'DEFAULT', 0, '', 0, NULL, NULL,
         jsonb_build_object('definition', pg_get_expr(adbin, adrelid)), jsonb_build_object('definition', md5(adbin::text)), 2604, d.oid, NULL
@@ -172,6 +174,9 @@ FROM described, LATERAL (
         WHERE classoid = CASE kind WHEN 'COMPOSITE' THEN also_catalog ELSE catalog END AND objoid = CASE kind WHEN 'COMPOSITE' THEN also ELSE oid END
             AND objsubid = number AND kind <> 'EXTENSION'
         UNION ALL SELECT 'option ' || option_name, option_value FROM pg_options_to_table(nullif(options, '{}'))
+        UNION ALL SELECT 'withheld ' || privilege_type, ''
+        FROM aclexplode(CASE WHEN acl IS NOT NULL AND kind IN ('TABLE', 'VIEW', 'MATERIALIZED_VIEW') THEN acldefault('r', owner) END) usual
+        WHERE NOT EXISTS (SELECT FROM aclexplode(nullif(acl, '{}')) held WHERE held.grantee = owner AND held.privilege_type = usual.privilege_type)
         UNION ALL SELECT 'grant ' || privilege_type || ' ' || CASE grantee WHEN 0 THEN '' ELSE pg_get_userbyid(grantee) END,
             CASE WHEN bool_or(is_grantable) THEN 'WITH GRANT OPTION' ELSE '' END
         FROM aclexplode(nullif(acl, '{}')) WHERE grantee = 0 OR grantee <> owner GROUP BY 1) listed) lists (keys, texts, listed_tokens)
