@@ -26,6 +26,7 @@ import org.pgtandem.internal.target.schema.ExpectedObjects;
 import org.pgtandem.internal.target.schema.SchemaObjects;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.ModelStore;
+import org.pgtandem.internal.target.store.RequestStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.util.Lazy;
@@ -64,7 +65,7 @@ final class SourceChanges {
     private final SubscriptionState state;
     private final Lazy<ExpectedObjects> expected;
 
-    /** The tables that the user has removed, and that the stored model still has. */
+    /** The tables that the user has removed or asked to remove, and that the stored model still has. */
     private final Set<ObjectId> removed;
 
     /**
@@ -82,7 +83,11 @@ final class SourceChanges {
         boolean follows = subscription.settings().followsCatalog();
         this.stored = follows ? state.model().entries() : Map.of();
         this.admittedTables = Set.copyOf(state.tables().admittedOids());
-        this.removed = state.members().removed().stream()
+        this.removed = Stream.concat(
+                        state.members().removed().stream(),
+                        state.requests().pending().stream()
+                                .filter(request -> request.kind() == RequestStore.Kind.REMOVE)
+                                .flatMap(request -> request.tables().keySet().stream()))
                 .map(ObjectId::ofRelation)
                 .filter(stored::containsKey)
                 .collect(toSet());
