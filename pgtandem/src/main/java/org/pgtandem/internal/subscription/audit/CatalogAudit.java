@@ -193,7 +193,6 @@ public final class CatalogAudit {
             signals.workAdded();
         }
         results.forEach(result -> {
-            result.statements().forEach(statement -> LOG.debug("ran {}", statement));
             result.statements().forEach(statement -> counters.addDdl(Instant.now(), statement));
             signals.tablesChanged(List.copyOf(result.requeued()));
         });

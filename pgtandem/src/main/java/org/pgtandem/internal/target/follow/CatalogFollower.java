@@ -61,6 +61,7 @@ import org.slf4j.LoggerFactory;
  */
 public final class CatalogFollower {
     private static final Logger LOG = LoggerFactory.getLogger(CatalogFollower.class);
+    private static final int READING_ATTEMPTS = 20;
     private static final long VISIBILITY_WAIT_MILLIS = 2000;
 
     /**
@@ -224,14 +225,20 @@ public final class CatalogFollower {
     }
 
     private Optional<SourceReading> read(PgConnection target, Predicate<ListedObject> alsoWanted, boolean toRelax) {
-        return inSnapshot(connection -> Optional.of(
-                        new SourceChanges(new BothSides<>(connection, target), subscription, alsoWanted, toRelax))
-                .filter(changes -> !changes.isEmpty())
-                .map(changes -> new SourceReading(
-                        new BothSides<>(connection, target),
-                        subscription,
-                        changes,
-                        new Lazy<>(() -> dump(connection, target)))));
+        for (int attempt = 0; attempt < READING_ATTEMPTS; attempt++) {
+            Optional<SourceReading> reading = inSnapshot(connection -> Optional.of(
+                            new SourceChanges(new BothSides<>(connection, target), subscription, alsoWanted, toRelax))
+                    .filter(changes -> !changes.isEmpty())
+                    .map(changes -> new SourceReading(
+                            new BothSides<>(connection, target),
+                            subscription,
+                            changes,
+                            new Lazy<>(() -> dump(connection, target)))));
+            if (reading.isEmpty() || source.call(reading.get()::isOfOneMoment)) {
+                return reading;
+            }
+        }
+        throw Failures.transientFailure("the source's schema kept changing while it was read");
     }
 
     private SourceChanges changes(PgConnection connection, PgConnection target, Predicate<ListedObject> alsoWanted) {

@@ -210,6 +210,7 @@ final class PlanRunner {
             throw blocked(statement, cause, "Make an equivalent change on the target.");
         });
         String sql = dialect.translate(statement.sql());
+        LOG.debug("running {}", SqlText.of(sql));
         try {
             switch (statement.effect()) {
                 case ANNOTATES -> target.execute(sql);

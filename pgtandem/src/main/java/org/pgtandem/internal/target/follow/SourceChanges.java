@@ -1,5 +1,6 @@
 package org.pgtandem.internal.target.follow;
 
+import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
@@ -9,6 +10,8 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -45,6 +48,16 @@ final class SourceChanges {
             WHERE EXISTS (SELECT FROM pg_depend WHERE classid = catalog AND objid = object)
             """;
 
+    /** Finds the tables with a column that is built from one of some types. */
+    private static final String TABLES_USING = """
+            WITH RECURSIVE users (catalog, object) AS (
+                SELECT * FROM unnest(?::oid[], ?::oid[])
+                UNION SELECT next.* FROM users, LATERAL (
+                    SELECT classid, objid FROM pg_depend WHERE refclassid = catalog AND refobjid = object AND catalog = 'pg_type'::regclass
+                    UNION ALL SELECT 'pg_type'::regclass, reltype FROM pg_class c WHERE catalog = c.tableoid AND c.oid = object) next)
+            SELECT object FROM users WHERE catalog = 'pg_class'::regclass
+            """;
+
     final Map<ObjectId, ModelStore.Entry> stored;
 
     /** The roots that are new or have changed, and that the target is to have. */
@@ -59,6 +72,12 @@ final class SourceChanges {
     final List<Relation> newTables = new ArrayList<>();
 
     final Set<Long> admittedTables;
+
+    /** The version of every root that the source had. */
+    private final Map<ObjectId, String> versions;
+
+    /** The stored roots that the listing omitted, although they existed. */
+    private final Set<ObjectId> unlisted = new HashSet<>();
 
     private final BothSides<PgConnection> sides;
     private final StoredSubscription subscription;
@@ -92,6 +111,7 @@ final class SourceChanges {
                 .filter(stored::containsKey)
                 .collect(toSet());
         Map<String, ListedObject> listed = SchemaObjects.byIdentity(sides.source());
+        this.versions = versionsOf(listed.values());
         listed.values().removeIf(object -> !ReplicatedModel.covers(object));
         this.expected = new Lazy<>(() -> new ExpectedObjects(
                 sides,
@@ -113,8 +133,9 @@ final class SourceChanges {
                             written.keySet().stream()
                                     .filter(id -> !stored.containsKey(id))
                                     .toList()));
+            addUsersOfRenamedTypes();
             newTables.removeIf(table -> !written.containsKey(ObjectId.ofRelation(table.oid())));
-            findAbsent(listed);
+            findAbsent();
         }
     }
 
@@ -146,6 +167,17 @@ final class SourceChanges {
                 .collect(toSet());
     }
 
+    static Set<Long> tablesUsing(PgConnection source, Collection<ObjectId> types) {
+        return types.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(TABLES_USING, asParameters(types)));
+    }
+
+    /** Whether some roots still have their versions, and none that seemed unlisted was in fact being dropped. */
+    boolean stillHold(PgConnection source, Set<ObjectId> roots) {
+        Map<ObjectId, String> now = versionsOf(SchemaObjects.list(source));
+        return roots.stream().allMatch(id -> Objects.equals(versions.get(id), now.get(id)))
+                && existingAmong(source, unlisted).equals(unlisted);
+    }
+
     ExpectedObjects expected() {
         return expected.get();
     }
@@ -161,25 +193,55 @@ final class SourceChanges {
                         .anyMatch(object -> !entryFor(object, false).equals(stored.get(object.id())));
     }
 
-    private void findAbsent(Map<String, ListedObject> listed) {
-        Set<ObjectId> present = listed.values().stream().map(ListedObject::id).collect(toSet());
+    /** A table's stored layout names its columns' types, so it has to change with their names. */
+    private void addUsersOfRenamedTypes() {
+        List<ObjectId> renamed = written.values().stream()
+                .filter(object -> Optional.ofNullable(stored.get(object.id()))
+                        .filter(old -> !old.identity().equals(object.identity()))
+                        .isPresent())
+                .map(ListedObject::id)
+                .toList();
+        Set<Long> users = tablesUsing(sides.source(), renamed);
+        expected().all().values().stream()
+                .filter(object -> object.id().isRelation()
+                        && users.contains(object.id().oid())
+                        && stored.containsKey(object.id()))
+                .forEach(object -> written.put(object.id(), object));
+    }
+
+    private void findAbsent() {
         Set<ObjectId> replicated =
                 expected().all().values().stream().map(ListedObject::id).collect(toSet());
         List<ObjectId> absent =
                 stored.keySet().stream().filter(id -> !replicated.contains(id)).toList();
-        if (absent.isEmpty()) {
-            return;
-        }
-        sides.source()
-                .queryStrings(
-                        STILL_EXISTING,
-                        absent.stream().map(ObjectId::catalog).toList(),
-                        absent.stream().map(ObjectId::oid).toList())
-                .forEach(id -> present.add(ObjectId.parse(id)));
-        absent.forEach(id -> (present.contains(id) || removed.contains(id) ? forgotten : dropped).add(id));
+        unlisted.addAll(existingAmong(
+                sides.source(),
+                absent.stream().filter(id -> !versions.containsKey(id)).toList()));
+        absent.forEach(
+                id -> (versions.containsKey(id) || unlisted.contains(id) || removed.contains(id) ? forgotten : dropped)
+                        .add(id));
         if (!removed.isEmpty()) {
             keepWhatBelongsToRemovedTables();
         }
+    }
+
+    private static Set<ObjectId> existingAmong(PgConnection source, Collection<ObjectId> ids) {
+        return ids.isEmpty()
+                ? Set.of()
+                : source.queryStrings(STILL_EXISTING, asParameters(ids)).stream()
+                        .map(ObjectId::parse)
+                        .collect(toSet());
+    }
+
+    private static Object[] asParameters(Collection<ObjectId> ids) {
+        return new Object[] {
+            ids.stream().map(ObjectId::catalog).toList(),
+            ids.stream().map(ObjectId::oid).toList()
+        };
+    }
+
+    private static Map<ObjectId, String> versionsOf(Collection<ListedObject> objects) {
+        return objects.stream().collect(toMap(ListedObject::id, ListedObject::version, (first, second) -> first));
     }
 
     /** A removed table keeps what it needs and its views, even if the source has dropped them with it since. */
@@ -205,8 +267,8 @@ final class SourceChanges {
                 }
             }
         }
+        dropped.stream().filter(kept::contains).forEach(forgotten::add);
         dropped.removeAll(kept);
-        forgotten.addAll(kept);
     }
 
     /**

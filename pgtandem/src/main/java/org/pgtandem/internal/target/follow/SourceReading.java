@@ -1,5 +1,6 @@
 package org.pgtandem.internal.target.follow;
 
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,16 +26,6 @@ import org.pgtandem.internal.target.store.StoredTable;
 
 /** The definitions of what has changed on the source, as one snapshot sees them. Immutable once it is constructed. */
 public final class SourceReading {
-    /** Finds the tables with a column that is built from one of some types. */
-    private static final String TABLES_USING = """
-            WITH RECURSIVE users (catalog, object) AS (
-                SELECT * FROM unnest(?::oid[], ?::oid[])
-                UNION SELECT next.* FROM users, LATERAL (
-                    SELECT classid, objid FROM pg_depend WHERE refclassid = catalog AND refobjid = object AND catalog = 'pg_type'::regclass
-                    UNION ALL SELECT 'pg_type'::regclass, reltype FROM pg_class c WHERE catalog = c.tableoid AND c.oid = object) next)
-            SELECT object FROM users WHERE catalog = 'pg_class'::regclass
-            """;
-
     /** The token of a definition that came from pg_dump. */
     static final String DUMPED = "dumped";
 
@@ -109,6 +100,18 @@ public final class SourceReading {
                         .isPresent();
     }
 
+    /**
+     * Whether nothing that the reading has or names was changed while it was made. The server prints names and definitions
+     * from its newest catalog, whatever the snapshot, so such a reading mixes two moments. Call this after its transaction.
+     */
+    boolean isOfOneMoment(PgConnection source) {
+        Set<ObjectId> named = new HashSet<>(changes.written.keySet());
+        model.all()
+                .forEach(object ->
+                        object.dependencies().forEach(id -> named.add(new ObjectId(id.catalog(), id.oid(), 0))));
+        return changes.stillHold(source, named);
+    }
+
     /** Whether a label has to be added, which must be committed before a definition can use it. */
     public boolean addsLabel() {
         return model.all().stream()
@@ -128,14 +131,9 @@ public final class SourceReading {
     }
 
     private Set<Long> tablesUsing(PgConnection source, Predicate<SchemaObject> type) {
-        List<ObjectId> types =
-                model.roots().stream().filter(type).map(SchemaObject::id).toList();
-        return types.isEmpty()
-                ? Set.of()
-                : Set.copyOf(source.queryLongs(
-                        TABLES_USING,
-                        types.stream().map(ObjectId::catalog).toList(),
-                        types.stream().map(ObjectId::oid).toList()));
+        return SourceChanges.tablesUsing(
+                source,
+                model.roots().stream().filter(type).map(SchemaObject::id).toList());
     }
 
     private boolean lacksDefinition(SchemaObject object) {

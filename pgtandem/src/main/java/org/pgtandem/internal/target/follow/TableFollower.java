@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.mapping.Mapping;
@@ -18,6 +19,7 @@ import org.pgtandem.internal.mapping.TableMatch;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Table;
@@ -184,7 +186,7 @@ final class TableFollower {
                 TableLayout layout = message.filter(arrived -> arrived.oid() == table.stored.oid())
                         .flatMap(arrived -> table.layoutIn(relaxed, arrived))
                         .orElseGet(() -> table.layoutIn(relaxed));
-                save(table, relaxed, mapping.table(layout, table.filterIn(relaxed)), table.stored.storage());
+                save(table, relaxed, withTargetsTypes(layout, table.filterIn(relaxed)), table.stored.storage());
             }
         }
         // A dropped table keeps getting rows, and may have had to give up its name.
@@ -193,7 +195,7 @@ final class TableFollower {
                 .ifPresent(kept -> state.lifecycle()
                         .definitionChanged(
                                 table.oid(),
-                                mapping.table(
+                                withTargetsTypes(
                                         table.layout().renamed(new TableName(kept.schema(), kept.name())),
                                         table.mapping().filter()),
                                 table.storage())));
@@ -249,6 +251,27 @@ final class TableFollower {
         } else if (!mapped.equals(stored.mapping()) && (!stored.isReady() || !fitsTarget(mapped))) {
             requeue(stored, "the target's table does not match it");
         }
+    }
+
+    /** In a relaxed schema a column may have its new type already, and a type may have a new or a temporary name. */
+    private TableMapping withTargetsTypes(TableLayout layout, Filter filter) {
+        Map<String, String> types = TargetTables.find(target, mapping.targetName(layout.name())).stream()
+                .flatMap(table -> table.columns().stream())
+                .collect(toMap(Column::name, Column::type));
+        return mapping.table(
+                new TableLayout(
+                        layout.name(),
+                        layout.columns(),
+                        IntStream.range(0, layout.columns().size())
+                                .mapToObj(index -> types.getOrDefault(
+                                        layout.columns().get(index),
+                                        layout.types().get(index)))
+                                .toList(),
+                        layout.generated(),
+                        layout.key(),
+                        layout.signature(),
+                        layout.lineage()),
+                filter);
     }
 
     private boolean fitsTarget(TableMapping mapped) {

@@ -10,7 +10,6 @@ import java.util.OptionalLong;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
@@ -123,12 +122,7 @@ final class TableTransition {
         return new TableLayout(
                 nameIn(relaxed),
                 old.columns().stream().map(name -> renamed(name, relaxed)).toList(),
-                IntStream.range(0, old.types().size())
-                        .mapToObj(index -> relaxed.find(columnId(
-                                        numbers.getOrDefault(old.columns().get(index), -1L)))
-                                .map(this::typeOf)
-                                .orElse(old.types().get(index)))
-                        .toList(),
+                old.types(),
                 old.generated().stream().map(name -> renamed(name, relaxed)).toList(),
                 // A key that the source has given up identifies rows only where a Relation message says so.
                 key.equals(now.key()) ? key : List.of(),
@@ -151,7 +145,7 @@ final class TableTransition {
         return Optional.of(new TableLayout(
                 nameIn(relaxed),
                 names,
-                columns.stream().map(this::typeOf).toList(),
+                columns.stream().map(column -> column.text(Property.TYPE)).toList(),
                 columns.stream()
                         .filter(column -> column.has(Property.GENERATED))
                         .map(SchemaObject::name)
@@ -159,15 +153,6 @@ final class TableTransition {
                 names.containsAll(key) ? key : List.of(),
                 message.signature(),
                 stored.layout().lineage()));
-    }
-
-    /** Returns a relaxed column's type under its present name. The relaxed model has the name from before the change. */
-    private String typeOf(SchemaObject column) {
-        return reading.model
-                .find(column.id())
-                .filter(now -> !now.differsFrom(column, Property.TYPE))
-                .orElse(column)
-                .text(Property.TYPE);
     }
 
     private Optional<List<Long>> identify(String signature) {

@@ -80,6 +80,8 @@ final class TargetModel {
                                 || (dependents.contains(object.id()) && free.containsKey(object.identity())))
                         .filter(ReplicatedModel::covers)
                         .toList());
+        // A user may have dropped one since it was listed.
+        roots.values().removeIf(id -> !model.contains(id));
     }
 
     private void claim(ObjectId id, @Nullable ListedObject found, Set<ObjectId> wanted) {

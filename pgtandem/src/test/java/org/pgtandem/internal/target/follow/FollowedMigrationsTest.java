@@ -124,6 +124,19 @@ class FollowedMigrationsTest {
     }
 
     @Test
+    void aBacklogsRowsArriveWhileTheirTypesChangeNames() {
+        pair.replicate("""
+                CREATE TYPE size AS ENUM ('s'); CREATE TYPE shade AS ENUM ('dark');
+                CREATE TABLE shirt (id serial PRIMARY KEY, size size DEFAULT 's'); CREATE TABLE cap (id serial PRIMARY KEY, shade shade DEFAULT 'dark')
+                """);
+        migrate(
+                true,
+                "INSERT INTO shirt DEFAULT VALUES; INSERT INTO cap DEFAULT VALUES",
+                "DROP TYPE shade CASCADE; ALTER TYPE size RENAME TO shade");
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @Test
     void aColumnListKeepsItsColumnsThroughARename() {
         pair.replicate(
                 "CREATE TABLE person (id int PRIMARY KEY, name text, secret text NOT NULL); INSERT INTO person VALUES (1, 'a', 's')",
