@@ -128,7 +128,7 @@ final class ReplicationSession {
                 context, subscription, () -> open(context.source(), id, "catalog"), signals::cancelCopies);
         if (catalog.isOn()) {
             // The change that ended the last replication session may have needed a new label, or a key to be dropped.
-            sides.target().inTransaction(() -> catalog.relax(sides.target()));
+            catalog.relax(sides.target());
         }
         ProblemReporter reporter = new ProblemReporter(shared, id, () -> isSchemaBehind(catalog, id));
         RequestListener listener = new RequestListener(context, control, subscription, reporter, signals);

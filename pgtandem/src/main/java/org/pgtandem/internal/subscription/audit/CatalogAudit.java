@@ -41,6 +41,9 @@ public final class CatalogAudit {
     /** The delay after a look at the catalog, as a multiple of its duration. It limits the load from a large catalog. */
     private static final long DELAY_TO_WORK_RATIO = 50;
 
+    /** The delay after a change has failed, likewise. It may have paused the applier for a long index build. */
+    private static final long DELAY_TO_FAILURE_RATIO = 10;
+
     private final CatalogFollower follower;
     private final StoredSubscription subscription;
     private final ApplierControl applier;
@@ -50,9 +53,6 @@ public final class CatalogAudit {
     private final SessionSignals signals;
     private final RunCounters counters;
     private long nextLookAt = System.nanoTime();
-
-    /** Whether the last change has failed. It is then retried only by the regular audits. */
-    private boolean failed;
 
     public CatalogAudit(
             CatalogFollower follower,
@@ -79,7 +79,7 @@ public final class CatalogAudit {
     /** Whether an audit should run now because the source's schema has changed. This looks only now and then. */
     boolean needsAudit() {
         long began = System.nanoTime();
-        if (failed || began - nextLookAt < 0) {
+        if (began - nextLookAt < 0) {
             return false;
         }
         try {
@@ -101,23 +101,16 @@ public final class CatalogAudit {
         if (!follower.isOn()) {
             return true;
         }
-        failed = true;
-        boolean complete = followAll(tables);
-        failed = false;
-        return complete;
-    }
-
-    private boolean followAll(Set<Long> tables) {
+        long began = System.nanoTime();
         long ddlCount = applier.ddlHistory().count();
-        Optional<SourceReading> reading = follower.read(target, tables);
-        if (reading.filter(SourceReading::addsLabel).isPresent()) {
-            if (!change(reading.orElseThrow(), ddlCount, follower::relax)) {
-                return false;
-            }
-            ddlCount = applier.ddlHistory().count();
-            reading = follower.read(target, tables);
+        try {
+            Optional<SourceReading> reading = follower.read(target, tables);
+            reading.ifPresent(found -> follower.addLabels(target, found));
+            return reading.isEmpty() || change(reading.get(), ddlCount, follower::finish);
+        } catch (DatabaseException | PgtandemException failure) {
+            nextLookAt = System.nanoTime() + (System.nanoTime() - began) * DELAY_TO_FAILURE_RATIO;
+            throw failure;
         }
-        return reading.isEmpty() || change(reading.get(), ddlCount, follower::finish);
     }
 
     /**

@@ -181,10 +181,24 @@ public final class SuspendedConstraints {
      * @param words contains the statement's keywords, and the names of the objects that it touches
      */
     public void withRestored(String words, Runnable ddl) {
-        executeUncaptured("SELECT pgtandem.held_lend(" + Sql.literal(words) + ")");
+        restoreForDdl(words);
         ddl.run();
         suspend(false);
         target.execute(DEFER);
+    }
+
+    /** Restores the objects that DDL may concern. Call this inside {@link #withRestored}, after they were suspended there. */
+    public void restoreForDdl(String words) {
+        executeUncaptured("SELECT pgtandem.held_lend(" + Sql.literal(words) + ")");
+    }
+
+    /** Keeps foreign keys, triggers and rules from acting on the open transaction's next writes, on any connection. */
+    public void keepFromActing() {
+        if (isActive()) {
+            suspend(false);
+        } else {
+            target.execute(unlessReplica("SET LOCAL session_replication_role = replica"));
+        }
     }
 
     /** Returns the number of suspended objects in the database, or 0 if this subscription does not use suspension. */

@@ -8,6 +8,7 @@ import java.util.function.Consumer;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.TableLifecycle;
@@ -19,6 +20,7 @@ public final class CopyRequests {
     private final PgConnection target;
     private final TableStore tables;
     private final TableLifecycle lifecycle;
+    private final SuspendedConstraints suspended;
     private final Consumer<List<Long>> cancelCopies;
     private final Set<Long> requeued = new HashSet<>();
     private final Set<Long> emptied = new HashSet<>();
@@ -29,6 +31,7 @@ public final class CopyRequests {
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
         this.lifecycle = state.lifecycle();
+        this.suspended = new SuspendedConstraints(target, id);
         this.cancelCopies = cancelCopies;
     }
 
@@ -58,6 +61,8 @@ public final class CopyRequests {
                                 .toList())
                 .values());
         if (!found.isEmpty()) {
+            // A table that a foreign key refers to is emptied by a DELETE, which must not cascade.
+            suspended.keepFromActing();
             TruncateCommand.empty(target, found);
         }
         return !found.isEmpty();

@@ -123,13 +123,28 @@ public final class CatalogFollower {
         return read(target, object -> identities.contains(object.identity()), false);
     }
 
-    /** Relaxes the target for all that has changed, if that is possible. This joins the open transaction. */
-    public Result relax(PgConnection target) {
-        return tryRelax(target, () -> read(target, Set.of()), Optional.empty());
+    /** Relaxes the target for all that has changed, as far as that is possible, in transactions of its own. */
+    public void relax(PgConnection target) {
+        Optional<SourceReading> reading;
+        try {
+            reading = read(target, Set.of());
+        } catch (DatabaseException | PgtandemException failure) {
+            LOG.debug("could not read the source's catalog; the audit reports that if it lasts", failure);
+            return;
+        }
+        reading.ifPresent(found -> {
+            addLabels(target, found);
+            target.inTransaction(() -> tryRelax(target, () -> reading, Optional.empty()));
+        });
+    }
+
+    /** Commits the reading's new enum labels. Any thread may do so at any time, and the reading stays valid. */
+    public void addLabels(PgConnection target, SourceReading reading) {
+        NewLabels.add(target, reading);
     }
 
     /**
-     * Like {@link #relax(PgConnection)}, and also gives a table the layout of the changes that follow a Relation message.
+     * Relaxes the target in the open transaction, and gives a table the layout of the changes that follow a Relation message.
      * If the table still has another layout afterwards, it has to be copied again.
      *
      * @param xid the committed transaction that the message is in
@@ -143,11 +158,6 @@ public final class CatalogFollower {
                 () -> read(target, object -> object.id().equals(ObjectId.ofRelation(message.oid())), true)
                         .filter(reading -> reading.snapshot.isVisible(xid)),
                 Optional.of(message));
-    }
-
-    /** Relaxes the target for a reading, which is then spent. This joins the open transaction. */
-    public Result relax(PgConnection target, SourceReading reading) {
-        return update(target, reading, SchemaUpdate.Stage.RELAX, Optional.empty());
     }
 
     /** Makes the whole change, in the open transaction. The applier must have passed the reading's snapshot. */

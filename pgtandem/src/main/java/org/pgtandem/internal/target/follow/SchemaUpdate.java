@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.runtime.BothSides;
@@ -53,6 +54,8 @@ final class SchemaUpdate {
     /** The SQLSTATEs with which out-of-date rows, or the lack of a cast for them, make a statement fail. */
     private static final String[] CAUSED_BY_ROWS = {"22", "23", "42804", "42846"};
 
+    private static final String UNCOMMITTED_LABEL = "55P04";
+
     private final BothSides<PgConnection> sides;
     private final PgConnection target;
     private final StoredSubscription subscription;
@@ -63,6 +66,8 @@ final class SchemaUpdate {
     private final CopyRequests copies;
     private final TableFollower tables;
     private final PlanRunner runner;
+    private final SuspendedConstraints suspended;
+    private final boolean restoresSuspended;
 
     /** The roots in which something differs from the stored model. The others were only written again. */
     private final Set<ObjectId> differing;
@@ -88,11 +93,12 @@ final class SchemaUpdate {
         this.runner = new PlanRunner(sides, subscription, reading);
         this.differing = rootsWhere(key -> true);
         this.redefined = rootsWhere(key -> !Property.isAnnotation(key));
+        this.suspended = new SuspendedConstraints(target, subscription.id());
+        this.restoresSuspended = !redefined.isEmpty() && suspended.isActive();
     }
 
     /** @param message a Relation message whose changes are to be written next */
     CatalogFollower.Result run(Optional<RelationMessage> message) {
-        SuspendedConstraints suspended = new SuspendedConstraints(target, subscription.id());
         suspended.requireAllSuspended();
         PendingSteps steps = new PendingSteps(target, subscription.id(), affected(), copies);
         if (stage == Stage.FINISH) {
@@ -101,11 +107,8 @@ final class SchemaUpdate {
         UserEventTriggers.withoutReplicated(target, () -> {
             steps.runEarly(step -> true);
             List<PendingSteps.TakenStep> taken = steps.takeStepsNeedingRows();
-            if (suspended.isActive() && !redefined.isEmpty()) {
-                suspended.withRestored(
-                        "disable detach references "
-                                + String.join(" ", affected().names()),
-                        () -> change(message));
+            if (restoresSuspended) {
+                suspended.withRestored(wordsForSuspended(), () -> change(message));
             } else {
                 change(message);
             }
@@ -184,13 +187,33 @@ final class SchemaUpdate {
                 target.inSavepoint(() -> runner.run(plan, current, result));
                 return;
             } catch (PlanRunner.Refusal refusal) {
+                if (refusal.failure.hasState(UNCOMMITTED_LABEL)) {
+                    throw Failures.transientFailure("a new enum label must be committed before it is used");
+                }
                 if (!refusal.failure.hasState(CAUSED_BY_ROWS)
-                        || !(tables.emptyStaleTables(refusal.failure.explanation())
+                        || !(emptyStaleTables(refusal, current)
                                 | addIfEmpty(refusal.statement.root().id(), current, empty))) {
                     throw runner.blockedBy(refusal);
                 }
             }
         }
+    }
+
+    /** Empties the stale tables whose rows a refused statement reads. Returns whether there were any. */
+    private boolean emptyStaleTables(PlanRunner.Refusal refusal, SchemaModel current) {
+        SchemaObject root = refusal.statement.root();
+        boolean readsOthers = root.kind() != Kind.TABLE || refusal.failure.hasState("23503");
+        boolean any = tables.emptyStaleTables(
+                id -> readsOthers || TableFollower.isAtOrBelow(id, Set.of(root.id()), current),
+                refusal.failure.explanation());
+        if (any && restoresSuspended) {
+            suspended.restoreForDdl(wordsForSuspended());
+        }
+        return any;
+    }
+
+    private String wordsForSuspended() {
+        return "disable detach references " + String.join(" ", affected().names());
     }
 
     /** Adds a table to the set if neither it nor a child has a row. Returns whether the set has grown. */

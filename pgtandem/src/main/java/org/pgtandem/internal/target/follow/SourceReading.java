@@ -112,14 +112,6 @@ public final class SourceReading {
         return changes.stillHold(source, named);
     }
 
-    /** Whether a label has to be added, which must be committed before a definition can use it. */
-    public boolean addsLabel() {
-        return model.all().stream()
-                .anyMatch(object -> object.kind() == Kind.LABEL
-                        && !base.contains(object.id())
-                        && base.contains(model.parentOf(object).id()));
-    }
-
     /** Whether a root differs from its stored model in a name, a part, or a property that passes the test. */
     boolean differs(ObjectId root, Predicate<String> key) {
         return base.withParts(root).count() != model.withParts(root).count()

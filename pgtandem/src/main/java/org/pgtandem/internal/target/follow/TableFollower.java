@@ -147,7 +147,7 @@ final class TableFollower {
     }
 
     /** A statement on a parent table reaches its partitions and children. */
-    private static boolean isAtOrBelow(ObjectId table, Set<ObjectId> others, SchemaModel model) {
+    static boolean isAtOrBelow(ObjectId table, Set<ObjectId> others, SchemaModel model) {
         return others.contains(table)
                 || model.find(table).stream()
                         .flatMap(found -> model.parentTablesOf(found).stream())
@@ -155,11 +155,12 @@ final class TableFollower {
     }
 
     /**
-     * Empties the tables whose rows are out of date anyway, because they may be why a statement failed. Returns whether any
-     * had not been emptied before.
+     * Empties those of some tables whose rows are out of date anyway, because they may be why a statement failed. Returns
+     * whether any had not been emptied before.
      */
-    boolean emptyStaleTables(String reason) {
+    boolean emptyStaleTables(Predicate<ObjectId> which, String reason) {
         List<StoredTable> stale = tables.values().stream()
+                .filter(table -> which.test(ObjectId.ofRelation(table.oid())))
                 .filter(table -> !table.isReady() || copies.requeued().contains(table.oid()))
                 .toList();
         boolean any = copies.empty(stale);

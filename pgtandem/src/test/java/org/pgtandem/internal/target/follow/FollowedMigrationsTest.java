@@ -6,6 +6,7 @@ import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TableFilter;
@@ -19,10 +20,11 @@ class FollowedMigrationsTest {
     private static final String IDLE_ROW = "SELECT xmin, ctid FROM %s WHERE id = 0";
 
     private final OrdinaryOwner sides = new OrdinaryOwner(Servers.NEWEST_SOURCE);
-    private final Pair pair = sides.pair;
+    private Pair pair = sides.pair;
 
     @AfterEach
     void close() {
+        pair.stop();
         sides.close();
     }
 
@@ -46,6 +48,7 @@ class FollowedMigrationsTest {
                 "ALTER TABLE account RENAME title TO heading",
                 "ALTER TYPE tier ADD VALUE 'gold' BEFORE 'basic'; UPDATE account SET tier = 'gold' WHERE id = 2",
                 "ALTER TABLE account ALTER tier SET DEFAULT 'gold', ALTER mail TYPE varchar(99); UPDATE account SET mail = repeat('x', 90) WHERE id = 6",
+                "ALTER TYPE tier ADD VALUE 'free'; ALTER TABLE account ADD was tier DEFAULT 'free'",
                 "ALTER TYPE tier RENAME TO level",
                 "INSERT INTO scratch VALUES (1); DROP TABLE scratch",
                 "CREATE TABLE scratch (id serial PRIMARY KEY, owner int REFERENCES account); INSERT INTO scratch (owner) VALUES (1)",
@@ -133,6 +136,26 @@ class FollowedMigrationsTest {
                 true,
                 "INSERT INTO shirt DEFAULT VALUES; INSERT INTO cap DEFAULT VALUES",
                 "DROP TYPE shade CASCADE; ALTER TYPE size RENAME TO shade");
+        pair.assertSameSchemaAfterDrop();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"false, false", "false, true", "true, false", "true, true"})
+    void aTableThatIsEmptiedForItsCopyTakesNoRowsOfOthersWithIt(boolean asBacklog, boolean suspending) {
+        pair = suspending ? new Pair(pair.source, pair.target.as("ordinary")) : pair;
+        pair.replicate("""
+                CREATE TABLE parent (id int PRIMARY KEY, name text); INSERT INTO parent VALUES (0, 'a'), (1, 'b');
+                CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent ON DELETE CASCADE); INSERT INTO child VALUES (0, 0);
+                CREATE TABLE strict (id int PRIMARY KEY, parent int REFERENCES parent); INSERT INTO strict VALUES (0, 0)
+                """);
+        String before = pair.target.sql(IDLE_ROW.formatted("child"));
+        migrate(
+                asBacklog,
+                "INSERT INTO child SELECT max(id) + 1, 1 FROM child",
+                "ALTER TABLE parent ADD token uuid NOT NULL DEFAULT gen_random_uuid()",
+                "BEGIN; ALTER TABLE parent ADD next text; UPDATE parent SET next = name; ALTER TABLE parent DROP name; ALTER TABLE parent RENAME next TO name; ALTER TABLE parent ALTER name SET NOT NULL; COMMIT",
+                "ALTER TABLE parent ALTER id TYPE bigint, ADD n serial");
+        assertThat(pair.target.sql(IDLE_ROW.formatted("child"))).isEqualTo(before);
         pair.assertSameSchemaAfterDrop();
     }
 
