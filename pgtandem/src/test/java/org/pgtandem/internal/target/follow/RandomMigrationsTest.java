@@ -32,6 +32,12 @@ class RandomMigrationsTest {
                 BEGIN EXECUTE format('UPDATE ONLY %s SET b = ''4'' WHERE id > 100', name); EXCEPTION WHEN OTHERS THEN NULL; END;
             END LOOP; END $writes$""";
 
+    /** Shows values by their columns' names, since a restored child table can have its columns in another order. */
+    private static final String ROWS = """
+            SELECT format('SELECT %1$L, to_jsonb(whole) FROM ONLY %1$s whole ORDER BY 2', oid::regclass) FROM pg_class
+            WHERE relkind = 'r' AND relnamespace::regnamespace::text !~ '^(pg|info)' ORDER BY 1 \\gexec
+            """;
+
     static LongStream seeds() {
         long first = Long.getLong("follow.first", 1);
         return LongStream.range(first, first + Long.getLong("follow.seeds", 3));
@@ -60,7 +66,9 @@ class RandomMigrationsTest {
                 if (asBacklog) {
                     pair.start();
                 }
-                pair.assertCatchesUp();
+                pair.await();
+                assertThat(pair.target.sql(ROWS)).isEqualTo(pair.source.sql(ROWS));
+                assertThat(pair.target.sequences()).isEqualTo(pair.source.sequences());
             }
             pair.stop();
             pair.subscription().drop();
