@@ -33,7 +33,7 @@ public final class VerifyOptions {
         return new VerifyOptions(List.copyOf(tables), repair, jobs, maxKeys);
     }
 
-    /** Sets whether the target's rows, sequences and large objects are repaired and then compared again. */
+    /** Sets whether the target's schema, rows, sequences and large objects are repaired and then compared again. */
     public VerifyOptions repairing(boolean repair) {
         return new VerifyOptions(tables, repair, jobs, maxKeys);
     }

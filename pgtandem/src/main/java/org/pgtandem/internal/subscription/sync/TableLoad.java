@@ -4,11 +4,13 @@ import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
@@ -23,6 +25,7 @@ import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.write.TableCode;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TruncateCommand;
+import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -73,6 +76,7 @@ final class TableLoad {
             // The table may have existed on the target before it was added, with copies of the source's triggers.
             new ReplicatedConstraints(worker.target(), id).recordMatching(worker.source(), false);
         }
+        warnOfOwnColumns();
         this.code = TableCode.read(worker.target(), targetTable, layout.writtenColumns());
         this.staging = worker.state().tables().stagingTable(table);
         this.definitions = definitions;
@@ -212,6 +216,20 @@ final class TableLoad {
             return false;
         }
         return TruncateCommand.empty(target, List.of(targetTable));
+    }
+
+    private void warnOfOwnColumns() {
+        List<String> own = targetTable.columns().stream()
+                .filter(column -> !column.isGenerated())
+                .map(Column::name)
+                .filter(Predicate.not(sourceTable.columnsByName()::containsKey))
+                .toList();
+        if (table.hasReaders() && !own.isEmpty()) {
+            LOG.warn(
+                    "the rows that replace those of {} get the defaults in the columns that only the target has: {}",
+                    layout.name(),
+                    Lists.abbreviate(own));
+        }
     }
 
     private boolean isStaged() {

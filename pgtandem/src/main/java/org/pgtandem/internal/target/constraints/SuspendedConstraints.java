@@ -210,24 +210,6 @@ public final class SuspendedConstraints {
     }
 
     /**
-     * Forgets a suspended foreign key that the source has dropped. The identity is in the server's format, "name on
-     * schema.table".
-     */
-    public void forgetForeignKey(String identity) {
-        target.update(
-                "DELETE FROM pgtandem.held WHERE kind = 'key' AND format('%I on %s', name, relation) = ?", identity);
-    }
-
-    /**
-     * Forgets suspended triggers and rules, so that they stay disabled. Each is given as "trigger name on
-     * schema.table", or "rule ...".
-     */
-    public void leaveDisabled(List<String> identities) {
-        target.update(
-                "DELETE FROM pgtandem.held WHERE format('%s %I on %s', kind, name, relation) = ANY (?)", identities);
-    }
-
-    /**
      * Forgets a suspended trigger or rule whose firing mode is being set. If the new mode is plain ENABLE, it is
      * suspended again later.
      */

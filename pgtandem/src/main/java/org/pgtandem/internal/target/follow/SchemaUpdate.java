@@ -192,7 +192,7 @@ final class SchemaUpdate {
                 }
                 if (!refusal.failure.hasState(CAUSED_BY_ROWS)
                         || !(emptyStaleTables(refusal, current)
-                                | addIfEmpty(refusal.statement.root().id(), current, empty))) {
+                                || addIfEmpty(refusal.statement.root().id(), current, empty))) {
                     throw runner.blockedBy(refusal);
                 }
             }

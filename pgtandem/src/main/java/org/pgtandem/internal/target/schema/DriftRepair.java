@@ -12,14 +12,13 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.ObjectTypes;
 import org.pgtandem.internal.runtime.BothSides;
-import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.StoredSubscription;
 
 /**
  * Applies the schema changes that the stream has not delivered and that are safe to make late: owners, a sequence's
- * increment, the index that a table is clustered on, event triggers, some privileges, and changes to suspended foreign
- * keys, triggers and rules. A change that fails remains a difference.
+ * increment, the index that a table is clustered on, event triggers and some privileges. A change that fails remains a
+ * difference.
  */
 final class DriftRepair {
     private static final String EVENT_TRIGGER = "event trigger";
@@ -37,7 +36,6 @@ final class DriftRepair {
     private final List<String> statements = new ArrayList<>();
     private final Set<String> roles = new HashSet<>();
     private final List<ObjectMismatch> eventTriggers;
-    private final List<ObjectMismatch> suspendedMismatches;
 
     DriftRepair(
             BothSides<PgConnection> sides,
@@ -58,15 +56,10 @@ final class DriftRepair {
         this.eventTriggers = drifted.stream()
                 .filter(mismatch -> mismatch.definition().type().equals(EVENT_TRIGGER))
                 .toList();
-        this.suspendedMismatches =
-                !subscription.settings().capturesDdl() && suspended().isActive() ? drifted : List.of();
     }
 
     boolean hasWork() {
-        return !reassigned.isEmpty()
-                || !statements.isEmpty()
-                || !eventTriggers.isEmpty()
-                || !suspendedMismatches.isEmpty();
+        return !reassigned.isEmpty() || !statements.isEmpty() || !eventTriggers.isEmpty();
     }
 
     /**
@@ -83,9 +76,6 @@ final class DriftRepair {
                 source.queryStrings(EVENT_TRIGGER_DEFINITION, original.address().oid())
                         .forEach(definition -> target.tryInSavepoint(definition, "42"));
             }
-        }
-        if (!suspendedMismatches.isEmpty()) {
-            SuspendedObjects.applySourceChanges(source, target, suspended(), suspendedMismatches);
         }
     }
 
@@ -130,9 +120,5 @@ final class DriftRepair {
         if (!everyone) {
             roles.add(role);
         }
-    }
-
-    private SuspendedConstraints suspended() {
-        return new SuspendedConstraints(target, subscription.id());
     }
 }
