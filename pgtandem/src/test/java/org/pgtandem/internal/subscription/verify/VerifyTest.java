@@ -219,18 +219,19 @@ class VerifyTest {
                     DROP INDEX by_v; ALTER TABLE t ADD CONSTRAINT strict CHECK (v <> ''); CREATE OR REPLACE FUNCTION f() RETURNS int LANGUAGE sql AS 'SELECT 2';
                     CREATE INDEX own ON t (v, id); SELECT setval('t_id_seq', 50)
                     """);
-            String schema =
-                    "schema different: missing index public.by_v, extra table constraint strict on public.t, changed function public.f()";
-            List<String> expected = List.of(
-                    "public.cache different: missing (n)=(4)",
-                    schema,
-                    "sequences different: changed public.t_id_seq",
-                    "large-objects different: missing 7003, changed 7001");
+            assertThat(lines(pair.verify(ALL)))
+                    .containsExactly(
+                            "public.cache different: missing (n)=(4)",
+                            "schema different: missing index public.by_v, extra table constraint strict on public.t, changed function public.f()",
+                            "sequences different: changed public.t_id_seq",
+                            "large-objects different: missing 7003, changed 7001");
             VerifyReport report = pair.verify(ALL.repairing(true));
             assertThat(lines(report))
-                    .isEqualTo(expected.stream()
-                            .map(line -> line.equals(schema) ? line : line.replace("different", "repaired"))
-                            .toList());
+                    .containsExactly(
+                            "public.cache repaired: missing (n)=(4)",
+                            "schema different: extra table constraint strict on public.t",
+                            "sequences repaired: changed public.t_id_seq",
+                            "large-objects repaired: missing 7003, changed 7001");
             assertThat(report.isEqual()).isFalse();
             assertThat(report.leftOut())
                     .contains(
