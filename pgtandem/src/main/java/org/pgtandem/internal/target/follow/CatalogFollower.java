@@ -5,8 +5,10 @@ import static java.util.stream.Collectors.toMap;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -23,11 +25,13 @@ import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.source.dump.PgDump;
+import org.pgtandem.internal.target.ddl.CopyRequests;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -57,7 +61,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>Any thread may call the methods, each with a target connection of its own; they take turns on one connection to the
  * source. Those that change the target must run on the applier's thread, or while there is no applier. A reading is valid
- * only until the next change, which the caller of {@link #finish} checks in its pause. Nothing is kept in memory.
+ * only until the next change, which the caller of {@link #finish} checks in its pause.
  */
 public final class CatalogFollower {
     private static final Logger LOG = LoggerFactory.getLogger(CatalogFollower.class);
@@ -80,6 +84,9 @@ public final class CatalogFollower {
     private final StoredSubscription subscription;
     private final SharedConnection source;
     private final Consumer<List<Long>> cancelCopies;
+
+    /** The reading with which each table was last relaxed. The stored model shows whether that was committed. */
+    private final Map<Long, SourceReading> relaxedWith = new ConcurrentHashMap<>();
 
     /** @param cancelCopies cancels the running copies of the given tables */
     public CatalogFollower(
@@ -150,6 +157,10 @@ public final class CatalogFollower {
      * @param xid the committed transaction that the message is in
      */
     public Result relax(PgConnection target, RelationMessage message, int xid) {
+        SourceReading earlier = relaxedWith.get(message.oid());
+        if (earlier != null && earlier.snapshot.isVisible(xid) && isRelaxedWith(target, earlier, message.oid())) {
+            return changeLayout(target, earlier, message);
+        }
         // The stream can have a commit before other sessions see it.
         Deadline deadline = Deadline.afterMillis(VISIBILITY_WAIT_MILLIS);
         Waits.until(() -> source.call(Snapshot::current).isVisible(xid) || deadline.hasPassed(), 5);
@@ -203,6 +214,25 @@ public final class CatalogFollower {
                         .isPresent();
     }
 
+    private boolean isRelaxedWith(PgConnection target, SourceReading reading, long table) {
+        ObjectId id = ObjectId.ofRelation(table);
+        ListedObject listed = Objects.requireNonNull(reading.changes.written.get(id));
+        return subscription
+                .state(target)
+                .model()
+                .hasVersion(id, SourceChanges.relaxedEntryFor(listed).version());
+    }
+
+    /** Gives a relaxed table the layout of a message. This reads no catalog, as each of many partitions may need it. */
+    private Result changeLayout(PgConnection target, SourceReading reading, RelationMessage message) {
+        SchemaModel relaxed = subscription.state(target).model().read(List.of(ObjectId.ofRelation(message.oid())));
+        CopyRequests copies = new CopyRequests(target, subscription.id(), cancelCopies);
+        TableFollower tables = new TableFollower(target, subscription, reading, copies, List.of(message.oid()));
+        tables.begin(relaxed, id -> true);
+        tables.finishRelaxed(relaxed, Optional.of(message));
+        return new Result(Set.of(message.oid()), copies.requeued(), List.of(), Optional.empty());
+    }
+
     private Result tryRelax(
             PgConnection target, Supplier<Optional<SourceReading>> read, Optional<RelationMessage> message) {
         List<Result> results = new ArrayList<>();
@@ -229,9 +259,15 @@ public final class CatalogFollower {
 
     private Result update(
             PgConnection target, SourceReading reading, SchemaUpdate.Stage stage, Optional<RelationMessage> message) {
-        return source.call(connection -> new SchemaUpdate(
+        Result result = source.call(connection -> new SchemaUpdate(
                         new BothSides<>(connection, target), subscription, reading, stage, cancelCopies)
                 .run(message));
+        if (stage == SchemaUpdate.Stage.RELAX) {
+            reading.tables.keySet().forEach(table -> relaxedWith.put(table, reading));
+        } else {
+            relaxedWith.clear();
+        }
+        return result;
     }
 
     private Optional<SourceReading> read(PgConnection target, Predicate<ListedObject> alsoWanted, boolean toRelax) {

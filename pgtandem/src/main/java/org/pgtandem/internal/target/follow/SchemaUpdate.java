@@ -89,7 +89,7 @@ final class SchemaUpdate {
         this.changes = reading.changes;
         this.stage = stage;
         this.copies = new CopyRequests(target, subscription.id(), cancelCopies);
-        this.tables = new TableFollower(target, subscription, reading, copies);
+        this.tables = new TableFollower(target, subscription, reading, copies, reading.concernedTables());
         this.runner = new PlanRunner(sides, subscription, reading);
         this.differing = rootsWhere(key -> true);
         this.redefined = rootsWhere(key -> !Property.isAnnotation(key));

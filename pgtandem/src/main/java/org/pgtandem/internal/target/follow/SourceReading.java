@@ -88,6 +88,16 @@ public final class SourceReading {
         this.withWrittenType = tablesUsing(source, root -> root.kind().isType() && base.contains(root.id()));
     }
 
+    /** Returns the tables that are written or dropped, or whose values have another text. */
+    List<Long> concernedTables() {
+        return Stream.of(
+                        tables.keySet().stream(),
+                        withOtherValueText.stream(),
+                        changes.dropped.stream().filter(ObjectId::isRelation).map(ObjectId::oid))
+                .flatMap(each -> each)
+                .toList();
+    }
+
     /** Whether the source may have taken values in a table, since its last reading, that the target does not take. */
     boolean concernsValuesOf(StoredTable table) {
         ObjectId id = ObjectId.ofRelation(table.oid());

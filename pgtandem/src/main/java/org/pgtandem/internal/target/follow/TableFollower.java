@@ -11,7 +11,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Filter;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.mapping.TableMapping;
@@ -60,21 +59,19 @@ final class TableFollower {
 
     private final List<TableTransition> transitions = new ArrayList<>();
 
-    TableFollower(PgConnection target, StoredSubscription subscription, SourceReading reading, CopyRequests copies) {
+    /** @param oids the tables to look after, among those that the reading concerns */
+    TableFollower(
+            PgConnection target,
+            StoredSubscription subscription,
+            SourceReading reading,
+            CopyRequests copies,
+            List<Long> oids) {
         this.target = target;
         this.subscription = subscription;
         this.state = subscription.state(target);
         this.reading = reading;
         this.copies = copies;
         this.mapping = Mapping.IDENTITY.withFilters(state.filters().all());
-        List<Long> oids = Stream.of(
-                        reading.tables.keySet().stream(),
-                        reading.withOtherValueText.stream(),
-                        reading.changes.dropped.stream()
-                                .filter(ObjectId::isRelation)
-                                .map(ObjectId::oid))
-                .flatMap(each -> each)
-                .toList();
         state.tables().withOids(oids).stream()
                 .filter(StoredTable::isAdmitted)
                 .forEach(table -> tables.put(ObjectId.ofRelation(table.oid()), table));

@@ -61,6 +61,14 @@ public final class ModelStore {
                 .collect(toMap(Map.Entry::getKey, Map.Entry::getValue));
     }
 
+    public boolean hasVersion(ObjectId root, String version) {
+        return target.queryBoolean(
+                "SELECT version = ? FROM pgtandem.model WHERE subscription = ? AND root = ?",
+                version,
+                id,
+                root.toString());
+    }
+
     public SchemaModel read(Collection<ObjectId> roots) {
         return new SchemaModel(target
                 .queryStrings(
