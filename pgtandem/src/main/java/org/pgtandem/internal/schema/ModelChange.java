@@ -136,12 +136,12 @@ final class ModelChange {
 
     private void classify(SchemaObject old, SchemaObject now) {
         if (old.kind() == Kind.COLUMN && old.differsFrom(now, Property.TYPE, Property.COLLATION)) {
-            Kind relation = before.parentOf(old).kind();
-            (relation == Kind.TABLE || relation == Kind.COMPOSITE ? retyped : removed)
-                    .add(
-                            relation == Kind.TABLE || relation == Kind.COMPOSITE
-                                    ? old.id()
-                                    : before.parentOf(old).id());
+            SchemaObject relation = before.parentOf(old);
+            if (relation.kind() == Kind.TABLE || relation.kind() == Kind.COMPOSITE) {
+                retyped.add(old.id());
+            } else {
+                removed.add(relation.id());
+            }
         }
         if (old.kind() == Kind.INHERITANCE && Links.wasBroken(old, before, after)) {
             removed.add(old.id());

@@ -1,6 +1,8 @@
 package org.pgtandem.internal.schema;
 
+import java.util.Collection;
 import java.util.Comparator;
+import java.util.List;
 
 /**
  * Identifies an object within one database, whatever its name.
@@ -24,6 +26,24 @@ public record ObjectId(long catalog, long oid, long number) implements Comparabl
     public static ObjectId parse(String text) {
         String[] parts = text.split("/", -1);
         return new ObjectId(Long.parseLong(parts[0]), Long.parseLong(parts[1]), Long.parseLong(parts[2]));
+    }
+
+    /** Returns the OIDs of the relations among some ids. */
+    public static List<Long> relationOids(Collection<ObjectId> ids) {
+        return ids.stream().filter(ObjectId::isRelation).map(ObjectId::oid).toList();
+    }
+
+    /** Returns the two arrays, of catalogs and of OIDs, by which a query takes some ids. */
+    public static Object[] asParameters(Collection<ObjectId> ids) {
+        return new Object[] {
+            ids.stream().map(ObjectId::catalog).toList(),
+            ids.stream().map(ObjectId::oid).toList()
+        };
+    }
+
+    /** Returns a column's relation. A root's id stays as it is. */
+    public ObjectId withoutNumber() {
+        return new ObjectId(catalog, oid, 0);
     }
 
     public boolean isRelation() {

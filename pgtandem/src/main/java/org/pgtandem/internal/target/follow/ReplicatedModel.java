@@ -53,8 +53,7 @@ final class ReplicatedModel {
     }
 
     SchemaModel read(Collection<ListedObject> roots) {
-        SchemaModel model = readPlain(source, roots);
-        return model.without(this::isLeftOut).map(object -> adapt(object, model));
+        return readPlain(source, roots).without(this::isLeftOut).map(this::adapt);
     }
 
     private boolean isLeftOut(SchemaObject object) {
@@ -63,19 +62,18 @@ final class ReplicatedModel {
         return object.kind() != Kind.DEFAULT && ids.anyMatch(id -> expected.isLeftOut(addressOf(id)));
     }
 
-    private SchemaObject adapt(SchemaObject given, SchemaModel model) {
+    private SchemaObject adapt(SchemaObject given) {
         SchemaObject object = given.without(key -> isUnwanted(key, given));
         String codeOwner = codeOwners.get(addressOf(object.id()));
         if (codeOwner != null && object.parent() == null) {
             object = object.with(Property.OWNER, Property.of(codeOwner));
         }
         // The source shows the FULL that we have set, and the target is to have the user's choice.
-        SchemaObject root = model.rootOf(object);
-        String original = root.kind() == Kind.TABLE
-                        && root.text(Property.REPLICA_IDENTITY).equals("FULL")
-                ? originalIdentities.get(root.id().oid())
+        String original = object.kind() == Kind.TABLE
+                        && object.text(Property.REPLICA_IDENTITY).equals("FULL")
+                ? originalIdentities.get(object.id().oid())
                 : null;
-        if (original != null && object.kind() == Kind.TABLE) {
+        if (original != null) {
             object = object.with(Property.REPLICA_IDENTITY, original.equals("NOTHING") ? Property.of(original) : null);
         }
         return object;

@@ -4,7 +4,6 @@ import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -102,7 +101,7 @@ final class SchemaUpdate {
         suspended.requireAllSuspended();
         PendingSteps steps = new PendingSteps(target, subscription.id(), affected(), copies);
         if (stage == Stage.FINISH) {
-            state.steps().deleteDependentOn(relationsAmong(changes.dropped));
+            state.steps().deleteDependentOn(ObjectId.relationOids(changes.dropped));
         }
         UserEventTriggers.withoutReplicated(target, () -> {
             steps.runEarly(step -> true);
@@ -115,8 +114,8 @@ final class SchemaUpdate {
             steps.reinsert(taken);
         });
         suspended.suspend();
-        Set<Long> relations = new HashSet<>(relationsAmong(changes.written.keySet()));
-        relations.addAll(relationsAmong(changes.dropped));
+        Set<Long> relations = new HashSet<>(ObjectId.relationOids(changes.written.keySet()));
+        relations.addAll(ObjectId.relationOids(changes.dropped));
         relations.addAll(copies.requeued());
         return new CatalogFollower.Result(
                 relations, copies.requeued(), List.copyOf(runner.executed()), Optional.of(reading.snapshot));
@@ -361,11 +360,8 @@ final class SchemaUpdate {
                 .toList();
         return new PendingSteps.Affected(
                 roots.stream().map(SchemaObject::name).collect(toSet()),
-                Set.copyOf(relationsAmong(roots.stream().map(SchemaObject::id).toList())),
+                Set.copyOf(ObjectId.relationOids(
+                        roots.stream().map(SchemaObject::id).toList())),
                 roots.stream().anyMatch(root -> root.kind() == Kind.SCHEMA || root.kind() == Kind.EXTENSION));
-    }
-
-    private static List<Long> relationsAmong(Collection<ObjectId> ids) {
-        return ids.stream().filter(ObjectId::isRelation).map(ObjectId::oid).toList();
     }
 }

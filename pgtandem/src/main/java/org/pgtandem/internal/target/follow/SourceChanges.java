@@ -118,7 +118,7 @@ final class SourceChanges {
                 subscription.settings(),
                 subscription.id(),
                 listed,
-                relations -> follows ? findNewTables(relations) : List.of()));
+                relations -> follows ? findNewTables(relations, listed.values()) : List.of()));
         Predicate<ListedObject> isWritten = alsoWanted.or(object -> follows
                 && !entryFor(object, true).equals(stored.get(object.id()))
                 && !(toRelax && relaxedEntryFor(object).equals(stored.get(object.id()))));
@@ -152,13 +152,7 @@ final class SourceChanges {
      * written under. If no stored model shows the rename, the new name may be another table's on the target.
      */
     static Set<ObjectId> renamedTables(SubscriptionState state, Relations relations, Collection<ObjectId> ids) {
-        return state
-                .tables()
-                .withOids(ids.stream()
-                        .filter(ObjectId::isRelation)
-                        .map(ObjectId::oid)
-                        .toList())
-                .stream()
+        return state.tables().withOids(ObjectId.relationOids(ids)).stream()
                 .filter(table -> relations
                         .find(table.oid())
                         .filter(now -> !now.name().equals(table.name()))
@@ -168,7 +162,7 @@ final class SourceChanges {
     }
 
     static Set<Long> tablesUsing(PgConnection source, Collection<ObjectId> types) {
-        return types.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(TABLES_USING, asParameters(types)));
+        return types.isEmpty() ? Set.of() : Set.copyOf(source.queryLongs(TABLES_USING, ObjectId.asParameters(types)));
     }
 
     /** Whether some roots still have their versions, and none that seemed unlisted was in fact being dropped. */
@@ -228,16 +222,9 @@ final class SourceChanges {
     private static Set<ObjectId> existingAmong(PgConnection source, Collection<ObjectId> ids) {
         return ids.isEmpty()
                 ? Set.of()
-                : source.queryStrings(STILL_EXISTING, asParameters(ids)).stream()
+                : source.queryStrings(STILL_EXISTING, ObjectId.asParameters(ids)).stream()
                         .map(ObjectId::parse)
                         .collect(toSet());
-    }
-
-    private static Object[] asParameters(Collection<ObjectId> ids) {
-        return new Object[] {
-            ids.stream().map(ObjectId::catalog).toList(),
-            ids.stream().map(ObjectId::oid).toList()
-        };
     }
 
     private static Map<ObjectId, String> versionsOf(Collection<ListedObject> objects) {
@@ -250,7 +237,7 @@ final class SourceChanges {
                 .read(Stream.concat(dropped.stream(), removed.stream()).toList());
         Function<ObjectId, Set<ObjectId>> needs = root -> model.withParts(root)
                 .flatMap(object -> object.dependencies().stream())
-                .map(id -> new ObjectId(id.catalog(), id.oid(), 0))
+                .map(ObjectId::withoutNumber)
                 .collect(toSet());
         Set<ObjectId> kept = new HashSet<>(removed);
         for (int size = 0; size < kept.size(); ) {
@@ -275,7 +262,7 @@ final class SourceChanges {
      * Finds the new tables to create. One whose name the target already uses is left to the audit, which adds it as
      * {@code add} would, and so checks the table that is there.
      */
-    private List<Long> findNewTables(Relations relations) {
+    private List<Long> findNewTables(Relations relations, Collection<ListedObject> listed) {
         Set<Long> known = new HashSet<>(state.tables().oids());
         state.requests()
                 .pending()
@@ -296,7 +283,7 @@ final class SourceChanges {
                     taken.remove(entry.identity());
                 }
             });
-            Set<Long> inTheWay = SchemaObjects.list(sides.source()).stream()
+            Set<Long> inTheWay = listed.stream()
                     .filter(object -> object.address().isRelation() && taken.contains(object.identity()))
                     .map(object -> object.address().oid())
                     .collect(toSet());

@@ -93,7 +93,7 @@ public final class SourceReading {
         return Stream.of(
                         tables.keySet().stream(),
                         withOtherValueText.stream(),
-                        changes.dropped.stream().filter(ObjectId::isRelation).map(ObjectId::oid))
+                        ObjectId.relationOids(changes.dropped).stream())
                 .flatMap(each -> each)
                 .toList();
     }
@@ -116,9 +116,7 @@ public final class SourceReading {
      */
     boolean isOfOneMoment(PgConnection source) {
         Set<ObjectId> named = new HashSet<>(changes.written.keySet());
-        model.all()
-                .forEach(object ->
-                        object.dependencies().forEach(id -> named.add(new ObjectId(id.catalog(), id.oid(), 0))));
+        model.all().forEach(object -> object.dependencies().forEach(id -> named.add(id.withoutNumber())));
         return changes.stillHold(source, named);
     }
 

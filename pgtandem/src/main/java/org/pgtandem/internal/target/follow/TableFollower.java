@@ -211,10 +211,7 @@ final class TableFollower {
                 publishIfLogged(now);
             }
         }
-        List<Long> dropped = reading.changes.dropped.stream()
-                .filter(ObjectId::isRelation)
-                .map(ObjectId::oid)
-                .toList();
+        List<Long> dropped = ObjectId.relationOids(reading.changes.dropped);
         if (!dropped.isEmpty()) {
             state.lifecycle().dropped(dropped);
             state.relations().forget(dropped);

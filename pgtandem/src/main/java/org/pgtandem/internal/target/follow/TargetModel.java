@@ -63,12 +63,7 @@ final class TargetModel {
                 .toList();
         Set<ObjectId> dependents = used.isEmpty()
                 ? Set.of()
-                : target
-                        .queryStrings(
-                                DEPENDENTS,
-                                used.stream().map(ObjectId::catalog).toList(),
-                                used.stream().map(ObjectId::oid).toList())
-                        .stream()
+                : target.queryStrings(DEPENDENTS, ObjectId.asParameters(used)).stream()
                         .map(ObjectId::parse)
                         .collect(toSet());
         Set<ObjectId> counterparts = Set.copyOf(roots.values());

@@ -114,11 +114,12 @@ public final class SubscriptionState {
         return new RequestStore(target, id);
     }
 
-    /** The unresolved errors. */
+    /** The source's schema as the target last followed it. */
     public ModelStore model() {
         return new ModelStore(target, id);
     }
 
+    /** The unresolved errors. */
     public ProblemStore problems() {
         return new ProblemStore(target, id);
     }
