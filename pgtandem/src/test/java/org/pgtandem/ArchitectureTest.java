@@ -23,16 +23,16 @@ class ArchitectureTest {
             Map.entry("pg", List.of("util")),
             Map.entry("schema", List.of("util", "pg")),
             Map.entry("runtime", List.of("util", "pg")),
-            Map.entry("source", List.of("util", "pg", "runtime")),
-            Map.entry("mapping", List.of("util", "pg", "runtime", "source")),
+            Map.entry("source", List.of("util", "pg", "schema", "runtime")),
+            Map.entry("mapping", List.of("util", "pg", "schema", "runtime", "source")),
             Map.entry("target", List.of("util", "pg", "schema", "runtime", "source", "mapping")),
             Map.entry("fence", List.of("util", "pg", "runtime", "source", "mapping")),
             Map.entry("check", List.of("util", "pg", "runtime", "source", "mapping", "target", "fence")),
             Map.entry(
                     "subscription",
                     List.of("util", "pg", "schema", "runtime", "source", "mapping", "target", "fence", "check")),
-            Map.entry("stream", List.of("util", "pg", "runtime", "source", "mapping", "check")),
-            Map.entry("sink", List.of("util", "pg", "runtime", "source", "mapping", "target")));
+            Map.entry("stream", List.of("util", "pg", "schema", "runtime", "source", "mapping", "check")),
+            Map.entry("sink", List.of("util", "pg", "schema", "runtime", "source", "mapping", "target")));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(location -> !location.contains("/test-classes/"))

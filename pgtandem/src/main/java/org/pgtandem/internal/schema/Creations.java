@@ -315,9 +315,21 @@ final class Creations {
                 : constraint.isCheck() && isInherited(constraint) && !constraint.has(Property.LOCAL)) {
             return "";
         }
+        String definition = constraint.text(Property.DEFINITION);
+        if (hasItsIndexAlready(constraint)) {
+            definition = (constraint.text(Property.TYPE).equals("p") ? "PRIMARY KEY" : "UNIQUE") + " USING INDEX "
+                    + constraint.sqlName() + definition.substring(definition.lastIndexOf(')') + 1);
+        }
         return "ALTER " + root.kind().keyword + (constraint.isKey() ? " ONLY " : " ") + root.sqlName()
-                + " ADD CONSTRAINT " + constraint.sqlName() + " " + constraint.text(Property.DEFINITION)
+                + " ADD CONSTRAINT " + constraint.sqlName() + " " + definition
                 + (constraint.has(Property.NOT_VALID) ? " NOT VALID" : "");
+    }
+
+    private boolean hasItsIndexAlready(SchemaObject constraint) {
+        return constraint.isKey()
+                && model.partsOf(model.parentOf(constraint).id(), Kind.INDEX).stream()
+                        .anyMatch(
+                                index -> index.dependencies().contains(constraint.id()) && !change.isAdded(index.id()));
     }
 
     /** Whether a new column or CHECK constraint reaches its table from a parent, and so needs no statement. */

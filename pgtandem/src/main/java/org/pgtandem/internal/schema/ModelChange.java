@@ -149,9 +149,21 @@ final class ModelChange {
         boolean isReplaceable = old.kind() == Kind.VIEW || old.kind() == Kind.ROUTINE || old.kind() == Kind.DEFAULT;
         if (old.kind().isRebuildable()
                 && !isReplaceable
-                && old.differsFrom(now, Property.DEFINITION, Property.OF_CONSTRAINT)) {
+                && (old.differsFrom(now, Property.DEFINITION)
+                        || (old.differsFrom(now, Property.OF_CONSTRAINT) && !canBeAdopted(now)))) {
             removed.add(old.id());
         }
+    }
+
+    /** Whether an index belongs to a constraint that {@code ADD CONSTRAINT ... USING INDEX} can make. */
+    private boolean canBeAdopted(SchemaObject index) {
+        return index.has(Property.OF_CONSTRAINT)
+                && index.text(Property.DEFINITION).contains(" USING btree ")
+                && !after.parentOf(index).has(Property.PARTITION_KEY)
+                && index.dependencies().stream()
+                        .flatMap(id -> after.find(id).stream())
+                        .anyMatch(key -> key.kind() == Kind.CONSTRAINT
+                                && !key.text(Property.TYPE).equals("x"));
     }
 
     private void rebuildIfInTheWay(SchemaObject old) {

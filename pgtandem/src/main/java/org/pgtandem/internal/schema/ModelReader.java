@@ -1,19 +1,18 @@
 package org.pgtandem.internal.schema;
 
+import static java.util.stream.Collectors.partitioningBy;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.util.JsonObject;
 import org.pgtandem.internal.util.Lists;
-import org.pgtandem.internal.util.Resources;
 import org.pgtandem.internal.util.Waits;
 
 /** Reads a {@link SchemaModel} from a database's catalog. */
@@ -23,7 +22,7 @@ public final class ModelReader {
 
     private static final int ATTEMPTS = 10;
     private static final int PAUSE_MILLIS = 30;
-    private static final String QUERY = Resources.read(ModelReader.class, "model.sql");
+    private static final Map<Integer, String> QUERIES = new ConcurrentHashMap<>();
 
     /** The types, as {@code pg_identify_object} names them, that have a {@link Kind} other than {@code OTHER}. */
     private static final Set<String> KNOWN_TYPES = Set.of(
@@ -39,6 +38,20 @@ public final class ModelReader {
             "schema",
             "extension",
             "default acl");
+
+    /** Finds the roots that use some objects. A view uses them through its rule, and a table through any of its parts. */
+    private static final String DEPENDENTS = """
+            SELECT DISTINCT CASE WHEN relation IS NULL THEN classid || '/' || objid ELSE '1259/' || relation END || '/0'
+            FROM unnest(?::oid[], ?::oid[]) used (catalog, object), LATERAL (
+                SELECT catalog, object UNION ALL SELECT 'pg_type'::regclass, reltype FROM pg_class c WHERE catalog = c.tableoid AND c.oid = object) named (refclass, ref)
+            JOIN pg_depend ON refclassid = refclass AND refobjid = ref, LATERAL (
+                SELECT CASE classid::regclass
+                    WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = objid)
+                    WHEN 'pg_constraint'::regclass THEN (SELECT nullif(conrelid, 0) FROM pg_constraint WHERE oid = objid)
+                    WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = objid)
+                    WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = objid)
+                    WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid FROM pg_attrdef WHERE oid = objid) END) part (relation)
+            """;
 
     /**
      * A root to read.
@@ -61,7 +74,16 @@ public final class ModelReader {
         List<SchemaObject> objects = new ArrayList<>();
         Lists.split(List.copyOf(roots), BATCH_SIZE)
                 .forEach(batch -> objects.addAll(readWithRetries(connection, batch)));
-        return withMissingValuesOfPartitions(new SchemaModel(objects));
+        return ModelJson.model(objects);
+    }
+
+    /** Returns the roots that use some others. */
+    public static Set<ObjectId> dependentsOf(PgConnection connection, Collection<ObjectId> roots) {
+        return roots.isEmpty()
+                ? Set.of()
+                : connection.queryStrings(DEPENDENTS, ObjectId.asParameters(roots)).stream()
+                        .map(ObjectId::parse)
+                        .collect(toSet());
     }
 
     private static List<SchemaObject> readWithRetries(PgConnection connection, List<Root> roots) {
@@ -80,66 +102,27 @@ public final class ModelReader {
     }
 
     private static List<SchemaObject> readBatch(PgConnection connection, List<Root> roots) {
-        Set<ObjectId> ids = roots.stream().map(Root::id).collect(toSet());
-        List<Root> others = roots.stream()
-                .filter(root -> !KNOWN_TYPES.contains(root.type()))
-                .toList();
-        return connection
-                .query(
-                        QUERY.replace("@COMPRESSION@", connection.major() >= 14 ? "attcompression" : "''"),
-                        // An OID is unique only within its catalog.
-                        row -> Optional.of(row)
-                                .filter(unused -> ids.contains(new ObjectId(row.number(1), row.number(2), 0))
-                                        && row.textOrNull(7) != null)
-                                .map(ModelReader::read),
-                        ids.stream().map(ObjectId::oid).distinct().toList(),
-                        others.stream().map(root -> root.id().catalog()).toList(),
-                        others.stream().map(root -> root.id().oid()).toList(),
-                        others.stream().map(Root::owner).toList())
-                .stream()
-                .flatMap(Optional::stream)
-                .toList();
+        Map<Boolean, List<Root>> byKnown =
+                roots.stream().collect(partitioningBy(root -> KNOWN_TYPES.contains(root.type())));
+        List<ObjectId> known =
+                byKnown.getOrDefault(true, List.of()).stream().map(Root::id).toList();
+        List<Root> others = byKnown.getOrDefault(false, List.of());
+        return describe(connection, known, others);
     }
 
-    private static SchemaObject read(Row row) {
-        ObjectId id = ObjectId.parse(row.text(3));
-        List<String> keys = row.textArray(8);
-        List<String> texts = row.textArray(9);
-        List<String> tokens = row.textArray(10);
-        Map<String, Property> properties = new HashMap<>();
-        for (int index = 0; index < keys.size(); index++) {
-            properties.put(
-                    keys.get(index).intern(),
-                    new Property(texts.get(index).intern(), tokens.get(index).intern()));
-        }
-        String parent = row.textOrNull(4);
-        return new SchemaObject(
-                id,
-                parent == null ? null : ObjectId.parse(parent),
-                Kind.valueOf(row.text(5)),
-                row.text(6).intern(),
-                row.text(7).intern(),
-                properties,
-                row.textArray(11).stream()
-                        .map(ObjectId::parse)
-                        .filter(other -> !other.equals(id))
-                        .collect(toSet()));
+    /** Reads roots of the kinds that the model knows, in the open transaction, which keeps the locks that this takes. */
+    public static SchemaModel readLocking(PgConnection connection, Collection<ObjectId> roots) {
+        return roots.isEmpty() ? SchemaModel.EMPTY : ModelJson.model(describe(connection, roots, List.of()));
     }
 
-    /** Gives a partitioned table's columns the missing values that only its partitions have. A column is added to all at once. */
-    private static SchemaModel withMissingValuesOfPartitions(SchemaModel model) {
-        Map<ObjectId, SchemaObject> changed = new HashMap<>();
-        for (SchemaObject column : model.all()) {
-            if (column.has(Property.MISSING_VALUE)) {
-                for (List<SchemaObject> above = model.originsOf(column);
-                        !above.isEmpty();
-                        above = model.originsOf(above.get(0))) {
-                    if (model.parentOf(above.get(0)).has(Property.PARTITION_KEY)) {
-                        changed.put(above.get(0).id(), above.get(0).withThoseOf(column, Property.MISSING_VALUE));
-                    }
-                }
-            }
-        }
-        return changed.isEmpty() ? model : model.with(changed.values());
+    private static List<SchemaObject> describe(PgConnection connection, Collection<ObjectId> known, List<Root> others) {
+        return connection.query(
+                QUERIES.computeIfAbsent(connection.major(), ModelQuery::forRoots),
+                row -> ModelJson.object(JsonObject.parse(row.text(1))),
+                known,
+                known.stream().map(ObjectId::oid).toList(),
+                others.stream().map(root -> root.id().catalog()).toList(),
+                others.stream().map(root -> root.id().oid()).toList(),
+                others.stream().map(Root::owner).toList());
     }
 }

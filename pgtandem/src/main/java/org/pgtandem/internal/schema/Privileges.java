@@ -2,6 +2,7 @@ package org.pgtandem.internal.schema;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -35,8 +36,10 @@ final class Privileges {
     }
 
     static List<String> grants(SchemaObject old, SchemaObject now, SchemaModel model) {
+        List<String> order = List.of(now.text(Property.GRANTEES).split("\0", -1));
         return changedKeys(old, now)
                 .filter(now::has)
+                .sorted(Comparator.comparingInt(key -> order.indexOf(Property.granteeOf(key))))
                 .map(key -> (prefix(now) + "GRANT " + what(key, now, model) + " TO " + grantee(key) + " "
                                 + now.text(key))
                         .strip())

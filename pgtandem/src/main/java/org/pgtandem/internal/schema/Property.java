@@ -51,11 +51,20 @@ public record Property(String text, String token) {
     /** The prefix of a privilege's key, which continues with the privilege, a space, and the role or nothing for PUBLIC. */
     public static final String GRANT = "grant ";
 
-    /** The prefix of the key of a privilege that a relation's owner lacks, which continues with the privilege. */
-    static final String WITHHELD = "withheld ";
+    /** The prefix of the key of a privilege that the owner lacks, which continues with the privilege. */
+    public static final String WITHHELD = "withheld ";
 
     /** The prefix of a storage parameter's key. */
     static final String OPTION = "option ";
+
+    /** The roles that have privileges, in the order of the ACL and separated by zeros. Its token never changes. */
+    static final String GRANTEES = "grantees";
+
+    /** The privileges that a role other than the owner has granted. The differ grants them in the owner's name. */
+    public static final String OTHER_GRANTORS = "other grantors";
+
+    /** What an object has that the differ cannot write, such as a tablespace or the type of a typed table. */
+    static final String UNKNOWN = "unknown";
 
     static final String COLLATION = "collation";
     static final String STATISTICS = "statistics";
@@ -68,7 +77,7 @@ public record Property(String text, String token) {
     static final String ROW_SECURITY = "row security";
     static final String FORCED_ROW_SECURITY = "forced row security";
     static final String CLUSTERED = "clustered";
-    static final String ARGUMENTS = "arguments";
+    public static final String ARGUMENTS = "arguments";
     static final String VERSION = "version";
     static final String POSITION = "position";
 
@@ -85,7 +94,7 @@ public record Property(String text, String token) {
     static final String OF_CONSTRAINT = "of constraint";
 
     /** For the sequence of an identity column: ALWAYS or BY DEFAULT. */
-    static final String IDENTITY = "identity";
+    public static final String IDENTITY = "identity";
 
     /** The table of an identity's sequence, or the parent in an inheritance. */
     static final String OF_TABLE = "of table";
@@ -112,6 +121,11 @@ public record Property(String text, String token) {
 
     /** Whether a key is that of an owner, a comment or a privilege. */
     public static boolean isAnnotation(String key) {
-        return key.equals(OWNER) || key.equals(COMMENT) || key.startsWith(GRANT) || key.startsWith(WITHHELD);
+        return key.equals(OWNER)
+                || key.equals(COMMENT)
+                || key.startsWith(GRANT)
+                || key.startsWith(WITHHELD)
+                || key.equals(GRANTEES)
+                || key.equals(OTHER_GRANTORS);
     }
 }

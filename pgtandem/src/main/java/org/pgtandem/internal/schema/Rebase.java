@@ -130,6 +130,11 @@ public final class Rebase {
                             unused -> old.flatMap(earlier -> earlier.token(key)).orElse(TARGETS_TOKEN));
             token.ifPresent(value -> properties.put(key, new Property(text.orElse(now.text(key)), value)));
         }
+        // These two may be bypassed on the target, which then only looks as if it had the change.
+        String bypassable = now.kind() == Kind.DOMAIN ? Property.NOT_NULL : Property.STATE;
+        old.filter(earlier -> earlier.differsFrom(now, bypassable))
+                .flatMap(earlier -> earlier.token(bypassable))
+                .ifPresent(token -> properties.put(bypassable, new Property(object.text(bypassable), token)));
         // These say how the target's parts hang together, and no statement sets them.
         return object.withProperties(properties).withThoseOf(object, Property.INHERITED, Property.LOCAL);
     }

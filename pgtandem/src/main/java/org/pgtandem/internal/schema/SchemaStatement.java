@@ -25,6 +25,10 @@ public record SchemaStatement(SchemaObject subject, SchemaObject root, Effect ef
         }
     }
 
+    public SchemaStatement withSql(String other) {
+        return new SchemaStatement(subject, root, effect, other);
+    }
+
     static SchemaStatement of(SchemaModel model, SchemaObject subject, Effect effect, String sql) {
         return new SchemaStatement(subject, model.rootOf(subject), effect, sql);
     }

@@ -7,6 +7,7 @@ import java.util.function.Consumer;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
+import org.pgtandem.internal.util.JsonObject;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -66,7 +67,7 @@ final class DeferredForeignKeys {
      * Runs an ALTER TABLE without validating the foreign keys that it adds, or those that reference a superseded table.
      * Records them for later validation.
      */
-    void runDeferringValidation(ForeignKeyValidation statement, JsonEvent ddl, Consumer<String> run) {
+    void runDeferringValidation(ForeignKeyValidation statement, JsonObject ddl, Consumer<String> run) {
         List<String> tables = ddl.textArray("relations");
         Optional<String> validated = statement.soleValidatedConstraint();
         if (validated.isPresent()) {

@@ -3,6 +3,7 @@ package org.pgtandem.internal.sink;
 import java.util.Map;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.util.JsonObject;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -38,7 +39,7 @@ final class DeferredRefreshes {
     }
 
     /** Records the view that a DDL event populated, if it needs a later refresh. Call it after DDL. */
-    void recordIfNeeded(JsonEvent ddl, String text) {
+    void recordIfNeeded(JsonObject ddl, String text) {
         if (ddl.text("command").matches("(CREATE|REFRESH) MATERIALIZED VIEW")) {
             target.update(
                     REMEMBER,
@@ -55,8 +56,8 @@ final class DeferredRefreshes {
      * depend on the time zone.
      */
     void refresh(boolean tablesRemain) {
-        for (Map.Entry<OwnerStatement, JsonEvent> view :
-                target.query(DUE, row -> Map.entry(new OwnerStatement(row), JsonEvent.parse(row.text(3))), topic)) {
+        for (Map.Entry<OwnerStatement, JsonObject> view :
+                target.query(DUE, row -> Map.entry(new OwnerStatement(row), JsonObject.parse(row.text(3))), topic)) {
             try {
                 target.inSavepoint(() -> view.getKey()
                         .run(target, view.getValue().object("settings").asTextMap()));

@@ -11,6 +11,7 @@ import org.pgtandem.internal.source.MoneyText;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.source.decode.Tuple;
 import org.pgtandem.internal.source.decode.TupleBuilder;
+import org.pgtandem.internal.util.JsonObject;
 
 /**
  * Converts the jsonl row events of one table into row changes for a write batch.
@@ -19,9 +20,9 @@ import org.pgtandem.internal.source.decode.TupleBuilder;
  *     for {@code lc_monetary}
  */
 record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
-    RowChange change(JsonEvent event) {
+    RowChange change(JsonObject event) {
         Lsn commit = event.parsed("lsn", Lsn::parse);
-        return switch (event.op()) {
+        return switch (event.text("op")) {
             case "delete" -> RowChange.of('D', oldRow(event), null, commit);
             case "update" ->
                 RowChange.of('U', event.objectOrNull("old") == null ? null : oldRow(event), newRow(event), commit);
@@ -33,23 +34,23 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
      * Decodes the old row, which may have only the key's columns. The other columns become null, as pgoutput sends
      * them.
      */
-    private Tuple oldRow(JsonEvent event) {
+    private Tuple oldRow(JsonObject event) {
         return tuple(event.object("old"), (tuple, column) -> tuple.addNull());
     }
 
     /** Decodes the new row, which must have every column except the TOAST values that the event lists as unchanged. */
-    private Tuple newRow(JsonEvent event) {
+    private Tuple newRow(JsonObject event) {
         List<String> unchanged = event.textArray("unchanged");
         return tuple(event.object("new"), (tuple, column) -> {
             if (!unchanged.contains(column)) {
-                throw new JsonEvent.Malformed("It has no value for column " + Sql.readable(column) + ".");
+                throw new JsonObject.Malformed("It has no value for column " + Sql.readable(column) + ".");
             }
             tuple.addUnchanged();
         });
     }
 
     /** @param addAbsent adds the value for a column that the event omits */
-    private Tuple tuple(JsonEvent values, BiConsumer<TupleBuilder, String> addAbsent) {
+    private Tuple tuple(JsonObject values, BiConsumer<TupleBuilder, String> addAbsent) {
         byte[][] texts = new byte[columns.size()][];
         int length = 0;
         for (int index = 0; index < texts.length; index++) {
@@ -73,7 +74,7 @@ record RowDecoder(List<String> columns, Map<String, MoneyText> money) {
             }
         }
         if (texts.length - absent != values.names().size()) {
-            throw new JsonEvent.Malformed("It has a column that its table's definition lacks.");
+            throw new JsonObject.Malformed("It has a column that its table's definition lacks.");
         }
         return tuple.build();
     }

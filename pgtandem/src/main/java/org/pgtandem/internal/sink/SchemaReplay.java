@@ -27,6 +27,7 @@ import org.pgtandem.internal.target.ddl.StreamedScript;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TableStatement;
 import org.pgtandem.internal.target.write.TruncateCommand;
+import org.pgtandem.internal.util.JsonObject;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
@@ -47,11 +48,11 @@ final class SchemaReplay {
     private final Mapping mapping;
     private final DeferredForeignKeys deferredForeignKeys;
     private final List<String> tablesWithBypassedChecks = new ArrayList<>();
-    private final JsonEvent ddl;
+    private final JsonObject ddl;
     private final String command;
 
     SchemaReplay(
-            PgConnection target, String id, Mapping mapping, DeferredForeignKeys deferredForeignKeys, JsonEvent ddl) {
+            PgConnection target, String id, Mapping mapping, DeferredForeignKeys deferredForeignKeys, JsonObject ddl) {
         this.mapping = mapping;
         this.id = id;
         this.target = target;
@@ -101,7 +102,7 @@ final class SchemaReplay {
      */
     void completeByHand() {
         recordReplicatedConstraints();
-        JsonEvent filled = ddl.object("filled");
+        JsonObject filled = ddl.object("filled");
         for (Table table : tables(List.copyOf(filled.names()))) {
             filled.object(table.name().sql())
                     .asTextMap()
@@ -230,7 +231,7 @@ final class SchemaReplay {
         if (!command.equals("ALTER TABLE") && !command.equals("ALTER TYPE")) {
             return;
         }
-        JsonEvent filled = ddl.object("filled").objectOrNull(table.name().sql());
+        JsonObject filled = ddl.object("filled").objectOrNull(table.name().sql());
         int lastColumn = table.columns().stream().mapToInt(Column::number).max().orElse(0);
         List<String> assignments = new ArrayList<>();
         for (Map.Entry<String, Optional<String>> actual : target.query(

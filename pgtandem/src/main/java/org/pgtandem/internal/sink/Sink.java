@@ -13,6 +13,7 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.write.BatchRejectedException;
 import org.pgtandem.internal.target.write.WriteConnections;
+import org.pgtandem.internal.util.JsonObject;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -78,16 +79,17 @@ public final class Sink implements AutoCloseable {
     public void apply(List<TopicRecord> entries, boolean oneByOne) {
         List<TopicRecord> unapplied =
                 entries.stream().filter(entry -> !isApplied(entry)).toList();
-        List<JsonEvent> lines = unapplied.stream().map(this::parse).toList();
+        List<JsonObject> lines = unapplied.stream().map(this::parse).toList();
         int lastEnd = IntStream.range(0, lines.size())
                 .filter(index -> canCommitAfter(lines.get(index)))
                 .max()
                 .orElse(-1);
         try {
             for (int index = 0; index < lines.size(); index++) {
-                JsonEvent event = lines.get(index);
+                JsonObject event = lines.get(index);
                 apply(unapplied.get(index), event);
-                if (index == lastEnd || (event.op().equals("commit") && (oneByOne || applier.hasChangedSchema()))) {
+                if (index == lastEnd
+                        || (event.text("op").equals("commit") && (oneByOne || applier.hasChangedSchema()))) {
                     commit();
                 }
             }
@@ -111,12 +113,12 @@ public final class Sink implements AutoCloseable {
                 && entry.number() < next.number();
     }
 
-    private void apply(TopicRecord entry, JsonEvent event) {
+    private void apply(TopicRecord entry, JsonObject event) {
         requireNext(entry);
         try {
             applier.apply(entry, event);
-            sourceTime = event.op().equals("commit") ? event.text("time") : sourceTime;
-        } catch (JsonEvent.Malformed malformed) {
+            sourceTime = event.text("op").equals("commit") ? event.text("time") : sourceTime;
+        } catch (JsonObject.Malformed malformed) {
             throw refusal(entry, malformed);
         }
         next = new SinkStore.TopicPosition(entry.streamId(), entry.offset() + 1, entry.number() + 1);
@@ -133,23 +135,23 @@ public final class Sink implements AutoCloseable {
      * Returns whether the target may commit after this event. That includes any snapshot row, because a snapshot can be
      * of any size, and an interrupted one is delivered again after a truncation.
      */
-    private static boolean canCommitAfter(JsonEvent event) {
-        return event.op().equals("commit")
-                || event.op().equals("snapshot")
-                || event.op().equals("sequence");
+    private static boolean canCommitAfter(JsonObject event) {
+        return event.text("op").equals("commit")
+                || event.text("op").equals("snapshot")
+                || event.text("op").equals("sequence");
     }
 
-    private JsonEvent parse(TopicRecord entry) {
+    private JsonObject parse(TopicRecord entry) {
         try {
-            JsonEvent event = JsonEvent.parse(entry.line());
-            event.op();
+            JsonObject event = JsonObject.parse(entry.line());
+            event.text("op");
             return event;
-        } catch (JsonEvent.Malformed malformed) {
+        } catch (JsonObject.Malformed malformed) {
             throw refusal(entry, malformed);
         }
     }
 
-    private PgtandemException refusal(TopicRecord entry, JsonEvent.Malformed malformed) {
+    private PgtandemException refusal(TopicRecord entry, JsonObject.Malformed malformed) {
         return PgtandemException.blocked(Problem.of(
                 "the record at offset " + entry.offset() + " of topic " + topic + " is not in the jsonl format",
                 malformed.getMessage(),

@@ -12,6 +12,7 @@ import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.write.BatchBuilder;
 import org.pgtandem.internal.target.write.BatchWriter;
 import org.pgtandem.internal.target.write.TruncateCommand;
+import org.pgtandem.internal.util.JsonObject;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.TopicRecord;
 import org.slf4j.Logger;
@@ -55,12 +56,13 @@ final class SinkApplier {
         this.deferredRefreshes = new DeferredRefreshes(target, topic);
     }
 
-    void apply(TopicRecord entry, JsonEvent event) {
+    void apply(TopicRecord entry, JsonObject event) {
         begin();
-        switch (event.op()) {
+        switch (event.text("op")) {
             case "snapshot", "insert", "update", "delete" -> write(event);
-            case "definition" -> sinkTables.define(event.table(), entry.line());
-            case "truncate" -> TruncateCommand.empty(connection(), List.of(sinkTables.tableToEmpty(event.table())));
+            case "definition" -> sinkTables.define(SinkTables.nameIn(event), entry.line());
+            case "truncate" ->
+                TruncateCommand.empty(connection(), List.of(sinkTables.tableToEmpty(SinkTables.nameIn(event))));
             case "ddl" -> replay(entry, event);
             case "sequence" -> setSequence(event);
             case "commit" -> endTransaction(event);
@@ -99,7 +101,7 @@ final class SinkApplier {
         }
     }
 
-    private void write(JsonEvent row) {
+    private void write(JsonObject row) {
         if (!row.flag("superseded")) {
             SinkTables.OpenTable table = sinkTables.writerFor(row);
             RowChange change = new RowDecoder(table.mapping().layout().columns(), table.money()).change(row);
@@ -107,7 +109,7 @@ final class SinkApplier {
         }
     }
 
-    private void replay(TopicRecord entry, JsonEvent ddl) {
+    private void replay(TopicRecord entry, JsonObject ddl) {
         sinkTables.restoreSourceSettings();
         SchemaReplay replay = new SchemaReplay(
                 connection(), ReplicatedConstraints.idOfSink(topic), mapping, deferredForeignKeys, ddl);
@@ -124,7 +126,7 @@ final class SinkApplier {
         schemaChanged = true;
     }
 
-    private void setSequence(JsonEvent sample) {
+    private void setSequence(JsonObject sample) {
         TargetName name = mapping.targetName(new TableName(sample.text("schema"), sample.text("sequence")));
         long value = sample.parsed("last_value", Long::parseLong);
         if (connection()
@@ -137,7 +139,7 @@ final class SinkApplier {
         }
     }
 
-    private void endTransaction(JsonEvent commit) {
+    private void endTransaction(JsonObject commit) {
         if (commit.textOrNull("xid") == null) {
             PgConnection target = connection();
             if (!commit.flag("tables_remain")) {
@@ -150,7 +152,7 @@ final class SinkApplier {
 
     private static void requireVersion(String version) {
         if (!version.equals("1")) {
-            throw new JsonEvent.Malformed(
+            throw new JsonObject.Malformed(
                     "It has version " + version + " of the format, and this release knows version 1.");
         }
     }

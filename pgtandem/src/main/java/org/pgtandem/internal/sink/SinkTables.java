@@ -22,6 +22,7 @@ import org.pgtandem.internal.source.MoneyText;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.write.TableWriter;
+import org.pgtandem.internal.util.JsonObject;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 import org.slf4j.Logger;
@@ -76,7 +77,7 @@ final class SinkTables {
         if (target.get().sourceSettings().sourceValues().isEmpty()) {
             new SinkStore(target.get(), topic)
                     .lastDefinitionWithSettings()
-                    .map(JsonEvent::parse)
+                    .map(JsonObject::parse)
                     .ifPresent(this::useSourceSettings);
         }
     }
@@ -86,9 +87,9 @@ final class SinkTables {
         writers.clear();
     }
 
-    OpenTable writerFor(JsonEvent row) {
-        OpenTable writer = writers.computeIfAbsent(row.table(), this::open);
-        if (neverWritten.remove(row.table()) && row.op().equals("snapshot")) {
+    OpenTable writerFor(JsonObject row) {
+        OpenTable writer = writers.computeIfAbsent(nameIn(row), this::open);
+        if (neverWritten.remove(nameIn(row)) && row.text("op").equals("snapshot")) {
             requireEmpty(writer.mapping().targetName());
         }
         return writer;
@@ -147,14 +148,14 @@ final class SinkTables {
 
     private OpenTable open(TableName source) {
         TargetName name = mapping.targetName(source);
-        JsonEvent definition = new SinkStore(target.get(), topic)
+        JsonObject definition = new SinkStore(target.get(), topic)
                 .definition(name)
-                .map(JsonEvent::parse)
-                .orElseThrow(() -> new JsonEvent.Malformed("No definition of table " + source + " came before it."));
+                .map(JsonObject::parse)
+                .orElseThrow(() -> new JsonObject.Malformed("No definition of table " + source + " came before it."));
         recordReplicatedConstraints(name);
         useSourceSettings(definition);
         Table table = table(name);
-        List<JsonEvent> columns = definition.objectArray("columns");
+        List<JsonObject> columns = definition.objectArray("columns");
         List<String> names = namesOf(columns.stream());
         TableLayout layout = new TableLayout(
                 source,
@@ -172,7 +173,7 @@ final class SinkTables {
      * Switches the session to the source's settings from a definition. A table's writer keeps the settings that were in
      * force when it was opened.
      */
-    private void useSourceSettings(JsonEvent definition) {
+    private void useSourceSettings(JsonObject definition) {
         if (definition.has("settings")) {
             Map<String, String> settings = definition.object("settings").asTextMap();
             if (!settings.equals(target.get().sourceSettings().sourceValues())) {
@@ -181,7 +182,7 @@ final class SinkTables {
         }
     }
 
-    private Map<String, MoneyText> moneyColumns(Table table, JsonEvent definition) {
+    private Map<String, MoneyText> moneyColumns(Table table, JsonObject definition) {
         Map<String, MoneyText> money = new HashMap<>();
         table.columns()
                 .forEach(column -> MoneyText.of(target.get(), column.typeOid())
@@ -193,7 +194,7 @@ final class SinkTables {
         return money;
     }
 
-    private void warnOfOtherScale(JsonEvent definition) {
+    private void warnOfOtherScale(JsonObject definition) {
         target.get().execute("SET LOCAL lc_monetary TO DEFAULT");
         if (!target.get().queryString("SELECT scale(0::money::numeric)::text").equals(definition.text("money_scale"))) {
             LOG.warn(
@@ -208,7 +209,7 @@ final class SinkTables {
      * Returns a column's type name. For an unmasked column of a user-defined type, it uses the target's name for the
      * type, because the stream may have read that name only after the type was renamed or dropped.
      */
-    private static String typeOf(JsonEvent column, Table table) {
+    private static String typeOf(JsonObject column, Table table) {
         return table.findColumn(column.text("name"))
                 .filter(found -> found.typeOid() >= FIRST_USER_OID && !column.flag("masked"))
                 .map(Column::type)
@@ -219,7 +220,7 @@ final class SinkTables {
      * Returns the columns that identify a row. Under REPLICA IDENTITY FULL it uses the primary key, unless the target's
      * catalog shows that key to be deferrable or partly generated.
      */
-    private static List<String> keyOf(JsonEvent definition, List<String> columns, Table table) {
+    private static List<String> keyOf(JsonObject definition, List<String> columns, Table table) {
         List<String> identity = definition.textArray("identity");
         if (identity.size() < columns.size()) {
             return identity;
@@ -228,7 +229,12 @@ final class SinkTables {
         return usable ? table.key() : List.of();
     }
 
-    private static List<String> namesOf(Stream<JsonEvent> columns) {
+    /** Returns the table that an event is about. */
+    static TableName nameIn(JsonObject event) {
+        return new TableName(event.text("schema"), event.text("table"));
+    }
+
+    private static List<String> namesOf(Stream<JsonObject> columns) {
         return columns.map(column -> column.text("name")).toList();
     }
 }

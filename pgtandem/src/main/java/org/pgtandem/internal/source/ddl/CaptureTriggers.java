@@ -12,6 +12,7 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Tables;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.StoredSecret;
+import org.pgtandem.internal.schema.ModelQuery;
 import org.pgtandem.internal.source.FullIdentities;
 import org.pgtandem.internal.util.Resources;
 
@@ -46,7 +47,14 @@ public final class CaptureTriggers {
             "regexp_replace(triggers, '/\\d+', '', 'g') = regexp_replace(version, '/\\d+', '', 'g')"
                     + " AND (SELECT bool_and(xmin = (SELECT xmin FROM pg_proc WHERE oid = evtfoid))" + FROM + ")";
 
-    private static final List<String> SCRIPTS = List.of("log", "statements", "relations", "publishing", "triggers");
+    private static final List<String> SCRIPTS =
+            List.of("log", "statements", "changes", "relations", "publishing", "triggers");
+    /** The clauses that make a function print values as our own sessions do. */
+    private static final String AS_OUR_SESSIONS =
+            "SET datestyle = 'ISO, MDY' SET timezone = 'UTC' SET intervalstyle = postgres SET extra_float_digits = 3"
+                    + " SET bytea_output = hex SET lc_monetary = 'C' SET standard_conforming_strings = on"
+                    + " SET quote_all_identifiers = off";
+
     private static final Pattern FUNCTION = Pattern.compile("CREATE FUNCTION (pgtandem\\.\\w+)");
 
     private final PgConnection source;
@@ -122,18 +130,28 @@ public final class CaptureTriggers {
 
     private static List<String> functionNames() {
         return Stream.concat(SCRIPTS.stream(), Stream.of("by-message"))
-                .flatMap(name -> FUNCTION.matcher(script(name)).results())
+                .flatMap(name -> FUNCTION.matcher(template(name)).results())
                 .map(found -> found.group(1))
                 .toList();
     }
 
-    private static String script(String name) {
-        return Resources.read(CaptureTriggers.class, "capture/" + name + ".sql")
+    private static String template(String name) {
+        return Resources.read(CaptureTriggers.class, "capture/" + name + ".sql");
+    }
+
+    private String script(String name) {
+        boolean hasFilters = source.major() >= 15;
+        return template(name)
+                .replace("@MODEL@", ModelQuery.functionBody(source.major()))
+                .replace("@PARTS@", ModelQuery.parts("roots"))
+                .replace("@AS_OUR_SESSIONS@", AS_OUR_SESSIONS)
+                .replace("@HAS_FILTER@", hasFilters ? "(r.prqual IS NOT NULL OR r.prattrs IS NOT NULL)" : "false")
+                .replace("@HAS_COLUMN_LIST@", hasFilters ? "r.prattrs IS NOT NULL" : "false")
                 .replace("@IS_USERS@", Relation.IS_USER_RELATION_OR_ADOPTED)
                 .replace("@THIS_DATABASE@", DatabaseIdentity.KEY)
                 .replace("@MARK@", FullIdentities.MARK)
                 .replace("@TABLES@", asLogRecords("table", Tables.tablesQuery("leaves")))
-                .replace("@COLUMNS@", asLogRecords("column", Tables.columnsQuery("leaves")));
+                .replace("@COLUMNS@", asLogRecords("column", Tables.columnsQuery("patterns")));
     }
 
     private static String asLogRecords(String kind, Tables.Query query) {

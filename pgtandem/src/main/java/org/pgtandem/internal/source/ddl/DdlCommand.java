@@ -3,6 +3,7 @@ package org.pgtandem.internal.source.ddl;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -11,6 +12,7 @@ import java.util.stream.Stream;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.runtime.FailureOrigin;
+import org.pgtandem.internal.schema.SchemaDelta;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
@@ -28,6 +30,7 @@ import org.pgtandem.model.Problem;
  * @param indexName the name on the source of the index that it created
  * @param dependencies the relations that those objects depend on
  * @param inputs the relations that its materialized view reads; 0 means that the view may read any relation
+ * @param delta the objects that it changed; empty if the model cannot tell what it did, so that only its text can
  */
 public record DdlCommand(
         int xid,
@@ -42,7 +45,8 @@ public record DdlCommand(
         List<DroppedObject> dropped,
         Map<Long, RelationInfo> relations,
         Set<Long> dependencies,
-        Set<Long> inputs) {
+        Set<Long> inputs,
+        Optional<SchemaDelta> delta) {
     public String tag() {
         return sessionContext.tag();
     }
@@ -69,7 +73,8 @@ public record DdlCommand(
                 dropped,
                 newRelations,
                 dependencies,
-                inputs);
+                inputs,
+                delta);
     }
 
     public boolean is(String... tags) {
@@ -115,6 +120,14 @@ public record DdlCommand(
                                 && !found.contains("stable")
                                 && !found.contains("volatile"))
                         .isPresent();
+    }
+
+    /** Returns the names in the statement, and those of the objects that the command changed or dropped. */
+    public Set<String> names() {
+        Set<String> names = new HashSet<>(text.map(SqlText::names).orElse(Set.of()));
+        dropped.forEach(object -> names.add(object.name()));
+        delta.ifPresent(changed -> names.addAll(changed.names()));
+        return names;
     }
 
     public List<RelationInfo> created() {

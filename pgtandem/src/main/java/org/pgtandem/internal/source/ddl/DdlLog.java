@@ -60,7 +60,7 @@ public final class DdlLog {
         }
         int depth = Integer.parseInt(entry.get(0));
         LogRecords records = byDepth.computeIfAbsent(depth, unused -> new LogRecords());
-        entry.stream().skip(1).map(LogRecord::parse).forEach(records::add);
+        entry.stream().skip(1).forEach(records::add);
         if (records.all("end").isEmpty()) {
             return List.of();
         }
@@ -125,6 +125,7 @@ public final class DdlLog {
                 records.all("dropped").stream().map(DroppedObject::of).toList(),
                 relations,
                 records.firstFields("needs").stream().map(Long::valueOf).collect(toSet()),
-                records.firstFields("input").stream().map(Long::valueOf).collect(toSet()));
+                records.firstFields("input").stream().map(Long::valueOf).collect(toSet()),
+                records.delta());
     }
 }

@@ -13,8 +13,6 @@ import java.util.Set;
  * @param ordinal the command's number among the DDL statements of the client's query string, from 1
  * @param temporaryRelations the names of the session's temporary relations
  * @param functionBodies the bodies of the SQL functions that the command may have run in
- * @param functionSettings the settings of the function that the command created or altered, including the values that
- *     {@code FROM CURRENT} took from the session
  */
 public record DdlSessionContext(
         String tag,
@@ -25,11 +23,10 @@ public record DdlSessionContext(
         String callStack,
         int ordinal,
         Set<String> temporaryRelations,
-        List<String> functionBodies,
-        List<FunctionSetting> functionSettings) {
+        List<String> functionBodies) {
     /** Returns the context for a command of which the trigger recorded only the tag. */
     static DdlSessionContext unknown(String tag) {
-        return new DdlSessionContext(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of(), List.of());
+        return new DdlSessionContext(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of());
     }
 
     static DdlSessionContext of(LogRecord command, LogRecords records) {
@@ -49,10 +46,7 @@ public record DdlSessionContext(
                 command.text(4),
                 (int) command.number(5),
                 Set.copyOf(records.firstFields("temporary")),
-                records.firstFields("body"),
-                records.all("function setting").stream()
-                        .map(FunctionSetting::of)
-                        .toList());
+                records.firstFields("body"));
     }
 
     boolean backslashEscapes() {

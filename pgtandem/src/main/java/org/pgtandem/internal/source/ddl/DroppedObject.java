@@ -13,8 +13,10 @@ import org.pgtandem.internal.pg.catalog.ObjectTypes;
  * @param relation its OID if it is a relation, or 0
  * @param original whether the statement named it
  * @param partOf the OID of the table that it belonged to, if that table is known and still exists, or 0
+ * @param oid its OID in its own catalog; 0 in what release 0.1.0 has logged
  */
-public record DroppedObject(String type, String identity, String name, long relation, boolean original, long partOf) {
+public record DroppedObject(
+        String type, String identity, String name, long relation, boolean original, long partOf, long oid) {
     static DroppedObject of(LogRecord record) {
         return new DroppedObject(
                 record.text(1),
@@ -22,7 +24,8 @@ public record DroppedObject(String type, String identity, String name, long rela
                 Objects.toString(record.textOrNull(3), ""),
                 record.number(4),
                 record.flag(5),
-                record.number(6));
+                record.number(6),
+                record.elements().size() > 7 ? record.number(7) : 0);
     }
 
     public boolean isIndex() {

@@ -41,8 +41,7 @@ public record RelationInfo(
         boolean createdWithRows,
         Optional<String> definition,
         Optional<Long> sequenceValue,
-        Map<String, String> checks,
-        Optional<ConstraintInfo> constraints) {
+        Map<String, String> checks) {
 
     public static final int REWRITE_FOR_DEFAULT = 2;
     public static final int REWRITE_FOR_TYPE = 4;
@@ -60,7 +59,7 @@ public record RelationInfo(
         Optional<LogRecord> creation =
                 records.forRelation(oid, "created").stream().findFirst();
         List<Column> columns =
-                records.forRelation(oid, "column").stream().map(Tables::column).toList();
+                records.columnsOf(oid).stream().map(Tables::column).toList();
         char kind = relation.text(2).charAt(0);
         // Under a snapshot older than the subscription, the triggers do not see our subscriber row. A relation other
         // than a table then counts as selected: the auditor finds a missed table later, but nothing would find a missed
@@ -88,8 +87,7 @@ public record RelationInfo(
                 creation.filter(record -> record.number(2) > 0).isPresent(),
                 creation.map(record -> record.textOrNull(3)),
                 records.forRelation(oid, "value").stream().findFirst().map(record -> record.number(2)),
-                pairs(records.forRelation(oid, "check")),
-                ConstraintInfo.of(oid, records));
+                pairs(records.forRelation(oid, "check")));
     }
 
     /** Combines what this command did to the relation with the name and definition from a later description. */
@@ -110,8 +108,7 @@ public record RelationInfo(
                 createdWithRows,
                 definition,
                 sequenceValue,
-                checks,
-                constraints);
+                checks);
     }
 
     public RelationInfo withFastDefaults(Map<String, String> values) {
@@ -131,8 +128,7 @@ public record RelationInfo(
                 createdWithRows,
                 definition,
                 sequenceValue,
-                checks,
-                constraints);
+                checks);
     }
 
     public boolean isTable() {

@@ -5,7 +5,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.pgtandem.internal.mapping.Mapping;
@@ -13,15 +12,11 @@ import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
-import org.pgtandem.internal.source.ddl.FunctionSetting;
-import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.constraints.BypassedConstraints;
+import org.pgtandem.internal.source.ddl.WithoutConcurrently;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
-import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -30,7 +25,10 @@ import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Executes one command on the target, with all the preparation that it needs to work there as it did on the source. */
+/**
+ * Makes one command's change on the target, and prepares the copies and steps that it concerns. The change comes from the
+ * logged definitions, by {@link DeltaReplay}, or else from the statement, by {@link TextReplay}.
+ */
 final class CommandExecution {
     private static final Logger LOG = LoggerFactory.getLogger(CommandExecution.class);
 
@@ -40,7 +38,6 @@ final class CommandExecution {
                     + "|CREATE (?!(TABLE|INDEX|TRIGGER|RULE|POLICY|SCHEMA|STATISTICS)$).*|SELECT INTO");
 
     private static final Set<String> ANNOTATIONS = Set.of("COMMENT", "SECURITY LABEL", "ACL", "RULE");
-    private static final String[] UNDEFINED_OBJECT_STATES = {DatabaseException.UNDEFINED_TABLE, "42704", "42883"};
     private static final String[] DATA_ERROR_CLASSES = {"22", "23"};
 
     private static final String REFERENCING_TABLES = """
@@ -49,24 +46,22 @@ final class CommandExecution {
             """;
 
     private final PgConnection target;
-    private final String id;
+    private final Supplier<PgConnection> source;
+    private final StoredSubscription subscription;
     private final SubscriptionState state;
     private final DdlCommand command;
     private final Mapping mapping;
+    private final Dialect dialect;
     private final DdlScope scope;
     private final CopyRequests copyRequests;
     private final ChangedTables changed;
     private final PendingSteps steps;
     private final ReplayScripts scripts;
-    private final CrossVersionReplay crossVersion;
     private final RunAsRole runAsRole;
     private final RewrittenTables rewrittenTables;
-    private final OtherSubscriptions otherSubscriptions;
-    private final TargetOnlyObjects targetOnlyObjects;
     private final Set<Long> createdTables = new HashSet<>();
+    private boolean withRows;
     private boolean wasAlreadyReplayed;
-    private boolean sequencesSet;
-    private boolean ownersSynced;
 
     CommandExecution(
             PgConnection target,
@@ -79,19 +74,18 @@ final class CommandExecution {
             CopyRequests copyRequests,
             ChangedTables changed) {
         this.target = target;
-        this.id = subscription.id();
-        this.state = new SubscriptionState(target, id);
+        this.source = source;
+        this.subscription = subscription;
+        this.state = subscription.state(target);
         this.command = command;
         this.mapping = mapping;
+        this.dialect = dialect;
         this.scope = scope;
         this.copyRequests = copyRequests;
         this.changed = changed;
         this.rewrittenTables = new RewrittenTables(target, command, scope, copyRequests);
-        this.steps = new PendingSteps(target, id, PendingSteps.Affected.by(command), copyRequests);
-        this.otherSubscriptions = new OtherSubscriptions(target, subscription);
-        this.scripts = new ReplayScripts(command, scope, subscription.settings(), otherSubscriptions);
-        this.crossVersion = new CrossVersionReplay(target, source, id, command, scope, dialect);
-        this.targetOnlyObjects = new TargetOnlyObjects(target, source, command);
+        this.steps = new PendingSteps(target, subscription.id(), PendingSteps.Affected.by(command), copyRequests);
+        this.scripts = new ReplayScripts(command, scope, subscription.settings());
         this.runAsRole = new RunAsRole(target, source, subscription, command);
     }
 
@@ -101,16 +95,13 @@ final class CommandExecution {
             copyRequests.restart(changed.notReady());
         }
         steps.runEarly(step -> !nonDisruptive || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
-        boolean withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete(command);
-        Optional<SqlText> script = scripts.script(withRows).flatMap(crossVersion::translate);
+        withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete(command);
         List<PendingSteps.TakenStep> takenSteps = nonDisruptive ? List.of() : steps.takeStepsNeedingRows();
         rewrittenTables.prepare(changed.rewritten());
-        boolean replayed = script.isPresent() && execute(script.get());
+        List<Long> absent = absentTables();
+        boolean replayed = execute();
         rewrittenTables.report();
         steps.reinsert(takenSteps);
-        if (script.isEmpty()) {
-            runAsRole.adoptWithoutReplay();
-        }
         if (command.is("DROP OWNED")) {
             runAsRole.revokeOwned();
         } else if (!withRows || command.is("REFRESH MATERIALIZED VIEW")) {
@@ -118,8 +109,11 @@ final class CommandExecution {
                     .filter(view -> view.kind() == 'm' && (replayed || scope.isReplicated(view.oid())))
                     .forEach(view -> steps.refreshLater(view.name(), !withRows));
         }
-        if (replayed) {
-            correctDefaults();
+        if (wasAlreadyReplayed) {
+            copyRequests.restart(changed.withGeneratedValues());
+        } else if (replayed) {
+            createdTables.addAll(absent);
+            copyRequests.restart(changed.withOtherMissingValues());
         }
         return replayed ? ReplayOutcome.CARRIED : ReplayOutcome.LEFT_OUT;
     }
@@ -140,56 +134,168 @@ final class CommandExecution {
         return wasAlreadyReplayed;
     }
 
-    private void correctDefaults() {
-        ViolatedChecks checks = new ViolatedChecks(target, id);
-        copyRequests.restart(changed.all().stream()
-                .filter(table ->
-                        !copyRequests.requeued().contains(table.oid()) && !changed.correctDefaults(table, checks))
-                .toList());
-        if (!changed.withBypassedChecks().isEmpty()) {
-            new BypassedConstraints(target, id).restoreWhereRowsAllow(changed.withBypassedChecks());
+    /** Makes the change. Returns false if it is left out, because it concerns nothing that the target has or needs. */
+    private boolean execute() {
+        Optional<DeltaReplay> definitions = command.delta()
+                .filter(unused -> !needsStatement())
+                .map(delta -> new DeltaReplay(target, source, subscription, dialect, command, scope, delta));
+        if (definitions.isPresent() && !isFirstToReplay(definitions.get().key())) {
+            return true;
         }
+        if (definitions.isEmpty() || definitions.get().altersWhatIsMissing()) {
+            Optional<TextReplay> text = textReplay();
+            if (text.isEmpty()) {
+                runAsRole.adoptWithoutReplay();
+            }
+            return text.isPresent() && runStatement(text.get());
+        }
+        if (definitions.get().isEmpty()) {
+            return false;
+        }
+        runDefinitions(definitions.get());
+        return true;
     }
 
     /**
-     * Runs the script, and retries for as long as the cause of a failure can be removed. Returns false if the script is
-     * left out, because it depends on an unreplicated object or the target does not need it.
+     * Whether only the statement will do. A concurrent detach does more than its last transaction shows. A view that comes to
+     * read what the target lacks must go with its dependents. A drop may reach the tables of another subscription.
      */
-    private boolean execute(SqlText script) {
-        if (!state.replayed().tryRecord(command.commit(), command.skipId(), script.text())) {
-            wasAlreadyReplayed = true;
-            copyRequests.restart(changed.withGeneratedValues());
-            return true;
+    private boolean needsStatement() {
+        return command.text().filter(WithoutConcurrently::detachesConcurrently).isPresent()
+                || (command.is("CREATE VIEW") && scope.lacksDependencies())
+                || (command.isDrop() && state.replayed().isShared());
+    }
+
+    /** Makes the change from its definitions. The statement is tried too, where they may not be enough. */
+    private void runDefinitions(DeltaReplay definitions) {
+        boolean recoverable = !definitions.changesEnum();
+        boolean triesStatementFirst =
+                recoverable && (definitions.mayMissSomething() || rewrittenTables.needStatement());
+        if (triesStatementFirst && tryStatement(definitions)) {
+            return;
         }
-        // Type commands run without a savepoint. From version 17, a new value of a new enum can be used in the same
-        // transaction, but not if the type or the value was created inside a savepoint.
-        boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");
-        runAsRole.createRolesFor(script);
-        List<Long> absent = absentTables();
-        CheckedDdl statement = new CheckedDdl(
-                target,
-                id,
-                command.tag(),
-                changed.all().stream().map(table -> table.targetName().sql()).toList(),
-                script);
-        Consumer<SqlText> execution = text -> rewrittenTables.guardSideEffects(() -> targetOnlyObjects.guard(
-                text, narrowed -> guardOtherSources(() -> runAsSourceRole(narrowed, recoverable))));
+        TargetOnlyObjects targetOnly = new TargetOnlyObjects(target, source, command);
         while (true) {
             try {
-                statement.run(execution, recoverable);
-                createdTables.addAll(absent);
-                LOG.debug("replayed {}", script);
+                attempt(recoverable, () -> targetOnly.guardDefinitions(() -> definitions.run(recoverable)));
+                break;
+            } catch (PlanRunner.Refusal refusal) {
+                if (recoverable && (removeCauseOf(refusal.failure) || definitions.adaptTo(refusal))) {
+                    continue;
+                }
+                LOG.debug(
+                        "the definitions of {} were refused: {}: {}",
+                        command.summary(),
+                        refusal.statement.sql(),
+                        refusal.getMessage());
+                if (recoverable && !triesStatementFirst && tryStatement(definitions)) {
+                    return;
+                }
+                throw definitions.blockedBy(refusal);
+            }
+        }
+        if (command.is("CREATE MATERIALIZED VIEW") && ReplayScripts.populatesView(command) && withRows) {
+            runStatement(textReplayOf(scripts.refresh()));
+        }
+        if (subscription.settings().noOwner() && command.tag().matches("ALTER .*|GRANT|REVOKE")) {
+            runAsRole.adoptWithoutReplay();
+        }
+    }
+
+    /** Tries the command's own statement, if it cannot reach more than the definitions would. Returns whether it has run. */
+    private boolean tryStatement(DeltaReplay definitions) {
+        boolean isSafe = definitions.isWhole()
+                && command.text()
+                        .filter(text -> dialect.obstacle(text).isEmpty()
+                                && !(subscription.settings().noOwner() && text.contains("owner", "to")))
+                        .isPresent();
+        Optional<TextReplay> text = isSafe ? textReplay() : Optional.empty();
+        while (text.isPresent()) {
+            try {
+                text.get().run(true);
+                return true;
+            } catch (DatabaseException failure) {
+                if (failure.isTransientOrDiskFull()) {
+                    throw failure;
+                }
+                if (!text.get().adaptTo(failure)) {
+                    LOG.debug("the statement of {} was refused", command.summary(), failure);
+                    break;
+                }
+            }
+        }
+        return false;
+    }
+
+    /** Runs a statement, and retries for as long as the cause of a failure can be removed. Returns false if it is left out. */
+    private boolean runStatement(TextReplay text) {
+        if (!isFirstToReplay(text.key())) {
+            return true;
+        }
+        if (!rewrittenTables.needStatement()) {
+            rewrittenTables.empty("The statement cannot be tried on the old rows.");
+        }
+        // From version 17, a new label of a new enum is usable in the same transaction only if no savepoint was used.
+        boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");
+        while (true) {
+            try {
+                text.run(recoverable);
                 return true;
             } catch (DatabaseException failure) {
                 if (!recoverable || failure.isTransientOrDiskFull()) {
                     throw failure;
                 }
-                if (!removeObstacle(failure, () -> statement.bypassCauseOf(failure, execution))) {
-                    requireUnreplicated(script, failure);
-                    return false;
+                if (!text.adaptTo(failure) && !removeCauseOf(failure)) {
+                    if (text.canBeLeftOut(failure)) {
+                        return false;
+                    }
+                    throw failure;
                 }
             }
         }
+    }
+
+    private Optional<TextReplay> textReplay() {
+        return scripts.script(withRows).map(this::textReplayOf);
+    }
+
+    private TextReplay textReplayOf(SqlText script) {
+        dialect.obstacle(script).ifPresent(cause -> {
+            throw command.blocked("cannot replay " + command.tag() + " on an older version", cause);
+        });
+        return new TextReplay(
+                target,
+                source,
+                subscription,
+                scope,
+                command,
+                dialect.translate(script),
+                changed,
+                work -> rewrittenTables.guardSideEffects(() -> withSuspendedRestored(work)));
+    }
+
+    private boolean isFirstToReplay(String key) {
+        wasAlreadyReplayed = !state.replayed().tryRecord(command.commit(), command.skipId(), key);
+        return !wasAlreadyReplayed;
+    }
+
+    private void attempt(boolean recoverable, Runnable work) {
+        if (recoverable) {
+            target.inSavepoint(() -> withSuspendedRestored(work));
+        } else {
+            work.run();
+        }
+    }
+
+    private void withSuspendedRestored(Runnable work) {
+        SuspendedConstraints suspended = new SuspendedConstraints(target, subscription.id());
+        if (command.is("CREATE TYPE", "ALTER TYPE") || !suspended.isActive()) {
+            work.run();
+            return;
+        }
+        Set<String> words = new HashSet<>(command.names());
+        command.dropped().forEach(dropped -> words.add(dropped.identity()));
+        suspended.withRestored(String.join(" ", words), work);
     }
 
     private List<Long> absentTables() {
@@ -203,68 +309,24 @@ final class CommandExecution {
                 created.stream().map(table -> mapping.targetName(table.name())).toList();
         Set<TargetName> taken =
                 new HashSet<>(TargetTables.findAll(target, names).keySet());
-        otherSubscriptions.usagesOfTables(names).forEach(claim -> taken.add(claim.relation()));
+        new OtherSubscriptions(target, subscription)
+                .usagesOfTables(names)
+                .forEach(claim -> taken.add(claim.relation()));
         return created.stream()
                 .filter(table -> !taken.contains(mapping.targetName(table.name())))
                 .map(Table::oid)
                 .toList();
     }
 
-    /**
-     * Runs the work, and blocks if it changes a table that a subscription from another source fills. Two sources may
-     * each have a schema or type of the same name, which is a single object on the target.
-     */
-    private void guardOtherSources(Runnable work) {
-        if (!command.isDrop() && !command.is("ALTER SCHEMA", "ALTER TYPE")) {
-            work.run();
-            return;
-        }
-        otherSubscriptions.runAndFindDamagedTable(work).ifPresent(claim -> {
-            throw command.blocked(
-                    "cannot replay " + command.tag() + ", which would change table " + claim.relation()
-                            + " on the target",
-                    "Subscription " + Sql.literal(claim.subscription()) + " fills that table from another source.",
-                    "Make the change by hand for this source's objects alone,");
-        });
-    }
-
-    private void runAsSourceRole(SqlText script, boolean recoverable) {
-        SuspendedConstraints suspended = new SuspendedConstraints(target, id);
-        if (!recoverable || !suspended.isActive()) {
-            crossVersion.run(
-                    script, recoverable, adjusted -> runAsRole.run(withFunctionSettings(adjusted), recoverable));
-            return;
-        }
-        Set<String> words = new HashSet<>(script.names());
-        command.dropped().forEach(dropped -> words.addAll(List.of(dropped.name(), dropped.identity())));
-        target.inSavepoint(() -> suspended.withRestored(
-                String.join(" ", words),
-                () -> crossVersion.run(
-                        script, false, adjusted -> runAsRole.run(withFunctionSettings(adjusted), false))));
-    }
-
-    private SqlText withFunctionSettings(SqlText script) {
-        return FunctionSetting.withSourceValues(script, command.sessionContext().functionSettings());
-    }
-
-    /**
-     * Tries to remove the cause of a failure. Returns whether a retry may now succeed.
-     *
-     * @param bypassCheck bypasses a replicated constraint if one is the cause, and returns whether it did
-     */
-    private boolean removeObstacle(DatabaseException failure, BooleanSupplier bypassCheck) {
+    /** Tries to remove the cause of a failure. Returns whether a retry may now succeed. */
+    private boolean removeCauseOf(DatabaseException failure) {
         BooleanSupplier emptyRewritten = () -> rewrittenTables.empty("On the old rows: " + failure.explanation());
-        if (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
-            return syncOwners() || bypassCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
-        }
         if (!failure.hasState(DATA_ERROR_CLASSES)) {
-            return steps.runEarly(step -> true) || bypassCheck.getAsBoolean() || emptyRewritten.getAsBoolean();
+            return steps.runEarly(step -> true) || emptyRewritten.getAsBoolean();
         }
         // A table that is not ready may have stale or missing rows, which can violate a foreign key between it and a
         // ready table.
-        return setSequences()
-                || empty(changed.notReady(), failure)
-                || bypassCheck.getAsBoolean()
+        return empty(changed.notReady(), failure)
                 || emptyRewritten.getAsBoolean()
                 || (state.tables().readyVersion().isEmpty()
                         && (empty(changed.all(), failure) || empty(tablesReferencing(changed.all()), failure)));
@@ -280,73 +342,6 @@ final class CommandExecution {
                     failure.explanation());
         }
         return hadRows;
-    }
-
-    /**
-     * Copies the source's owners to the objects that the statement names, at most once for a command. Returns whether a
-     * retry may now succeed. The role may have received those objects by REASSIGN OWNED, which fires no event trigger.
-     */
-    private boolean syncOwners() {
-        boolean first = !ownersSynced;
-        ownersSynced = true;
-        Set<String> named = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
-        command.relations()
-                .values()
-                .forEach(relation -> named.addAll(
-                        List.of(relation.name().schema(), relation.name().name())));
-        return first
-                && runAsRole.syncOwners(object -> {
-                    List<String> name = SqlText.of(object.name()).nameAt(0);
-                    return !name.isEmpty()
-                            && named.contains(name.get(name.size() - 1))
-                            && (!object.type().equals("table") || scope.resolvesOnTarget(name));
-                });
-    }
-
-    /**
-     * Sets the altered sequences to the values that they had on the source, and returns false if there are none or this
-     * was done already. A sequence's new bounds must include its value, and the target's value may be ahead of or
-     * behind the source's at this position.
-     */
-    private boolean setSequences() {
-        List<RelationInfo> sequences = command.relations().values().stream()
-                .filter(relation -> relation.sequenceValue().isPresent())
-                .toList();
-        if (sequencesSet || sequences.isEmpty()) {
-            return false;
-        }
-        sequencesSet = true;
-        sequences.forEach(sequence -> target.queryLongs(
-                "SELECT setval(seqrelid, least(seqmax, greatest(seqmin, ?))) FROM pg_sequence WHERE seqrelid = to_regclass(?)",
-                sequence.sequenceValue().orElseThrow(),
-                sequence.name().sql()));
-        return true;
-    }
-
-    /**
-     * Rethrows the failure unless the statement can be left out. As in the initial copy, a trigger, policy or partition
-     * that depends on an unselected table is left out.
-     */
-    private void requireUnreplicated(SqlText script, DatabaseException failure) {
-        if (ExtensionCommands.isHarmlessFailure(target, command, script, failure)) {
-            LOG.info("left out, because the target has no need of it: {}", script);
-            return;
-        }
-        boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
-                && command.relations().keySet().stream().anyMatch(oid -> !scope.isReplicated(oid));
-        // The trigger records no dependencies for a GRANT. If it names a single object, the error alone shows that the
-        // target lacks it.
-        boolean grantsOnOneObject = command.is("GRANT", "REVOKE")
-                && script.findAll(",")
-                        .allMatch(index ->
-                                index < script.find("on") || index > script.find(command.is("GRANT") ? "to" : "from"));
-        boolean hasSeveralActions = command.is("ALTER TABLE") && script.contains(",");
-        if (!failure.hasState(UNDEFINED_OBJECT_STATES)
-                || hasSeveralActions
-                || !(movesPartition || grantsOnOneObject || scope.lacksDependencies())) {
-            throw failure;
-        }
-        LOG.warn("left out, because it depends on what is not replicated: {}", script);
     }
 
     private List<StoredTable> tablesReferencing(List<StoredTable> referenced) {

@@ -3,6 +3,7 @@ package org.pgtandem.internal.target.ddl;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -49,7 +50,8 @@ final class DdlScope {
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
         this.relations = state.relations();
-        Set<Long> oids = command.involvedRelations();
+        Set<Long> oids = new HashSet<>(command.involvedRelations());
+        command.delta().ifPresent(delta -> oids.addAll(delta.relationOids()));
         this.storedTables = tables.withOids(oids).stream().collect(Collectors.toMap(StoredTable::oid, table -> table));
         this.otherRelations = relations.mappedAmong(oids);
     }
@@ -75,6 +77,18 @@ final class DdlScope {
 
     boolean isReplicated(long oid) {
         return otherRelations.contains(oid) || replicatedTable(oid).isPresent();
+    }
+
+    /** Whether the command is to alter, drop or create a relation on the target too. */
+    boolean hasOrGets(long oid) {
+        RelationInfo relation = command.relations().get(oid);
+        if (relation != null && relation.created()) {
+            return isReplicated(oid) || (relation.selected() && !isStored(oid));
+        }
+        return isReplicated(oid)
+                && !(otherRelations.contains(oid)
+                        && command.droppedRelations().contains(oid)
+                        && relations.isSequenceUsedOnlyByOtherTables(oid));
     }
 
     /** Whether the command's objects depend on a relation that the target does not have. */

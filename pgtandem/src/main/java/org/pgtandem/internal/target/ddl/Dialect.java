@@ -17,8 +17,7 @@ import org.pgtandem.internal.pg.parser.Token;
 
 /**
  * Rewrites SQL that the source's major version has accepted or printed, so that it means the same in the target's
- * version. The result depends only on the text and the two versions. Adjustments that need a catalog are in
- * {@link CrossVersionReplay}.
+ * version. The result depends only on the text and the two versions.
  */
 public final class Dialect {
     /** From this version, standard_conforming_strings cannot be turned off. */

@@ -59,10 +59,10 @@ public final class PendingSteps {
      */
     public record Affected(Set<String> names, Set<Long> tables, boolean aboutSchemas) {
         static Affected by(DdlCommand command) {
-            Set<String> names = new HashSet<>(command.text().map(SqlText::names).orElse(Set.of()));
-            command.dropped().forEach(dropped -> names.add(dropped.name()));
             return new Affected(
-                    names, command.changedRelations(), command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION"));
+                    command.names(),
+                    command.changedRelations(),
+                    command.is("ALTER SCHEMA", "DROP SCHEMA", "ALTER EXTENSION"));
         }
     }
 

@@ -8,18 +8,16 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.IntStream;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.source.ddl.RoleNames;
 import org.pgtandem.internal.source.ddl.WithoutConcurrently;
-import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Writes the SQL that replays a command on the target. Usually that is the statement itself. */
+/** Adapts a command's own statement to the target, for when its definitions are not enough. */
 final class ReplayScripts {
     private static final Logger LOG = LoggerFactory.getLogger(ReplayScripts.class);
     private static final Set<String> RELATION_DROPS = Set.of(
@@ -32,11 +30,8 @@ final class ReplayScripts {
     private final DdlCommand command;
     private final DdlScope scope;
     private final SubscriptionSettings settings;
-    private final OtherSubscriptions otherSubscriptions;
 
-    ReplayScripts(
-            DdlCommand command, DdlScope scope, SubscriptionSettings settings, OtherSubscriptions otherSubscriptions) {
-        this.otherSubscriptions = otherSubscriptions;
+    ReplayScripts(DdlCommand command, DdlScope scope, SubscriptionSettings settings) {
         this.command = command;
         this.scope = scope;
         this.settings = settings;
@@ -54,6 +49,9 @@ final class ReplayScripts {
                     .findFirst()
                     .map(SqlText::of);
         }
+        if (command.is("REFRESH MATERIALIZED VIEW")) {
+            return Optional.of(refresh()).filter(unused -> withRows || !populatesView(command));
+        }
         if (command.is("DROP OWNED")) {
             return dropsOneByOne(DroppedObject::original);
         }
@@ -65,15 +63,11 @@ final class ReplayScripts {
         return switch (command.tag()) {
             case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
             case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
-            case "CREATE TABLE" -> Optional.of(statement).filter(this::hasAllLikeTables);
             case "CREATE VIEW" -> Optional.of(scope.lacksDependencies() ? dropOfReplacedView() : statement);
             case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
                 Optional.of(statement).filter(this::hasAllDependencies);
-            case "ALTER SEQUENCE" -> alteration(withoutUnreplicatedOwnedBy(statement));
             case "CREATE INDEX" -> Optional.of(WithoutConcurrently.rewriteCreateIndex(command, statement));
             case "CREATE MATERIALIZED VIEW" -> Optional.of(withRows ? statement : withoutRows(statement));
-            case "REFRESH MATERIALIZED VIEW" ->
-                Optional.of(statement).filter(unused -> withRows || !populatesView(command));
             default -> command.isDrop() ? Optional.of(withIfExists(statement)) : alteration(statement);
         };
     }
@@ -88,6 +82,17 @@ final class ReplayScripts {
                 .flatMap(dropped -> dropped.statement().stream())
                 .collect(joining());
         return Optional.of(SqlText.of(script)).filter(unused -> !script.isEmpty());
+    }
+
+    /** Returns the statement that gives the command's materialized view its rows, or takes them. */
+    SqlText refresh() {
+        boolean concurrently =
+                command.text().filter(text -> text.hasAt(3, "concurrently")).isPresent();
+        return SqlText.of(command.relations().values().stream()
+                .filter(view -> view.kind() == 'm')
+                .map(view -> "REFRESH MATERIALIZED VIEW " + (concurrently ? "CONCURRENTLY " : "")
+                        + view.name().sql() + (populatesView(command) ? "" : " WITH NO DATA"))
+                .collect(joining(";")));
     }
 
     /** Whether the command computes a materialized view's rows. */
@@ -136,18 +141,6 @@ final class ReplayScripts {
             LOG.warn("left out, because it depends on what is not replicated: {}", statement);
         }
         return !scope.lacksDependencies();
-    }
-
-    private SqlText withoutUnreplicatedOwnedBy(SqlText statement) {
-        int column = statement.find("owned", "by") + 2;
-        return column > 1
-                        && scope.lacksDependencies()
-                        && otherSubscriptions
-                                .replicatedFromSameSource(command.dependencies())
-                                .isEmpty()
-                ? statement.replacing(
-                        column, column + 2 * statement.nameAt(column).size() - 1, "NONE")
-                : statement;
     }
 
     /**
@@ -200,16 +193,6 @@ final class ReplayScripts {
                 : Optional.of(statement.replacing(first, end, String.join(", ", replicated)));
     }
 
-    /**
-     * Whether the target has every table that a LIKE clause names. If not, the new table gets its definition from the
-     * source's catalog instead.
-     */
-    private boolean hasAllLikeTables(SqlText statement) {
-        return IntStream.range(1, statement.size())
-                .filter(index -> statement.hasAt(index - 1, "(", "like") || statement.hasAt(index - 1, ",", "like"))
-                .allMatch(index -> scope.resolvesOnTarget(statement.nameAt(index + 1)));
-    }
-
     private static SqlText withoutRows(SqlText statement) {
         int size = statement.size();
         if (statement.hasAt(size - 3, "with", "no", "data")) {
@@ -222,9 +205,6 @@ final class ReplayScripts {
         int last = statement.size() - 1;
         if (WithoutConcurrently.detachesConcurrently(statement)) {
             return Optional.of(WithoutConcurrently.rewriteDetach(command, statement, scope::isReplicated));
-        }
-        if (command.is("ALTER TABLE") && statement.hasAt(1, "table")) {
-            return new AlterTable(command, scope, settings).adapt(statement);
         }
         return Optional.of(statement)
                 .filter(unused -> !settings.noOwner()

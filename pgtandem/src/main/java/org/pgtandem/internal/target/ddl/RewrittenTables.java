@@ -2,7 +2,6 @@ package org.pgtandem.internal.target.ddl;
 
 import java.util.Comparator;
 import java.util.List;
-import java.util.Optional;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.source.ddl.DdlCommand;
@@ -24,7 +23,7 @@ final class RewrittenTables {
      * the UUID generators, unless it belongs to dblink.
      */
     private static final String VOLATILE_FUNCTION = """
-            SELECT proname FROM pg_proc WHERE proname = ANY (?::name[]) AND oid >= 16384 AND provolatile = 'v'
+            SELECT true FROM pg_proc WHERE proname = ANY (?::name[]) AND oid >= 16384 AND provolatile = 'v'
                 AND (prolang NOT IN (12, 13) OR starts_with(proname, 'dblink'))
             """;
 
@@ -66,7 +65,6 @@ final class RewrittenTables {
         copyRequests.empty(
                 rewritten.stream().filter(table -> !table.hasReaders()).toList());
         keepingOldRows = rewritten.stream().filter(StoredTable::hasReaders).toList();
-        reasonToEmpty().ifPresent(this::empty);
     }
 
     /** Runs the statement. If any table has kept its rows, fails when the statement has written to other tables. */
@@ -109,14 +107,16 @@ final class RewrittenTables {
         }
     }
 
-    private Optional<String> reasonToEmpty() {
-        if (command.text().isEmpty() || !command.is("ALTER TABLE")) {
-            return Optional.of("The statement cannot be tried on the old rows.");
-        }
-        return target.queryFirst(
-                VOLATILE_FUNCTION,
-                row -> "Function " + Sql.readable(row.text(1)) + " is volatile, and must not act a second time.",
-                command.requireText().names());
+    /**
+     * Whether the command's own statement should be tried. Only its expressions can give readers fitting values until the
+     * copy ends. A volatile function of a user's must not act a second time.
+     */
+    boolean needStatement() {
+        return !keepingOldRows.isEmpty()
+                && command.is("ALTER TABLE")
+                && command.text()
+                        .filter(text -> !target.queryBoolean(VOLATILE_FUNCTION, text.names()))
+                        .isPresent();
     }
 
     private static String namesOf(List<StoredTable> tables) {

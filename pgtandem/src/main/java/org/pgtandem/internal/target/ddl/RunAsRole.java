@@ -21,6 +21,7 @@ import org.pgtandem.internal.source.ddl.RoleNames;
 import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.schema.SchemaObjects;
 import org.pgtandem.internal.target.schema.SchemaRoles;
+import org.pgtandem.internal.target.schema.StepExecution;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
@@ -123,6 +124,11 @@ final class RunAsRole {
         return !reassigned.isEmpty();
     }
 
+    /** Gives the command's role the memberships and the privileges on the database that it lacks. Returns whether any. */
+    boolean syncRights() {
+        return !settings.noOwner() && new RoleRights(source.get(), target).grantMissing(sessionContext.role());
+    }
+
     /**
      * Runs the script.
      *
@@ -137,12 +143,30 @@ final class RunAsRole {
         Consumer<String> asRole =
                 role -> new SecurityDefiner(target, role).execute(script.text(), all, sessionContext.searchPath());
         Runnable statement = settings.noOwner() ? () -> ownerless().run(script, asRole) : () -> asRole.accept(role());
-        Runnable work = () -> new MoneyLiterals(target, source, command).guard(statement);
         if (recoverable) {
-            target.inSavepoint(work);
+            target.inSavepoint(statement);
         } else {
-            work.run();
+            statement.run();
         }
+    }
+
+    /**
+     * Runs the differ's statements, which need no role and no setting of the source's session. Only under --no-owner does an
+     * ordinary role's change run as another role than ours, so that the code owner gets the objects that have code.
+     */
+    void runDefinitions(String script, Runnable asOurRole) {
+        if (!settings.noOwner()) {
+            asOurRole.run();
+            return;
+        }
+        String ourRole = role();
+        ownerless().run(SqlText.of(script), role -> {
+            if (role.equals(ourRole)) {
+                asOurRole.run();
+            } else {
+                StepExecution.runAs(target, role, script);
+            }
+        });
     }
 
     /**

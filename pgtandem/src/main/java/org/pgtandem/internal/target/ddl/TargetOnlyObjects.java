@@ -1,47 +1,24 @@
 package org.pgtandem.internal.target.ddl;
 
-import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.target.globals.TargetOwnedObjects;
 import org.pgtandem.internal.util.Lists;
 
 /**
- * Protects the tables and privileges of the target's other users from a replayed command. A GRANT or REVOKE on all of a
- * schema's objects is narrowed to the objects that came from the source. Changes to default privileges, to a schema or
- * its privileges, and a DROP ... CASCADE cannot be narrowed, so they block if they affect other users.
+ * Protects the tables and privileges of the target's other users from a command. It blocks if a change of privileges, of
+ * default privileges or of a schema, or a DROP ... CASCADE, affects them.
  */
 final class TargetOnlyObjects {
-    /**
-     * For each form of ON ALL ... IN SCHEMA, the keyword to use with a list of names, and the values of relkind or
-     * prokind that the form covers.
-     */
-    private enum Kind {
-        TABLES("TABLE", "rpvmf"),
-        SEQUENCES("SEQUENCE", "S"),
-        FUNCTIONS("ROUTINE", "faw"),
-        PROCEDURES("ROUTINE", "p"),
-        ROUTINES("ROUTINE", "fawp");
-
-        final String keyword;
-        final String kindCodes;
-
-        Kind(String keyword, String kindCodes) {
-            this.keyword = keyword;
-            this.kindCodes = kindCodes;
-        }
-    }
-
     /**
      * A WITH clause that lists relations and routines, and whether each belongs to other users. An owned sequence
      * counts as its table does. A routine counts as the source's if the source has one with the same body, because the
@@ -60,11 +37,6 @@ final class TargetOnlyObjects {
 
     private static final String BODIES =
             "SELECT hashtextextended(prosrc, 0) FROM pg_proc WHERE oid >= 16384 AND prosrc <> ''";
-
-    private static final String IN_SCHEMAS = """
-            SELECT identity, is_others FROM objects JOIN pg_namespace n ON n.oid = namespace, pg_identify_object(catalog, object, 0)
-            WHERE nspname = ANY (?::name[]) AND is_routine = ? AND strpos(?, letter::text) > 0 ORDER BY object
-            """;
 
     /**
      * Other users' relations. Only relations can block a command, because the subscription records which are its own. A
@@ -100,6 +72,13 @@ final class TargetOnlyObjects {
             WHERE identity <> ALL (?::text[])
             """;
 
+    /** The privileges on other users' relations and routines. */
+    private static final String PRIVILEGES = """
+            SELECT type || ' ' || identity, concat((SELECT relacl FROM pg_class WHERE NOT is_routine AND oid = object),
+                (SELECT proacl FROM pg_proc WHERE is_routine AND oid = object))
+            FROM objects, pg_identify_object(catalog, object, 0) WHERE is_others
+            """;
+
     /** The names and owners of the schemas that other users' relations are in. */
     private static final String SCHEMAS = """
             SELECT 'schema ' || oid::regnamespace, nspowner::text FROM pg_namespace WHERE oid IN (SELECT namespace FROM relations)
@@ -115,64 +94,35 @@ final class TargetOnlyObjects {
         this.command = command;
     }
 
-    /**
-     * Replays the script, narrowed if necessary, and blocks if it affects other users. The caller must roll back if
-     * this throws.
-     *
-     * @param replay runs the script, or its narrowed form
-     */
-    void guard(SqlText script, Consumer<SqlText> replay) {
-        if (command.is("ALTER DEFAULT PRIVILEGES")) {
-            requireUnchanged(DEFAULTS, true, () -> replay.accept(script));
-        } else if (command.is("REVOKE") && script.contains("on", "schema")) {
-            requireUnchanged(SCHEMA_PRIVILEGES, false, () -> replay.accept(script));
-        } else if (command.is("ALTER SCHEMA")) {
-            requireUnchanged(SCHEMAS, false, () -> replay.accept(script));
-        } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
-            narrowed(script).ifPresent(replay);
-        } else if (!command.dropped().isEmpty() && script.contains("cascade")) {
-            List<String> dropped =
-                    command.dropped().stream().map(DroppedObject::identity).toList();
-            requireUnchanged(PARTS, false, () -> replay.accept(script), dropped);
+    /** Runs the differ's statements for the command. The caller must roll back if this throws. */
+    void guardDefinitions(Runnable work) {
+        if (command.is("ALTER SCHEMA")) {
+            requireUnchanged(SCHEMAS, false, work);
+        } else if (command.is("REVOKE")
+                && command.delta()
+                        .map(delta -> delta.objects().anyMatch(object -> object.kind() == Kind.SCHEMA))
+                        .orElse(true)) {
+            requireUnchanged(SCHEMA_PRIVILEGES, false, work);
         } else {
-            replay.accept(script);
+            work.run();
         }
     }
 
-    /**
-     * Narrows ON ALL ... IN SCHEMA to the objects that came from the source. Empty if the schemas have only other
-     * users' objects of that kind.
-     */
-    private Optional<SqlText> narrowed(SqlText statement) {
-        Optional<Others> others = readOthers();
-        if (others.isEmpty()) {
-            return Optional.of(statement);
+    /** Runs the command's own statement, which reaches whatever its words cover. The caller must roll back if this throws. */
+    void guardStatement(SqlText script, Runnable work) {
+        if (command.is("ALTER DEFAULT PRIVILEGES")) {
+            requireUnchanged(DEFAULTS, true, work);
+        } else if (command.is("GRANT", "REVOKE") && script.contains("on", "all")) {
+            requireUnchanged(PRIVILEGES, true, work);
+        } else if (!command.dropped().isEmpty() && script.contains("cascade")) {
+            requireUnchanged(
+                    PARTS,
+                    false,
+                    work,
+                    command.dropped().stream().map(DroppedObject::identity).toList());
+        } else {
+            guardDefinitions(work);
         }
-        int all = statement.find("on", "all") + 1;
-        Kind kind = Stream.of(Kind.values())
-                .filter(each -> statement.hasAt(all + 1, each.name().toLowerCase(Locale.ROOT)))
-                .findFirst()
-                .orElseThrow();
-        Set<String> schemas = new HashSet<>();
-        int end = all + 3;
-        do {
-            schemas.addAll(statement.nameAt(end + 1));
-            end += 2;
-        } while (statement.hasAt(end, ","));
-        List<Map.Entry<String, Boolean>> objects = target.query(
-                OBJECTS + IN_SCHEMAS,
-                row -> Map.entry(row.text(1), row.flag(2)),
-                others.get().asParameters(schemas, kind.keyword.equals("ROUTINE"), kind.kindCodes));
-        List<String> ours = objects.stream()
-                .filter(object -> !object.getValue())
-                .map(Map.Entry::getKey)
-                .toList();
-        if (ours.size() == objects.size()) {
-            return Optional.of(statement);
-        }
-        return ours.isEmpty()
-                ? Optional.empty()
-                : Optional.of(statement.replacing(all, end, kind.keyword + " " + String.join(", ", ours)));
     }
 
     /**

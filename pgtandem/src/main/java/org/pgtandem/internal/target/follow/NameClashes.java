@@ -2,17 +2,15 @@ package org.pgtandem.internal.target.follow;
 
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
-import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.schema.SchemaObject;
+import org.pgtandem.internal.target.ddl.ColumnValues;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
@@ -24,10 +22,6 @@ import org.pgtandem.model.Problem;
  */
 final class NameClashes {
     private static final Set<Kind> WITH_CODE = Set.of(Kind.ROUTINE, Kind.VIEW, Kind.MATERIALIZED_VIEW);
-
-    /** The value that rows have in a column that was added after they were written. */
-    private static final String MISSING_VALUE =
-            "SELECT attmissingval::text FROM pg_attribute WHERE attrelid = ?::regclass AND attname = ? AND atthasmissing";
 
     private final PgConnection target;
     private final SourceReading reading;
@@ -83,15 +77,6 @@ final class NameClashes {
                 || tables.find(root).filter(StoredTable::isReady).isEmpty()) {
             return false;
         }
-        String table = current.get(root).sqlName();
-        SchemaObject found = current.get(column.id());
-        Optional<String> missing = target.queryStrings(MISSING_VALUE, table, found.name()).stream()
-                .findFirst()
-                .flatMap(array -> ArrayText.strings(array).get(0));
-        String differs = missing.map(value ->
-                        "::text IS DISTINCT FROM " + Sql.literal(value) + "::" + found.text(Property.TYPE) + "::text")
-                .orElse("::text IS NOT NULL");
-        return target.queryBoolean(
-                "SELECT true FROM ONLY " + table + " WHERE " + found.sqlName() + differs + " LIMIT 1");
+        return ColumnValues.wereWritten(target, current.get(root), current.get(column.id()));
     }
 }

@@ -28,7 +28,9 @@ import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.ddl.CopyRequests;
+import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.ddl.PendingSteps;
+import org.pgtandem.internal.target.ddl.PlanRunner;
 import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.schema.SchemaObjects;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
@@ -50,9 +52,6 @@ final class SchemaUpdate {
         REPAIR
     }
 
-    /** The SQLSTATEs with which out-of-date rows, or the lack of a cast for them, make a statement fail. */
-    private static final String[] CAUSED_BY_ROWS = {"22", "23", "42804", "42846"};
-
     private static final String UNCOMMITTED_LABEL = "55P04";
 
     private final BothSides<PgConnection> sides;
@@ -64,6 +63,7 @@ final class SchemaUpdate {
     private final Stage stage;
     private final CopyRequests copies;
     private final TableFollower tables;
+    private final StatementSkips skips;
     private final PlanRunner runner;
     private final SuspendedConstraints suspended;
     private final boolean restoresSuspended;
@@ -89,7 +89,9 @@ final class SchemaUpdate {
         this.stage = stage;
         this.copies = new CopyRequests(target, subscription.id(), cancelCopies);
         this.tables = new TableFollower(target, subscription, reading, copies, reading.concernedTables());
-        this.runner = new PlanRunner(sides, subscription, reading);
+        this.skips = new StatementSkips(target, subscription, reading);
+        this.runner = new PlanRunner(
+                sides::source, target, subscription, new Dialect(reading.sourceMajor, target.major()), skips);
         this.differing = rootsWhere(key -> true);
         this.redefined = rootsWhere(key -> !Property.isAnnotation(key));
         this.suspended = new SuspendedConstraints(target, subscription.id());
@@ -118,7 +120,7 @@ final class SchemaUpdate {
         relations.addAll(ObjectId.relationOids(changes.dropped));
         relations.addAll(copies.requeued());
         return new CatalogFollower.Result(
-                relations, copies.requeued(), List.copyOf(runner.executed()), Optional.of(reading.snapshot));
+                relations, copies.requeued(), runner.executed(), Optional.of(reading.snapshot));
     }
 
     private void change(Optional<RelationMessage> message) {
@@ -178,20 +180,19 @@ final class SchemaUpdate {
 
     /** Runs the plan. If rows that are out of date anyway make it fail, it is made again for their emptied tables. */
     private void apply(SchemaModel current, SchemaModel result) {
-        Set<ObjectId> empty = new HashSet<>();
+        skips.between(current, result);
         while (true) {
-            Differ.Plan plan = Differ.diff(current, result, empty);
+            Differ.Plan plan = runner.plan(current, result);
             tables.prepareFor(plan, current, result);
             try {
-                target.inSavepoint(() -> runner.run(plan, current, result));
+                target.inSavepoint(() -> runner.run(plan, true));
                 return;
             } catch (PlanRunner.Refusal refusal) {
                 if (refusal.failure.hasState(UNCOMMITTED_LABEL)) {
                     throw Failures.transientFailure("a new enum label must be committed before it is used");
                 }
-                if (!refusal.failure.hasState(CAUSED_BY_ROWS)
-                        || !(emptyStaleTables(refusal, current)
-                                || addIfEmpty(refusal.statement.root().id(), current, empty))) {
+                if (!refusal.mayBeCausedByRows()
+                        || !(emptyStaleTables(refusal, current) || runner.noteIfEmpty(refusal))) {
                     throw runner.blockedBy(refusal);
                 }
             }
@@ -213,15 +214,6 @@ final class SchemaUpdate {
 
     private String wordsForSuspended() {
         return "disable detach references " + String.join(" ", affected().names());
-    }
-
-    /** Adds a table to the set if neither it nor a child has a row. Returns whether the set has grown. */
-    private boolean addIfEmpty(ObjectId id, SchemaModel current, Set<ObjectId> empty) {
-        return current.find(id)
-                .filter(table -> table.kind() == Kind.TABLE
-                        && !target.queryBoolean("SELECT true FROM " + table.sqlName() + " LIMIT 1"))
-                .filter(table -> empty.add(id))
-                .isPresent();
     }
 
     /**

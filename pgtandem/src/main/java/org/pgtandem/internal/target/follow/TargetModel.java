@@ -1,7 +1,5 @@
 package org.pgtandem.internal.target.follow;
 
-import static java.util.stream.Collectors.toSet;
-
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -9,6 +7,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.schema.ModelReader;
 import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.target.schema.SchemaObjects;
@@ -16,20 +15,6 @@ import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 
 /** Reads the target's counterparts of the roots that are to be changed, and what else on the target depends on them. */
 final class TargetModel {
-    /** Finds the roots that use some objects. A view uses them through its rule, and a table through any of its parts. */
-    private static final String DEPENDENTS = """
-            SELECT DISTINCT CASE WHEN relation IS NULL THEN classid || '/' || objid ELSE '1259/' || relation END || '/0'
-            FROM unnest(?::oid[], ?::oid[]) used (catalog, object), LATERAL (
-                SELECT catalog, object UNION ALL SELECT 'pg_type'::regclass, reltype FROM pg_class c WHERE catalog = c.tableoid AND c.oid = object) named (refclass, ref)
-            JOIN pg_depend ON refclassid = refclass AND refobjid = ref, LATERAL (
-                SELECT CASE classid::regclass
-                    WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = objid)
-                    WHEN 'pg_constraint'::regclass THEN (SELECT nullif(conrelid, 0) FROM pg_constraint WHERE oid = objid)
-                    WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = objid)
-                    WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = objid)
-                    WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid FROM pg_attrdef WHERE oid = objid) END) part (relation)
-            """;
-
     /** All the target's objects, by identity. */
     final Map<String, ListedObject> listed;
 
@@ -61,11 +46,7 @@ final class TargetModel {
         List<ObjectId> used = losingSomething.stream()
                 .flatMap(id -> Stream.ofNullable(roots.get(id)))
                 .toList();
-        Set<ObjectId> dependents = used.isEmpty()
-                ? Set.of()
-                : target.queryStrings(DEPENDENTS, ObjectId.asParameters(used)).stream()
-                        .map(ObjectId::parse)
-                        .collect(toSet());
+        Set<ObjectId> dependents = ModelReader.dependentsOf(target, used);
         Set<ObjectId> counterparts = Set.copyOf(roots.values());
         // A replicated root that has not changed on the source is in the way of nothing that has.
         this.model = ReplicatedModel.readPlain(

@@ -26,6 +26,9 @@ import org.pgtandem.internal.target.store.SchemaStep;
  * it.
  */
 public final class StepExecution {
+    /** The kind of a script that evaluates an expression of its own, which the table's owner may have written. */
+    public static final String NEW_EXPRESSION = "NEW EXPRESSION";
+
     /**
      * The settings that a dumped script expects. pg_temp is put last, because with pg_dump's empty search path a
      * temporary type or table would hide a built-in one.
@@ -43,8 +46,8 @@ public final class StepExecution {
      * The kinds of step that evaluate partition bounds and partition keys, simplify constraints and index expressions,
      * or read an aggregate's initial value.
      */
-    private static final Set<String> EVALUATE =
-            Set.of("TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", SchemaStep.NOT_NULL);
+    private static final Set<String> EVALUATE = Set.of(
+            NEW_EXPRESSION, "TABLE ATTACH", "INDEX ATTACH", "CHECK CONSTRAINT", "AGGREGATE", SchemaStep.NOT_NULL);
 
     /** The kinds of step whose expressions the server evaluates as the table's owner. */
     private static final Set<String> BUILD = Set.of("INDEX", "CONSTRAINT", "STATISTICS");
@@ -107,6 +110,12 @@ public final class StepExecution {
         this.script = StepScript.of(script);
     }
 
+    /** Runs a script with qualified names as a role that has the privileges for it. */
+    public static void runAs(PgConnection target, String role, String script) {
+        ExpressionSettings settings = ExpressionSettings.forRole(target, role).forConstantsIn(script);
+        new SecurityDefiner(target, role).execute(AS_DUMPED + settings.wrap(script), Map.of());
+    }
+
     public void run() {
         if (!evaluatesAll() && !BUILD.contains(kind)) {
             run(false, role -> ExpressionSettings.NONE);
@@ -144,13 +153,17 @@ public final class StepExecution {
                         schemasOf(evaluated),
                         namesOf(evaluated),
                         evaluated.stream().map(name -> !all && name.scalar()).toList());
-        List<OwnedObject> subjects = author.isEmpty() ? List.of() : subjects();
-        Optional<String> role = author.isEmpty()
+        boolean hasCode = !author.isEmpty() || kind.equals(NEW_EXPRESSION);
+        List<OwnedObject> subjects = hasCode ? subjects() : List.of();
+        Optional<String> role = !hasCode
                 ? Optional.empty()
                 : Stream.concat(script.owner().stream(), subjects.stream().map(OwnedObject::owner))
                         .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
                         .findFirst()
-                        .or(() -> author.get(0).filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)));
+                        .or(() -> author.stream()
+                                .flatMap(Optional::stream)
+                                .findFirst()
+                                .filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)));
         ExpressionSettings expressionSettings =
                 settings.apply(role).without(ownSettings).forConstantsIn(text);
         role.ifPresentOrElse(

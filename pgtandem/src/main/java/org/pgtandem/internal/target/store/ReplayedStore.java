@@ -18,12 +18,17 @@ public final class ReplayedStore {
         this.id = id;
     }
 
+    /** Whether another subscription replays the same source's DDL on this target. */
+    public boolean isShared() {
+        return target.queryBoolean("SELECT count(*) > 1 " + FROM_SAME_SOURCE, id);
+    }
+
     /**
      * Records that this subscription replays a statement, or returns false if another subscription has replayed it. If
      * another subscription is replaying it now, this waits for that transaction to end.
      */
     public boolean tryRecord(Lsn commit, String key, String script) {
-        if (!target.queryBoolean("SELECT count(*) > 1 " + FROM_SAME_SOURCE, id)) {
+        if (!isShared()) {
             return true;
         }
         String source = target.queryString(

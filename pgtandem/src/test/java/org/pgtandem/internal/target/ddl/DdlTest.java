@@ -96,7 +96,8 @@ class DdlTest {
         try (Pair pair = new Pair()) {
             pair.replicate(ORDERS);
             assertThatThrownBy(pair.subscription()::skip).hasMessageContaining("no conflict or DDL is blocking");
-            pair.target.sql("CREATE INDEX by_note ON orders (note); ALTER TABLE orders ADD at timestamptz");
+            pair.target.sql(
+                    "CREATE INDEX by_note ON orders (id); ALTER TABLE orders ADD at timestamptz; UPDATE orders SET at = now() WHERE id = 1");
             pair.source.sql("""
                     INSERT INTO orders VALUES (51);
                     BEGIN; INSERT INTO orders VALUES (52); CREATE INDEX by_note ON orders (note); ALTER TABLE orders ADD at timestamptz DEFAULT now(); COMMIT;

@@ -28,9 +28,8 @@ BEGIN
         SELECT xidsend(transactionid) FROM pg_lock_status()
         WHERE locktype = 'transactionid' AND pid = pg_backend_pid() AND mode = 'ExclusiveLock' ORDER BY age(transactionid) LIMIT 1
     ) || nonce || (
-        SELECT substr(string_agg(substr(varbit_send(
-                ('x' || rpad(encode(substr(plain, 64 * block + 1, 64), 'hex'), 128, '0'))::varbit
-                # ('x' || encode(sha512(key || nonce || int4send(block)), 'hex'))::varbit), 5), '' ORDER BY block), 1, length(plain))
+        SELECT substr(varbit_send(('x' || encode(plain, 'hex'))::varbit
+            # ('x' || encode(substr(string_agg(sha512(key || nonce || int4send(block)), '' ORDER BY block), 1, length(plain)), 'hex'))::varbit), 5)
         FROM generate_series(0, length(plain) / 64) block);
     PERFORM pg_logical_emit_message(true, 'pgtandem',
         replace(encode(sha256(key || sha256(xidsend(pg_current_xact_id()::xid) || signed)) || signed, 'base64'), chr(10), ''));

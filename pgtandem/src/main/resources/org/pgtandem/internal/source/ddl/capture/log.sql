@@ -1,6 +1,7 @@
 -- Records the source's DDL in the stream, in the user's own transaction. DdlLog reads what this writes.
 --
--- An entry is a list of facts, and a fact is a list of texts whose first element is its kind. The facts of one command
+-- An entry is a list of facts, and a fact is a list of texts whose first element is its kind. One fact is a JSON object
+-- instead: it has the changed objects as they were before and after the command. The facts of one command
 -- may span several entries, the last of which ends with a fact of the kind end. That entry also has the query string of
 -- the client. For a long string it has only the last part, and the other parts come just before it, in entries without
 -- facts.

@@ -65,7 +65,8 @@ CREATE FUNCTION pgtandem.filtered_columns() RETURNS TABLE (
     SELECT id, prrelid, a.attnum, a.attname,
         coalesce(to_jsonb(r) ->> 'prqual' ~ (':varattno ' || a.attnum || ' '), false),
         coalesce(to_jsonb(r) -> 'prattrs' @> to_jsonb(a.attnum), false)
-    FROM pgtandem.subscribers JOIN pg_publication p ON pubname = 'pgtandem_' || id JOIN pg_publication_rel r ON prpubid = p.oid
+    FROM (SELECT * FROM pg_publication_rel r WHERE @HAS_FILTER@ OFFSET 0) r JOIN pg_publication p ON p.oid = prpubid
+        JOIN pgtandem.subscribers ON pubname = 'pgtandem_' || id
         JOIN pg_depend ON classid = 'pg_publication_rel'::regclass AND objid = r.oid AND refobjsubid > 0
         JOIN pg_attribute a ON attrelid = prrelid AND a.attnum = refobjsubid
 $$;
@@ -151,23 +152,29 @@ END $$;
 -- new table. If a step fails here, the subscriber sees that in the facts of the table and repairs it.
 CREATE FUNCTION pgtandem.maintain(relations oid[], fresh oid[], set_full_by_user oid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    capturing constant text[] := ARRAY(
-        SELECT id FROM pgtandem.subscribers WHERE fresh <> '{}' AND captures AND id = ANY (pgtandem.served()));
     relation oid;
     present text[];
     joining text[];
 BEGIN
-    FOR relation IN SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind = 'r' AND relpersistence = 'p' LOOP
+    -- Most tables are identified by a key of plain columns and have no filter, and so need nothing.
+    FOR relation IN
+        SELECT oid FROM pg_class c WHERE oid = ANY (relations) AND relkind = 'r' AND relpersistence = 'p' AND (oid = ANY (fresh)
+            OR NOT pgtandem.has_key(oid, relreplident)
+            OR EXISTS (SELECT FROM pg_publication_rel r WHERE prrelid = c.oid
+                AND (@HAS_FILTER@ OR (SELECT pubname FROM pg_publication WHERE oid = prpubid) ~ @MARK@) OFFSET 0))
+    LOOP
         present := pgtandem.subscribers_of(relation);
-        joining := ARRAY(
-            SELECT id FROM unnest(capturing) id
-            WHERE relation = ANY (fresh) AND id <> ALL (present) AND pgtandem.is_selected(id, relation));
+        joining := CASE WHEN relation = ANY (fresh) THEN ARRAY(
+            SELECT subscriber FROM pgtandem.selection(ARRAY[relation])
+            WHERE selected AND subscriber <> ALL (present) AND subscriber = ANY (pgtandem.served())) ELSE '{}' END;
         IF pgtandem.marks(relation) <> '{}' THEN
             PERFORM pgtandem.release_identity(relation, coalesce(relation = ANY (set_full_by_user), false));
         END IF;
         CONTINUE WHEN present || joining = '{}';
         IF pgtandem.ensure_identity(relation, present || joining) THEN
-            PERFORM pgtandem.unpublish(relation, pgtandem.unfit_filters(relation));
+            IF present <> '{}' THEN
+                PERFORM pgtandem.unpublish(relation, pgtandem.unfit_filters(relation));
+            END IF;
             PERFORM pgtandem.try(format('ALTER PUBLICATION %I ADD TABLE ONLY %s', 'pgtandem_' || id, relation::regclass))
             FROM unnest(joining) id;
         ELSE

@@ -1,19 +1,5 @@
 -- Finds the relations that a command concerns, and describes them.
 
-CREATE FUNCTION pgtandem.relation_of(catalog oid, object oid) RETURNS oid LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN CASE catalog::regclass
-        WHEN 'pg_class'::regclass THEN coalesce(
-            (SELECT indrelid FROM pg_index WHERE indexrelid = object),
-            (SELECT oid FROM pg_class WHERE oid = object AND relkind <> 'c'))
-        WHEN 'pg_constraint'::regclass THEN (SELECT nullif(conrelid, 0) FROM pg_constraint WHERE oid = object)
-        WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = object)
-        WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = object)
-        WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = object)
-        WHEN 'pg_statistic_ext'::regclass THEN (SELECT stxrelid FROM pg_statistic_ext WHERE oid = object)
-    END;
-END $$;
-
 -- Filters the relations down to those that belong to the user and are not temporary.
 CREATE FUNCTION pgtandem.users(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
 BEGIN
@@ -30,50 +16,56 @@ BEGIN
         TABLE family);
 END $$;
 
--- Returns a relation followed by the partitioned tables above it, nearest first.
-CREATE FUNCTION pgtandem.lineage(relation oid) RETURNS oid[] LANGUAGE plpgsql AS $$
+-- Tells for each of some relations whether each subscriber that captures DDL selects it. Whoever has a table that an
+-- extension has adopted keeps it, but no command on it brings it to others.
+CREATE FUNCTION pgtandem.selection(relations oid[]) RETURNS TABLE (subscriber text, relation oid, selected boolean) LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN relation || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(relation) WHERE relid <> relation);
+    RETURN QUERY
+    WITH patterns AS MATERIALIZED (TABLE pgtandem.patterns), subscribers AS MATERIALIZED (SELECT id FROM pgtandem.subscribers WHERE captures)
+    SELECT id, c.oid, (relkind <> 'r' OR NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e' OFFSET 0))
+        AND coalesce((
+            SELECT bool_and(kind = 'include') FROM (SELECT c.oid UNION ALL SELECT pg_partition_ancestors(c.oid)) family (oid)
+                JOIN pg_class member USING (oid) JOIN pg_namespace n ON n.oid = member.relnamespace
+                JOIN patterns ON subscription = id AND nspname ~ schema_pattern AND member.relname ~ name_pattern),
+            relkind NOT IN ('r', 'p'))
+    FROM pg_class c, subscribers WHERE c.oid = ANY (relations);
 END $$;
 
-CREATE FUNCTION pgtandem.is_selected(subscriber text, relation oid) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    family constant oid[] := pgtandem.lineage(relation);
-    matches text[];
-BEGIN
-    -- Whoever has a table that an extension has adopted keeps it. No command on it brings it to others.
-    IF EXISTS (SELECT FROM pg_depend JOIN pg_class c ON classid = c.tableoid AND c.oid = objid WHERE objid = relation AND deptype = 'e' AND relkind = 'r') THEN
-        RETURN false;
-    END IF;
-    matches := ARRAY(
-        SELECT kind FROM pgtandem.patterns, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE subscription = subscriber AND c.oid = ANY (family)
-            AND nspname ~ schema_pattern AND relname ~ name_pattern);
-    RETURN NOT 'exclude' = ANY (matches) AND ('include' = ANY (matches)
-        OR EXISTS (SELECT FROM pg_class WHERE oid = relation AND relkind NOT IN ('r', 'p')));
-END $$;
-
--- Returns the facts that describe relations as they are now, printed under the same settings as in our own sessions.
-CREATE FUNCTION pgtandem.describe(relations oid[]) RETURNS text[] LANGUAGE plpgsql
-SET datestyle = 'ISO, MDY' SET timezone = 'UTC' SET intervalstyle = postgres SET extra_float_digits = 3
-SET bytea_output = hex SET lc_monetary = 'C' SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
+-- Returns the facts that describe relations as they are now, printed under the same settings as in our own sessions. Of
+-- tables with equal columns and indexes, such as partitions, the columns are described only once.
+CREATE FUNCTION pgtandem.describe(relations oid[]) RETURNS text[] LANGUAGE plpgsql @AS_OUR_SESSIONS@ AS $$
 DECLARE
     leaves constant oid[] := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (relations) AND relkind = 'r');
+    patterns oid[] := leaves;
+    facts text[];
 BEGIN
-    RETURN ARRAY(
-        SELECT pgtandem.fact('relation', c.oid::text, relkind::text, nspname::text, relname::text, pgtandem.lineage(c.oid)::text,
+    IF relations = '{}' THEN
+        RETURN '{}';
+    END IF;
+    facts := ARRAY(
+        SELECT pgtandem.fact('relation', c.oid::text, relkind::text, nspname::text, relname::text,
+            (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid))::text,
             (relpages::int8 * current_setting('block_size')::int)::text, greatest(reltuples, 0)::int8::text)
         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY (relations)
-    ) || ARRAY(
-        SELECT pgtandem.fact('subscriber', relation::text, id, pgtandem.is_selected(id, relation)::text, r.oid::text, ARRAY(
-            SELECT attname FROM pg_attribute
-            WHERE attrelid = relation AND to_jsonb(r) -> 'prattrs' @> to_jsonb(attnum))::text)
-        FROM unnest(relations) relation CROSS JOIN pgtandem.subscribers JOIN pg_publication p ON pubname = 'pgtandem_' || id
-            LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = relation
-        WHERE captures
-    ) || ARRAY(@TABLES@) || ARRAY(@COLUMNS@) || ARRAY(
-        SELECT pgtandem.fact('filled', attrelid::text, attname::text, attmissingval::text)
-        FROM pg_attribute WHERE attrelid = ANY (leaves) AND atthasmissing AND NOT attisdropped);
+        UNION ALL SELECT pgtandem.fact('subscriber', relation::text, subscriber, selected::text, r.oid::text,
+            CASE WHEN @HAS_COLUMN_LIST@ THEN ARRAY(
+                SELECT attname FROM pg_attribute WHERE attrelid = relation AND to_jsonb(r) -> 'prattrs' @> to_jsonb(attnum))::text END)
+        FROM pgtandem.selection(relations) JOIN pg_publication p ON pubname = ('pgtandem_' || subscriber)::name
+            LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = relation);
+    IF cardinality(leaves) > 1 THEN
+        SELECT array_agg(alike[1]), facts || array_agg(pgtandem.fact('alike', alike::text)) INTO patterns, facts FROM (
+            SELECT array_agg(leaf) FROM unnest(leaves) leaf GROUP BY
+                (SELECT string_agg(concat_ws(' ', attnum, atttypid, atttypmod, attcollation, attgenerated, attidentity, attnotnull, atthasdef, length(attname), attname), '')
+                    FROM pg_attribute WHERE attrelid = leaf AND attnum > 0 AND NOT attisdropped),
+                (SELECT string_agg(concat_ws('/', indkey, indnkeyatts, indclass, indcollation, indisprimary, indisreplident, indpred IS NULL), ',')
+                    FROM pg_index WHERE indrelid = leaf)) groups (alike);
+    END IF;
+    IF leaves <> '{}' THEN
+        facts := facts || ARRAY(@TABLES@) || ARRAY(@COLUMNS@) || ARRAY(
+            SELECT pgtandem.fact('filled', attrelid::text, attname::text, attmissingval::text)
+            FROM pg_attribute WHERE attrelid = ANY (leaves) AND atthasmissing AND NOT attisdropped);
+    END IF;
+    RETURN facts;
 END $$;
 
 CREATE FUNCTION pgtandem.sequence_values(relations oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
@@ -115,18 +107,20 @@ CREATE FUNCTION pgtandem.definition(relation oid) RETURNS text LANGUAGE sql AS $
     FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = relation
 $$;
 
--- Returns the relations that the objects of the command depend on, directly or through their rules, constraints and
--- defaults.
+-- Returns the users' relations, temporary ones included, that the objects of the command depend on, directly or through
+-- their rules, constraints and defaults.
 CREATE FUNCTION pgtandem.needs() RETURNS oid[] LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN pgtandem.users(ARRAY(
+DECLARE
+    needed constant oid[] := ARRAY(
         WITH own AS (SELECT DISTINCT classid, objid FROM pg_event_trigger_ddl_commands()),
         parts AS (
             TABLE own UNION SELECT d.classid, d.objid FROM own JOIN pg_depend d ON refclassid = own.classid AND refobjid = own.objid
             WHERE deptype IN ('a', 'i') AND d.classid <> 'pg_class'::regclass)
         SELECT CASE refclassid WHEN 'pg_class'::regclass THEN refobjid WHEN 'pg_type'::regclass THEN (
             SELECT greatest(typrelid, (SELECT e.typrelid FROM pg_type e WHERE e.oid = t.typelem)) FROM pg_type t WHERE oid = refobjid) END
-        FROM parts JOIN pg_depend USING (classid, objid)));
+        FROM parts JOIN pg_depend USING (classid, objid));
+BEGIN
+    RETURN pgtandem.users(needed) || ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (needed) AND relpersistence = 't');
 END $$;
 
 -- The tables whose names, or whose columns' types, are changed by a command on a schema or a type.

@@ -55,11 +55,14 @@ DECLARE
     facts text[];
     survivors oid[];
     dropped_index boolean;
+    keys text[];
 BEGIN
     SELECT array_agg(pgtandem.fact('dropped', object_type, object_identity, address_names[cardinality(address_names)],
-            CASE WHEN classid = 'pg_class'::regclass AND objsubid = 0 THEN objid END::text, original::text, part_of::text)),
-        array_agg(part_of), bool_or(object_type = 'index')
-    INTO facts, survivors, dropped_index
+            CASE WHEN classid = 'pg_class'::regclass AND objsubid = 0 THEN objid END::text, original::text, part_of::text, objid::text)),
+        array_agg(part_of), bool_or(object_type = 'index'),
+        -- What only goes with another object, such as an array type, is of no interest unless it is a relation or a part of one.
+        array_agg(classid || '/' || objid || '/0') FILTER (WHERE original OR normal OR classid IN (1259, 2604, 2606, 2618, 2620, 3256))
+    INTO facts, survivors, dropped_index, keys
     FROM pg_event_trigger_dropped_objects(), LATERAL (
         SELECT CASE WHEN object_type IN ('table column', 'table constraint', 'default value', 'trigger', 'rule', 'policy') THEN (
             SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -69,77 +72,58 @@ BEGIN
     IF facts IS NULL THEN
         RETURN;
     END IF;
+    PERFORM set_config('pgtandem.dropped_' || depth, keys::text, true);
     survivors := pgtandem.users(survivors || ARRAY(
         SELECT oid FROM pg_class WHERE dropped_index AND CASE relreplident WHEN 'i' THEN NOT pgtandem.has_key(oid, 'i') END));
     PERFORM pgtandem.maintain(survivors, '{}', '{}');
     PERFORM pgtandem.write_log(depth, facts || pgtandem.describe(survivors));
 END $$;
 
--- Returns the constraints for which the same statement can have a different result in another major version: the columns
--- that are known to have no nulls, the name and column of each NOT NULL constraint, and the tables that foreign keys
--- refer to.
-CREATE FUNCTION pgtandem.constraints_of(relations oid[]) RETURNS text[] LANGUAGE plpgsql SET quote_all_identifiers = off AS $$
-BEGIN
-    RETURN ARRAY(
-        SELECT pgtandem.fact('constraints', relation::text, ARRAY(
-            SELECT attname FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND attnotnull AND attnum <> ALL (ARRAY(
-                SELECT conkey[1] FROM pg_constraint WHERE conrelid = relation AND contype = 'n' AND NOT convalidated)))::text, ARRAY(
-            SELECT unnest(ARRAY[conname, attname]) FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
-            WHERE conrelid = relation AND contype = 'n')::text, ARRAY(
-            SELECT confrelid::regclass FROM pg_constraint WHERE conrelid = relation AND contype = 'f' AND conparentid = 0)::text)
-        FROM unnest(relations) relation);
-END $$;
-
 -- Publishes the new tables of a command, and then returns the facts about what the command did to relations.
-CREATE FUNCTION pgtandem.effects(tag text, context text, subjects oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION pgtandem.effects(tag text, context text, subjects oid[], heirs oid[]) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
-    created constant oid[] := pgtandem.users(ARRAY(
-        SELECT objid FROM pg_event_trigger_ddl_commands() WHERE classid = 'pg_class'::regclass AND command_tag ~ '^(CREATE|SELECT INTO)'));
-    moved oid[] := '{}';
-    set_full oid[] := '{}';
-    touched oid[];
+    created oid[] := '{}';
+    touched oid[] := subjects || heirs;
+    facts text[];
 BEGIN
-    IF tag = 'ALTER TABLE' THEN
-        moved := pgtandem.named(context, '(?:at|de)tach\s+partition\s+NAME');
-        set_full := pgtandem.altered_with(context, 'replica\s+identity\s+full');
+    IF tag IN ('ALTER SCHEMA', 'ALTER TYPE', 'ALTER DOMAIN', 'ALTER EXTENSION') THEN
+        touched := pgtandem.with_heirs(touched || pgtandem.reached_by_name());
     END IF;
-    -- Attaching one partition leaves its thousands of siblings alone.
-    IF moved <> '{}' AND coalesce(nullif(context, ''), current_query()) !~* 'alter\s+table.*alter\s+table' THEN
-        touched := pgtandem.users(subjects || pgtandem.with_heirs(moved));
-    ELSE
-        touched := pgtandem.users(pgtandem.with_heirs(subjects || moved || pgtandem.reached_by_name()));
+    touched := pgtandem.users(touched);
+    IF touched <> '{}' THEN
+        created := ARRAY(
+            SELECT DISTINCT objid FROM pg_event_trigger_ddl_commands()
+            WHERE classid = 'pg_class'::regclass AND command_tag ~ '^(CREATE|SELECT INTO)' AND objid = ANY (touched));
+        PERFORM pgtandem.maintain(touched, created,
+            CASE WHEN tag = 'ALTER TABLE' THEN pgtandem.altered_with(context, 'replica\s+identity\s+full') ELSE '{}' END);
+        facts := pgtandem.describe(touched) || ARRAY(
+            SELECT pgtandem.fact('created', relation::text, pg_relation_size(relation)::text,
+                CASE WHEN tag IN ('CREATE TABLE AS', 'SELECT INTO') THEN pgtandem.definition(relation) END)
+            FROM unnest(created) relation);
     END IF;
-    PERFORM pgtandem.maintain(touched, created, set_full);
-    RETURN pgtandem.describe(touched) || ARRAY(
-        SELECT pgtandem.fact('created', relation::text, pg_relation_size(relation)::text,
-            CASE WHEN tag IN ('CREATE TABLE AS', 'SELECT INTO') THEN pgtandem.definition(relation) END)
-        FROM unnest(created) relation
-    ) || ARRAY(SELECT pgtandem.fact('needs', relation::text) FROM unnest(pgtandem.needs()) relation) || ARRAY(
-        SELECT pgtandem.fact('check', conrelid::text, conname::text, pg_get_constraintdef(c.oid))
-        FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid
-        WHERE conrelid = ANY (moved) AND contype = 'c' AND NOT relispartition
-    ) || ARRAY(
-        SELECT pgtandem.fact('function setting', object_identity, entry)
-        FROM pg_event_trigger_ddl_commands() JOIN pg_proc ON oid = objid, unnest(proconfig) entry
-        WHERE tag ~ ' (FUNCTION|PROCEDURE|ROUTINE)$' AND classid = 'pg_proc'::regclass
-    ) || CASE WHEN tag IN ('CREATE TABLE', 'ALTER TABLE', 'COMMENT') THEN pgtandem.constraints_of(touched) END
-    || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
+    IF tag = 'ALTER TABLE' AND heirs <> '{}' THEN
+        facts := facts || ARRAY(
+            SELECT pgtandem.fact('check', conrelid::text, conname::text, pg_get_constraintdef(c.oid))
+            FROM pg_class r JOIN pg_constraint c ON conrelid = r.oid
+            WHERE r.oid = ANY (heirs) AND NOT relispartition AND contype = 'c' AND coninhcount = 0);
+    END IF;
+    RETURN facts || ARRAY(SELECT pgtandem.fact('needs', relation::text) FROM unnest(pgtandem.needs()) relation)
+        || CASE WHEN tag LIKE 'ALTER %' THEN pgtandem.sequence_values(touched) WHEN tag LIKE '%MATERIALIZED VIEW' THEN pgtandem.inputs(touched) END;
 END $$;
 
-CREATE FUNCTION pgtandem.record_end(depth int, context text, tag text, ordinal bigint) RETURNS void LANGUAGE plpgsql AS $$
+-- Logs the end of a command. The last three parameters are the results of observe().
+CREATE FUNCTION pgtandem.record_end(depth int, context text, tag text, ordinal bigint, heirs oid[], keys text[], before text)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     stamp constant text := extract(epoch FROM statement_timestamp());
     facts text[];
     subjects oid[];
     query text;
 BEGIN
-    SELECT array_agg(pgtandem.fact('object', object_type, (pgtandem.users(ARRAY[relation]))[1]::text,
-            (SELECT relname::text FROM pg_class WHERE object_type = 'index' AND oid = objid))), array_agg(relation)
-    INTO facts, subjects
-    FROM pg_event_trigger_ddl_commands(), pgtandem.relation_of(classid, objid) relation
-    WHERE coalesce(schema_name, '') !~ '^(pg_temp|pgtandem$)' AND (object_type, object_identity) IS DISTINCT FROM ('schema', 'pgtandem')
-        AND object_type !~* '^(publication|subscription|large object)'
-        AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relation AND relpersistence = 't');
+    SELECT array_agg(pgtandem.fact('object', type, (pgtandem.users(ARRAY[pgtandem.relation_in(root)]))[1]::text,
+            CASE type WHEN 'index' THEN (SELECT relname::text FROM pg_class WHERE oid = split_part(key, '/', 2)::oid) END)),
+        array_agg(pgtandem.relation_in(root))
+    INTO facts, subjects FROM pgtandem.reported();
     -- The subscriber counts the statements of a string that a function runs, so it must hear of each.
     IF facts IS NULL AND tag <> 'DROP OWNED' AND pgtandem.setting('unfinished') <> 'true' AND context !~ ';\s*[^[:space:]"]' THEN
         RETURN;
@@ -150,7 +134,11 @@ BEGIN
     END IF;
     -- Our own DDL in effects() would change who the caller is.
     facts := pgtandem.circumstances(tag, context, ordinal) || facts;
-    facts := facts || pgtandem.effects(tag, context, coalesce(subjects, '{}'));
+    facts := facts || pgtandem.effects(tag, context, coalesce(subjects, '{}'), coalesce(heirs, pgtandem.with_heirs(subjects)));
+    IF before IS NOT NULL THEN
+        facts := facts || ('{"keys": ' || to_json(keys) || ', "before": ' || before
+            || ', "after": ' || pgtandem.model(keys, tag NOT IN ('GRANT', 'REVOKE', 'COMMENT')) || '}');
+    END IF;
     PERFORM pgtandem.write_log(depth, facts || pgtandem.fact('end'), query);
 END $$;
 
@@ -162,61 +150,89 @@ BEGIN
         pg_catalog.set_config('pgtandem.caller_path', pg_catalog.current_schemas(false)::pg_catalog.text, true);
 END $$;
 
--- The main trigger function. Its settings force index scans on the catalogs, whose statistics are stale during a
--- migration that creates thousands of tables.
-CREATE FUNCTION pgtandem.capture() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_tidscan = on SET enable_nestloop = on
-SET client_min_messages = warning AS $$
+-- Logs an event, or why that has failed. The last three parameters are the results of observe(), if it has run.
+CREATE FUNCTION pgtandem.record_event(event text, tag text, depth int, context text, heirs oid[], keys text[], before text)
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');
-    depth int;
-    context text;
     ordinal bigint;
     failure text;
+BEGIN
+    -- Outside the block, since a failure in there would undo the count.
+    IF event = 'ddl_command_end' AND context = '' AND tag <> 'SELECT INTO' AND strpos(rtrim(current_query(), E'; \t\r\n'), ';') > 0 THEN
+        ordinal := pgtandem.count_statement();
+    END IF;
+    BEGIN
+        IF event = 'ddl_command_start' AND tag = 'ALTER EXTENSION' THEN
+            PERFORM pgtandem.record_extension_update(greatest(depth, 1), context);
+        ELSIF event = 'ddl_command_start' THEN
+            PERFORM pgtandem.record_start(greatest(depth, 1), context);
+        ELSIF event = 'table_rewrite' THEN
+            PERFORM pgtandem.record_rewrite(greatest(depth, 1));
+        ELSIF event = 'sql_drop' THEN
+            PERFORM pgtandem.record_drops(greatest(depth, 1));
+        ELSE
+            -- Version 13's log table must not stay in a FOR ALL TABLES publication. If this fails, the subscriber drops it.
+            IF tag = 'CREATE PUBLICATION' AND EXISTS (SELECT FROM pg_publication WHERE puballtables) THEN
+                PERFORM pgtandem.try('DROP TABLE IF EXISTS pgtandem.ddl_log');
+            END IF;
+            -- A CONCURRENTLY command has no earlier snapshot. It has only added an index, or it has locked a partition.
+            IF depth = 0 AND tag = 'CREATE INDEX' THEN
+                SELECT '{}', ARRAY[key, root], pgtandem.model(ARRAY[root], false) INTO heirs, keys, before FROM pgtandem.reported();
+            ELSIF depth = 0 THEN
+                heirs := pgtandem.with_heirs(pgtandem.locked('AccessExclusiveLock'));
+            END IF;
+            PERFORM pgtandem.record_end(greatest(depth, 1), context, tag, ordinal, heirs, keys, before);
+        END IF;
+    EXCEPTION WHEN OTHERS THEN
+        failure := SQLERRM;
+    END;
+    IF event = 'ddl_command_end' THEN
+        PERFORM set_config('pgtandem.dropped_' || greatest(depth, 1), '', true);
+    END IF;
+    IF failure IS NOT NULL THEN
+        BEGIN
+            PERFORM pgtandem.write_log(greatest(depth, 1), ARRAY[pgtandem.fact('failure', tag, failure)]
+                || CASE event WHEN 'ddl_command_end' THEN ARRAY[pgtandem.fact('end')] END);
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING 'pgtandem could not record this %: %', tag, SQLERRM;
+        END;
+    END IF;
+    RETURN failure IS NULL;
+END $$;
+
+-- The main trigger function. It is STABLE so that observe() sees the catalog from before the command. Its settings force
+-- index scans on the catalogs, whose statistics are stale during a migration that creates thousands of tables.
+--
+-- A CONCURRENTLY command commits on its way, and so ends with an empty stack and perhaps with no snapshot at all. This
+-- function therefore runs no query of its own.
+CREATE FUNCTION pgtandem.capture() RETURNS event_trigger LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_tidscan = on SET enable_nestloop = on
+SET enable_indexscan = on SET enable_bitmapscan = off SET max_parallel_workers_per_gather = 0 SET client_min_messages = warning AS $$
+DECLARE
+    stack text := coalesce(current_setting('pgtandem.ddl_stack', true), '');
+    context text;
+    heirs oid[];
+    keys text[];
+    before text;
+    unused text;
 BEGIN
     IF TG_EVENT = 'ddl_command_start' THEN
         stack := stack || CASE WHEN TG_TAG IN ('CREATE EXTENSION', 'ALTER EXTENSION') THEN 'q' ELSE 'c' END;
     END IF;
-    -- A CONCURRENTLY command commits on its way, and so ends with an empty stack.
-    depth := greatest(1, length(stack));
-    PERFORM set_config('pgtandem.ddl_stack', CASE TG_EVENT WHEN 'ddl_command_end' THEN left(stack, -1) ELSE stack END, true);
+    unused := set_config('pgtandem.ddl_stack', CASE TG_EVENT WHEN 'ddl_command_end' THEN left(stack, -1) ELSE stack END, true);
     IF strpos(left(stack, -1), 'q') > 0 OR TG_TAG = 'REINDEX' OR TG_EVENT = 'ddl_command_start' AND TG_TAG NOT IN ('ALTER TABLE', 'ALTER EXTENSION') THEN
         RETURN;
     END IF;
     GET DIAGNOSTICS context = PG_CONTEXT;
     context := coalesce(substring(context FROM '\n(.*)'), '');
-    -- Outside the block, since a failure in there would undo the count.
-    IF TG_EVENT = 'ddl_command_end' AND context = '' AND TG_TAG <> 'SELECT INTO' AND strpos(rtrim(current_query(), E'; \t\r\n'), ';') > 0 THEN
-        ordinal := pgtandem.count_statement();
-    END IF;
-    BEGIN
-        IF TG_EVENT = 'ddl_command_start' AND TG_TAG = 'ALTER EXTENSION' THEN
-            PERFORM pgtandem.record_extension_update(depth, context);
-        ELSIF TG_EVENT = 'ddl_command_start' THEN
-            PERFORM pgtandem.record_start(depth, context);
-        ELSIF TG_EVENT = 'table_rewrite' THEN
-            PERFORM pgtandem.record_rewrite(depth);
-        ELSIF TG_EVENT = 'sql_drop' THEN
-            PERFORM pgtandem.record_drops(depth);
-        ELSE
-            -- Version 13's log table must not stay in a FOR ALL TABLES publication. If this fails, the subscriber drops it.
-            IF TG_TAG = 'CREATE PUBLICATION' AND EXISTS (SELECT FROM pg_publication WHERE puballtables) THEN
-                PERFORM pgtandem.try('DROP TABLE IF EXISTS pgtandem.ddl_log');
-            END IF;
-            PERFORM pgtandem.record_end(depth, context, TG_TAG, ordinal);
-        END IF;
-    EXCEPTION WHEN OTHERS THEN
-        failure := SQLERRM;
-    END;
-    IF failure IS NOT NULL THEN
+    IF TG_EVENT = 'ddl_command_end' AND stack <> '' THEN
         BEGIN
-            PERFORM pgtandem.write_log(depth, ARRAY[pgtandem.fact('failure', TG_TAG, failure)]
-                || CASE TG_EVENT WHEN 'ddl_command_end' THEN ARRAY[pgtandem.fact('end')] END);
+            SELECT * INTO heirs, keys, before FROM pgtandem.observe(TG_TAG, context, length(stack));
         EXCEPTION WHEN OTHERS THEN
-            RAISE WARNING 'pgtandem could not record this %: %', TG_TAG, SQLERRM;
+            -- The command is then logged without its objects, and the subscriber replays its text.
+            RAISE LOG 'pgtandem could not describe this %: %', TG_TAG, SQLERRM;
         END;
     END IF;
+    unused := pgtandem.record_event(TG_EVENT, TG_TAG, length(stack), context, heirs, keys, before);
 END $$;
-
-

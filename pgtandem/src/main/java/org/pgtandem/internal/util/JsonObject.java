@@ -1,4 +1,4 @@
-package org.pgtandem.internal.sink;
+package org.pgtandem.internal.util;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
@@ -12,15 +12,14 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import org.pgtandem.internal.pg.catalog.TableName;
 
-/** An immutable JSON object of the jsonl format. Numbers and booleans are held in PostgreSQL's text format. */
-final class JsonEvent {
-    /** Thrown for a line that does not follow the jsonl format. */
-    static final class Malformed extends RuntimeException {
+/** An immutable JSON object. Numbers and booleans are held in PostgreSQL's text format. */
+public final class JsonObject {
+    /** Thrown for a text that is not JSON, or lacks what is asked of it. */
+    public static final class Malformed extends RuntimeException {
         private static final long serialVersionUID = 1;
 
-        Malformed(String message) {
+        public Malformed(String message) {
             super(message);
         }
     }
@@ -31,17 +30,17 @@ final class JsonEvent {
                     .build())
             .build();
 
-    /** Each value is a String, a JsonEvent, a List of those, or null. */
+    /** Each value is a String, a JsonObject, a List of those, or null. */
     private final Map<String, @Nullable Object> fields = new LinkedHashMap<>();
 
-    private JsonEvent() {}
+    private JsonObject() {}
 
-    static JsonEvent parse(String text) {
+    public static JsonObject parse(String text) {
         try (JsonParser parser = JSON.createParser(text)) {
             if (parser.nextToken() != JsonToken.START_OBJECT) {
                 throw new Malformed("It is not a JSON object.");
             }
-            JsonEvent event = readObject(parser);
+            JsonObject event = readObject(parser);
             if (parser.nextToken() != null) {
                 throw new Malformed("It holds more than one line.");
             }
@@ -52,8 +51,8 @@ final class JsonEvent {
         }
     }
 
-    private static JsonEvent readObject(JsonParser parser) throws IOException {
-        JsonEvent event = new JsonEvent();
+    private static JsonObject readObject(JsonParser parser) throws IOException {
+        JsonObject event = new JsonObject();
         for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
             parser.nextToken();
             event.fields.put(name, readValue(parser));
@@ -78,34 +77,26 @@ final class JsonEvent {
         };
     }
 
-    String op() {
-        return text("op");
-    }
-
-    TableName table() {
-        return new TableName(text("schema"), text("table"));
-    }
-
     /** Returns whether the field is present, even if its value is null. */
-    boolean has(String name) {
+    public boolean has(String name) {
         return fields.containsKey(name);
     }
 
-    Set<String> names() {
+    public Set<String> names() {
         return fields.keySet();
     }
 
     /** Returns a boolean field, or false if the field is absent. */
-    boolean flag(String name) {
+    public boolean flag(String name) {
         return "t".equals(fields.get(name));
     }
 
-    String text(String name) {
+    public String text(String name) {
         return as(String.class, name, fields.get(name));
     }
 
     /** Returns a text field that holds a number or an LSN, as the parser reads it. */
-    <T> T parsed(String name, Function<String, T> parser) {
+    public <T> T parsed(String name, Function<String, T> parser) {
         try {
             return parser.apply(text(name));
         } catch (NumberFormatException | IndexOutOfBoundsException failure) {
@@ -113,30 +104,35 @@ final class JsonEvent {
         }
     }
 
-    @Nullable
-    String textOrNull(String name) {
+    public @Nullable String textOrNull(String name) {
         return fields.get(name) == null ? null : text(name);
     }
 
-    JsonEvent object(String name) {
-        return as(JsonEvent.class, name, fields.get(name));
+    public JsonObject object(String name) {
+        return as(JsonObject.class, name, fields.get(name));
     }
 
-    @Nullable
-    JsonEvent objectOrNull(String name) {
+    public @Nullable JsonObject objectOrNull(String name) {
         return fields.get(name) == null ? null : object(name);
     }
 
-    List<String> textArray(String name) {
+    public List<String> textArray(String name) {
         return list(String.class, name);
     }
 
-    List<JsonEvent> objectArray(String name) {
-        return list(JsonEvent.class, name);
+    public List<List<String>> textArrays(String name) {
+        return list(List.class, name).stream()
+                .map(texts -> ((List<?>) texts)
+                        .stream().map(text -> as(String.class, name, text)).toList())
+                .toList();
+    }
+
+    public List<JsonObject> objectArray(String name) {
+        return list(JsonObject.class, name);
     }
 
     /** Returns all fields in their order. Every value must be text. */
-    Map<String, String> asTextMap() {
+    public Map<String, String> asTextMap() {
         Map<String, String> texts = new LinkedHashMap<>();
         names().forEach(name -> texts.put(name, text(name)));
         return texts;

@@ -1,0 +1,264 @@
+package org.pgtandem.internal.target.ddl;
+
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.schema.Differ;
+import org.pgtandem.internal.schema.Kind;
+import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.schema.Rebase;
+import org.pgtandem.internal.schema.SchemaDelta;
+import org.pgtandem.internal.schema.SchemaModel;
+import org.pgtandem.internal.schema.SchemaObject;
+import org.pgtandem.internal.schema.SchemaStatement;
+import org.pgtandem.internal.source.ddl.DdlCommand;
+import org.pgtandem.internal.source.ddl.DroppedObject;
+import org.pgtandem.internal.source.ddl.RelationInfo;
+import org.pgtandem.internal.target.store.OtherSubscriptions;
+import org.pgtandem.internal.target.store.StoredSubscription;
+import org.pgtandem.model.PgtandemException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Makes a command's change on the target from the definitions that the trigger has logged. Nothing here depends on the
+ * session in which the command ran.
+ */
+final class DeltaReplay implements PlanRunner.Origin {
+    private static final Logger LOG = LoggerFactory.getLogger(DeltaReplay.class);
+
+    /** The kinds without which rows could not be written. If one needs what is not replicated, the command blocks. */
+    private static final Set<Kind> NEVER_LEFT_OUT = Set.of(Kind.COLUMN, Kind.DEFAULT);
+
+    private final PgConnection target;
+    private final StoredSubscription subscription;
+    private final DdlCommand command;
+    private final RunAsRole runAsRole;
+    private final PlanRunner runner;
+    private final Counterparts counterparts;
+    private final SchemaDelta delta;
+    private final boolean isWhole;
+    private boolean restartsSequences;
+
+    DeltaReplay(
+            PgConnection target,
+            Supplier<PgConnection> source,
+            StoredSubscription subscription,
+            Dialect dialect,
+            DdlCommand command,
+            DdlScope scope,
+            SchemaDelta logged) {
+        this.target = target;
+        this.subscription = subscription;
+        this.command = command;
+        this.runAsRole = new RunAsRole(target, source, subscription, command);
+        this.runner = new PlanRunner(source, target, subscription, dialect, this);
+        // CREATE OR REPLACE would overwrite the target's own routine, so a new routine is looked up too.
+        this.counterparts = new Counterparts(
+                target,
+                logged.objects()
+                        .filter(root -> root.parent() == null
+                                && logged.before()
+                                        .find(root.id())
+                                        .map(root::equals)
+                                        .orElse(root.kind() == Kind.ROUTINE))
+                        .toList(),
+                command.dropped().stream()
+                        .filter(dropped -> dropped.type().matches("function|procedure|aggregate"))
+                        .collect(toMap(DroppedObject::oid, DroppedObject::identity, (first, second) -> first)));
+        SchemaDelta replicated = withoutUnreplicated(logged, scope);
+        this.isWhole = replicated.ids().equals(logged.ids());
+        this.delta = replicated.map(new TargetProperties(subscription.settings(), target.major())::adapt);
+        logged.added()
+                .filter(object -> !replicated.after().contains(object.id())
+                        && object.parent() != null
+                        && replicated.after().contains(object.parent()))
+                .forEach(object -> LOG.warn(
+                        "left out {}, because it depends on what is not replicated",
+                        logged.after().describe(object)));
+    }
+
+    /** Returns a text that is the same for each subscription that makes the same change. */
+    String key() {
+        return delta.ids().toString();
+    }
+
+    /** Whether every object of the change is replicated, so that the statement's text names nothing else. */
+    boolean isWhole() {
+        return isWhole;
+    }
+
+    boolean isEmpty() {
+        return delta.objects().findAny().isEmpty();
+    }
+
+    /** Whether the statement's text may do more than the definitions tell. */
+    boolean mayMissSomething() {
+        return delta.exceedsTheDiffer()
+                || (command.tag().matches("ALTER .*|COMMENT")
+                        && command.delta().orElseThrow().showsNoChange());
+    }
+
+    /** Whether the command alters an object that the target lacks, of which the definitions have only a part. */
+    boolean altersWhatIsMissing() {
+        return command.tag().matches("(CREATE|ALTER) .*")
+                && delta.before().roots().stream()
+                        .anyMatch(root -> delta.after().contains(root.id()) && !counterparts.has(root.id()));
+    }
+
+    /** Whether the command changes an enum. From version 17, a new enum's new label is usable only if no savepoint was. */
+    boolean changesEnum() {
+        return !command.isDrop() && delta.after().roots().stream().anyMatch(root -> root.kind() == Kind.ENUM);
+    }
+
+    /** Makes the change. The caller must roll back if this throws. */
+    void run(boolean recoverable) {
+        Rebase rebase = counterparts.rebase(target, delta);
+        requireNoClash(rebase.current());
+        Differ.Plan plan = runner.plan(rebase.current(), rebase.wanted());
+        runner.run(restartsSequences ? withRestarts(plan) : plan, recoverable);
+        correctPrivilegesOfNewRoots(recoverable);
+    }
+
+    /** Adapts the next plan to a refusal. Returns whether that may now succeed. */
+    boolean adaptTo(PlanRunner.Refusal refusal) {
+        if (refusal.statement.root().kind() == Kind.SEQUENCE && !restartsSequences) {
+            restartsSequences = true;
+            return true;
+        }
+        return runner.noteIfEmpty(refusal);
+    }
+
+    PgtandemException blockedBy(PlanRunner.Refusal refusal) {
+        return runner.blockedBy(refusal);
+    }
+
+    @Override
+    public boolean skips(SchemaStatement statement) {
+        return false;
+    }
+
+    @Override
+    public PgtandemException blocked(SchemaStatement statement, String cause, String fix) {
+        return command.blocked(
+                "could not replay " + command.tag() + " on the target, at " + command.commit(),
+                cause + "\nOn the target it takes: " + SqlText.of(statement.sql()),
+                (fix.endsWith("\n") ? fix : fix + " ") + "Or make the change by hand");
+    }
+
+    @Override
+    public void run(String script, Runnable asOurRole) {
+        runAsRole.runDefinitions(script, asOurRole);
+    }
+
+    private SchemaDelta withoutUnreplicated(SchemaDelta logged, DdlScope scope) {
+        Set<ObjectId> absent = new HashSet<>();
+        for (long oid : logged.relationOids()) {
+            if (!scope.hasOrGets(oid) && !counterparts.isBuiltIn(ObjectId.ofRelation(oid))) {
+                absent.add(ObjectId.ofRelation(oid));
+            }
+        }
+        command.dependencies().stream()
+                .filter(oid -> !scope.hasOrGets(oid))
+                .forEach(oid -> absent.add(ObjectId.ofRelation(oid)));
+        if (absent.isEmpty()) {
+            return logged;
+        }
+        // A sequence may be owned by a table that another subscription from the same source replicates.
+        Set<ObjectId> ofSiblings = new OtherSubscriptions(target, subscription)
+                .replicatedFromSameSource(command.dependencies()).stream()
+                        .map(ObjectId::ofRelation)
+                        .collect(toSet());
+        for (int size = 0; size < absent.size(); ) {
+            size = absent.size();
+            logged.added()
+                    .filter(object -> object.dependencies().stream()
+                            .map(ObjectId::withoutNumber)
+                            .anyMatch(id -> absent.contains(id)
+                                    && !(object.kind() == Kind.SEQUENCE_OWNERSHIP && ofSiblings.contains(id))))
+                    .filter(object -> !NEVER_LEFT_OUT.contains(object.kind()))
+                    .toList()
+                    .forEach(object -> absent.add(goesWith(object, logged)));
+        }
+        return logged.without(object -> absent.contains(object.id()));
+    }
+
+    /** A serial column's new sequence is left out with its table. */
+    private static ObjectId goesWith(SchemaObject object, SchemaDelta logged) {
+        ObjectId root = logged.after().rootOf(object).id();
+        return object.kind() == Kind.SEQUENCE_OWNERSHIP && !logged.before().contains(root) ? root : object.id();
+    }
+
+    /** The target may have a new object already. That is no clash if a user has merely made the change ahead of time. */
+    private void requireNoClash(SchemaModel current) {
+        delta.added()
+                .filter(now -> current.find(now.id())
+                        .filter(own -> own.kind() == Kind.ROUTINE
+                                ? own.differsFrom(now, Property.DEFINITION)
+                                : own.kind() == Kind.COLUMN
+                                        && !own.has(Property.GENERATED)
+                                        && current.parentOf(own).kind() == Kind.TABLE
+                                        && !command.nested()
+                                        && ColumnValues.wereWritten(target, current.parentOf(own), own))
+                        .isPresent())
+                .findFirst()
+                .ifPresent(object -> {
+                    throw command.blocked(
+                            "the target has its own " + current.describe(object),
+                            "The source now has the same name, with another definition or other values.",
+                            "Rename or drop the target's; the source's is then created. Or let the source's take its place,");
+                });
+    }
+
+    /** A sequence's new bounds must include its value, and the target's may be ahead of or behind the source's. */
+    private Differ.Plan withRestarts(Differ.Plan plan) {
+        return new Differ.Plan(
+                plan.statements().stream()
+                        .map(statement -> Optional.ofNullable(command.relations()
+                                        .get(statement.root().id().oid()))
+                                .flatMap(RelationInfo::sequenceValue)
+                                .filter(unused -> statement
+                                        .sql()
+                                        .endsWith(statement.root().text(Property.DEFINITION)))
+                                .map(value -> statement.withSql(statement.sql() + " RESTART " + value))
+                                .orElse(statement))
+                        .toList(),
+                plan.obstacles());
+    }
+
+    /** A new object gets our role's default privileges, which need not be those of the role that made it on the source. */
+    private void correctPrivilegesOfNewRoots(boolean recoverable) {
+        List<SchemaObject> added =
+                delta.added().filter(object -> object.parent() == null).toList();
+        if (added.isEmpty()
+                || subscription.settings().noPrivileges()
+                || subscription.settings().noOwner()
+                || !target.queryBoolean(
+                        "SELECT true FROM pg_default_acl WHERE pg_get_userbyid(defaclrole) = current_user LIMIT 1")) {
+            return;
+        }
+        Rebase rebase = new Counterparts(target, added, Map.of())
+                .rebase(
+                        target,
+                        new SchemaDelta(
+                                SchemaModel.EMPTY,
+                                delta.after().without(object -> delta.before().contains(object.id()))));
+        Differ.Plan plan = runner.plan(rebase.current(), rebase.wanted());
+        runner.run(
+                new Differ.Plan(
+                        plan.statements().stream()
+                                .filter(statement -> statement.effect().isAnnotation())
+                                .toList(),
+                        List.of()),
+                recoverable);
+    }
+}
