@@ -13,6 +13,7 @@ import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.source.Publication;
+import org.pgtandem.internal.target.columns.OwnValues;
 import org.pgtandem.internal.target.follow.CatalogFollower;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.model.PgtandemException;
@@ -20,8 +21,11 @@ import org.pgtandem.model.PgtandemException;
 /**
  * Three definitions of a table that have been checked against each other: the stored one, the one that the copy's
  * snapshot sees on the source, and the one on the target.
+ *
+ * @param ownValues keeps the values of the columns in which the target's definition goes beyond the others
  */
-record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping, Table target, String condition) {
+record AgreedDefinitions(
+        StoredTable stored, Table source, TableMapping mapping, Table target, String condition, OwnValues ownValues) {
     /**
      * Checks the definitions, after adding new columns to the target's table. Blocks the table if its rows could not be
      * copied, or if its later changes could not be replicated.
@@ -73,7 +77,19 @@ record AgreedDefinitions(StoredTable stored, Table source, TableMapping mapping,
         HashPartitions.problem(worker.target(), target.orElseThrow()).ifPresent(problem -> {
             throw PgtandemException.blocked(problem.at(stored.name().toString(), null, null));
         });
-        return new AgreedDefinitions(stored, source, mapping, target.orElseThrow(), condition);
+        OwnValues ownValues = new OwnValues(
+                worker.source(),
+                worker.target(),
+                worker.subscription().id(),
+                stored,
+                source,
+                mapping.layout(),
+                target.orElseThrow());
+        // A repair deletes only some rows, and checks those.
+        if (!stored.isRepairing()) {
+            ownValues.requireNothingLost();
+        }
+        return new AgreedDefinitions(stored, source, mapping, target.orElseThrow(), condition, ownValues);
     }
 
     /**

@@ -16,6 +16,7 @@ import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.target.columns.OwnValues;
 import org.pgtandem.internal.target.write.CopyText;
 import org.pgtandem.internal.target.write.TableCode;
 import org.pgtandem.internal.util.HeapLimits;
@@ -33,6 +34,7 @@ final class RowCopier {
     private final TableLayout layout;
     private final Table targetTable;
     private final TableCode code;
+    private final OwnValues ownValues;
     private final String filter;
     private final boolean sameSimpleTypes;
     private final CopyProgress.Counter counter;
@@ -44,6 +46,7 @@ final class RowCopier {
         this.mapping = definitions.mapping();
         this.layout = mapping.layout();
         this.filter = definitions.condition();
+        this.ownValues = definitions.ownValues();
         this.counter = counter;
         Map<String, Column> sourceColumns = sourceTable.columnsByName();
         Map<String, Column> targetColumns = definitions.target().columnsByName();
@@ -64,11 +67,14 @@ final class RowCopier {
      */
     long copy(CopyWorker worker, String condition, TargetName destination, boolean freeze) {
         PgConnection source = worker.source();
-        if (code.isSandboxed()) {
-            // A confined table never uses a staging table, so the destination is the table itself.
+        if (!code.isSandboxed()) {
+            code.sandbox(worker.target()).requireCurrent(layout.writtenColumns());
+        }
+        if (code.isSandboxed() || ownValues.areSaved()) {
+            // The destination is the table itself. A confined table never uses a staging table, and values are saved
+            // only after a staging table is complete.
             return copyThroughTempTable(worker, condition);
         }
-        code.sandbox(worker.target()).requireCurrent(layout.writtenColumns());
         // The binary format needs a UTF8 source, because text would otherwise be converted to the connection's encoding
         // and back. It also needs a target that is at least as new, because an older server would read an infinite
         // interval as a finite one.
@@ -83,7 +89,7 @@ final class RowCopier {
 
     /**
      * Copies the rows into a temporary table, from which the table's owner inserts them. A direct COPY would run the
-     * table's code with pgtandem's privileges.
+     * table's code with pgtandem's privileges, and could not add the values of the target's own columns.
      */
     private long copyThroughTempTable(CopyWorker worker, String condition) {
         PgConnection target = worker.target();
@@ -98,11 +104,12 @@ final class RowCopier {
                                 .collect(joining(", ", " (", ")"))
                         + "; GRANT SELECT ON " + TEMP_TABLE + " TO PUBLIC");
         long transferred = transfer(worker, condition, TEMP_TABLE, CopyText.options(target), false);
-        long inserted = code.sandbox(target)
-                .change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
-                        + " OVERRIDING SYSTEM VALUE SELECT "
+        long inserted = ownValues.insert(
+                code.sandbox(target),
+                "SELECT "
                         + written.stream()
-                                .map(name -> tempColumnValue(requireNonNull(columns.get(name))))
+                                .map(name -> tempColumnValue(requireNonNull(columns.get(name))) + " AS "
+                                        + Sql.identifier(name))
                                 .collect(joining(", "))
                         + " FROM " + TEMP_TABLE);
         UserEventTriggers.executeWithoutFiring(target, "DROP TABLE " + TEMP_TABLE);

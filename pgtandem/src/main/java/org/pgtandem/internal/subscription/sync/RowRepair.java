@@ -84,6 +84,7 @@ public final class RowRepair {
 
     private void delete(List<RowLocation> locations) {
         Table table = definitions.target();
+        definitions.ownValues().save(RowLocation.condition(locations));
         TableOwnerSandbox.execute(
                 worker.target(),
                 table,

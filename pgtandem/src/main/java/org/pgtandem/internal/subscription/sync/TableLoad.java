@@ -4,13 +4,11 @@ import java.util.List;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.BinaryType;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.storage.OwnSchema;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
@@ -21,11 +19,9 @@ import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.store.RangeStore;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.TableLifecycle;
-import org.pgtandem.internal.target.store.TableState;
 import org.pgtandem.internal.target.write.TableCode;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TruncateCommand;
-import org.pgtandem.internal.util.Lists;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -76,12 +72,10 @@ final class TableLoad {
             // The table may have existed on the target before it was added, with copies of the source's triggers.
             new ReplicatedConstraints(worker.target(), id).recordMatching(worker.source(), false);
         }
-        warnOfOwnColumns();
         this.code = TableCode.read(worker.target(), targetTable, layout.writtenColumns());
         this.staging = worker.state().tables().stagingTable(table);
         this.definitions = definitions;
-        this.repairing = table.state() instanceof TableState.NeedsCopy copy
-                && copy.plan().mode() == TableState.LoadMode.REPAIR;
+        this.repairing = table.isRepairing();
         RangeStore store = worker.state().ranges();
         this.resumed = canResume(store.of(table.oid()));
         if (!resumed) {
@@ -131,6 +125,7 @@ final class TableLoad {
             code.sandbox(worker.target()).requireCurrent(layout.writtenColumns());
             rangeRefresh().recopyChangedRows(worker, copier);
         }
+        definitions.ownValues().finish();
     }
 
     /** Does the rest of the group's last transaction: moves the rows from the staging table, if there is one. */
@@ -139,8 +134,8 @@ final class TableLoad {
             emptyTarget(target);
             TableOwnerSandbox sandbox = code.sandbox(target);
             sandbox.requireCurrent(layout.writtenColumns());
-            sandbox.change(into -> "INSERT INTO " + into.name().sql() + layout.columnList()
-                    + " OVERRIDING SYSTEM VALUE SELECT * FROM " + staging.sql());
+            definitions.ownValues().insert(sandbox, "SELECT * FROM " + staging.sql());
+            definitions.ownValues().finish();
             UserEventTriggers.executeWithoutFiring(target, "DROP TABLE " + staging.sql());
         }
     }
@@ -212,24 +207,11 @@ final class TableLoad {
 
     private boolean emptyTarget(PgConnection target) {
         if (table.hasReaders()) {
+            definitions.ownValues().save("true");
             TableOwnerSandbox.execute(target, targetTable, emptied -> "DELETE FROM " + emptied.fromItem());
             return false;
         }
         return TruncateCommand.empty(target, List.of(targetTable));
-    }
-
-    private void warnOfOwnColumns() {
-        List<String> own = targetTable.columns().stream()
-                .filter(column -> !column.isGenerated())
-                .map(Column::name)
-                .filter(Predicate.not(sourceTable.columnsByName()::containsKey))
-                .toList();
-        if (table.hasReaders() && !own.isEmpty()) {
-            LOG.warn(
-                    "the rows that replace those of {} get the defaults in the columns that only the target has: {}",
-                    layout.name(),
-                    Lists.abbreviate(own));
-        }
     }
 
     private boolean isStaged() {

@@ -3,11 +3,14 @@ package org.pgtandem.internal.target.ddl;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.target.columns.OwnValues;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.store.StoredTable;
 import org.pgtandem.internal.target.store.SubscriptionState;
@@ -18,6 +21,7 @@ import org.pgtandem.internal.target.write.TruncateCommand;
 /** Requeues tables to be copied again, inside the applier's transaction, and remembers which ones. */
 public final class CopyRequests {
     private final PgConnection target;
+    private final String id;
     private final TableStore tables;
     private final TableLifecycle lifecycle;
     private final SuspendedConstraints suspended;
@@ -28,6 +32,7 @@ public final class CopyRequests {
     /** @param cancelCopies cancels the running copies of the given tables, whose locks would otherwise block the applier */
     public CopyRequests(PgConnection target, String id, Consumer<List<Long>> cancelCopies) {
         this.target = target;
+        this.id = id;
         SubscriptionState state = new SubscriptionState(target, id);
         this.tables = state.tables();
         this.lifecycle = state.lifecycle();
@@ -47,23 +52,26 @@ public final class CopyRequests {
     }
 
     /**
-     * Requeues the tables and truncates them, under their current names. Returns whether any was truncated that this
-     * object had not truncated before.
+     * Requeues the tables and truncates them, under their current names. The values of the columns that only the target
+     * has are set aside for the copy. Returns whether any table was truncated that this object had not truncated before.
      */
     public boolean empty(Collection<StoredTable> affected) {
         restart(affected);
         List<Long> oids =
                 affected.stream().map(StoredTable::oid).filter(emptied::add).toList();
-        List<Table> found = List.copyOf(TargetTables.findAll(
-                        target,
-                        tables.withOids(oids).stream()
-                                .map(StoredTable::targetName)
-                                .toList())
-                .values());
+        List<StoredTable> current = tables.withOids(oids);
+        Map<TargetName, Table> found = TargetTables.findAll(
+                target, current.stream().map(StoredTable::targetName).toList());
+        for (StoredTable stored : current) {
+            Table table = found.get(stored.targetName());
+            if (table != null) {
+                OwnValues.setAside(target, id, stored, table);
+            }
+        }
         if (!found.isEmpty()) {
             // A table that a foreign key refers to is emptied by a DELETE, which must not cascade.
             suspended.keepFromActing();
-            TruncateCommand.empty(target, found);
+            TruncateCommand.empty(target, List.copyOf(found.values()));
         }
         return !found.isEmpty();
     }

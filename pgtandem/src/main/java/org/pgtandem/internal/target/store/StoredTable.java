@@ -78,6 +78,11 @@ public record StoredTable(
         return state instanceof TableState.HasSnapshot;
     }
 
+    /** Returns whether the table waits for, or is in, a copy that rewrites only the rows that differ. */
+    public boolean isRepairing() {
+        return state instanceof TableState.NeedsCopy copy && copy.plan().mode() == TableState.LoadMode.REPAIR;
+    }
+
     public boolean hasReaders() {
         return state.hasReaders();
     }

@@ -230,6 +230,8 @@ public final class SubscriptionStore {
         target.inTransaction(() -> {
             OwnSchema.lock(target);
             TableStore.dropStagingTables(target, id);
+            TableStore tables = new TableStore(target, id);
+            tables.abandonAsideTables(tables.notReadyOids());
             target.update("DELETE FROM pgtandem.subscription WHERE id = ?", id);
             dropIfUnused();
         });

@@ -230,11 +230,13 @@ public final class TableLifecycle {
         markChanged(oids);
         apply(updates.lock(oids), table -> new TableEvent.Removed(cause));
         members.saveRemoved(oids);
+        tables.abandonAsideTables(oids);
     }
 
     /** Forgets tables that the source no longer has. */
     public void dropped(Collection<Long> oids) {
         markChanged(oids);
+        tables.abandonAsideTables(oids);
         updates.delete(oids);
     }
 

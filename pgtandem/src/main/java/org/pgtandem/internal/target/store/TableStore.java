@@ -9,14 +9,20 @@ import org.pgtandem.internal.mapping.TableMapping;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
+import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Snapshot;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.TableName;
+import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.model.TableStatus;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Reads the subscription's tables and their states. Only {@link TableLifecycle} changes them. */
 public final class TableStore {
+    private static final Logger LOG = LoggerFactory.getLogger(TableStore.class);
+
     static final String SELECT = """
             SELECT source_oid, source_schema, source_name, columns, types, generated, key, signature, lineage, source_file,
                    column_versions, membership, size_bytes, estimated_rows, state, copy_group, attempt, has_readers,
@@ -136,6 +142,53 @@ public final class TableStore {
                         "SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'pgtandem'::regnamespace AND relkind = 'r' AND starts_with(relname, ?)",
                         "staging_" + id + "_")
                 .forEach(table -> target.execute("DROP TABLE " + table));
+    }
+
+    /** Returns the name of the table that holds the values of a table's own columns while DDL has emptied it. */
+    public TargetName asideTable(StoredTable table) {
+        return new TargetName("pgtandem", "own_values_" + id + "_" + table.oid());
+    }
+
+    /**
+     * Leaves to the user the values that were set aside for tables which no copy will fill any more. Each gets a new
+     * name, so that its stale values are not used if the table is added again.
+     */
+    void abandonAsideTables(Collection<Long> oids) {
+        target.query("""
+                        SELECT relname, 'unclaimed_' || c.oid, format('%I.%I', schema_name, table_name) FROM pgtandem.tables
+                        JOIN pg_class c ON relnamespace = 'pgtandem'::regnamespace AND relname = ('own_values_' || subscription || '_' || source_oid)::name
+                        """ + WHERE_OIDS, row -> List.of(row.text(1), row.text(2), row.text(3)), id, oids)
+                .forEach(names -> {
+                    UserEventTriggers.executeWithoutFiring(
+                            target, "ALTER TABLE pgtandem." + names.get(0) + " RENAME TO " + names.get(1));
+                    LOG.warn(
+                            "the values of the columns that only the target has in table {} stay in pgtandem.{}; drop that once you have saved them",
+                            names.get(2),
+                            names.get(1));
+                });
+    }
+
+    /**
+     * What a table had on the source when the target's rows were last up to date.
+     *
+     * @param key each key column's name and type, with a space between them
+     */
+    public record RequeuedFrom(Table.Storage storage, List<String> key) {}
+
+    /** Returns nothing unless the table is requeued, nor after the {@link #trustKeyStatement}. */
+    public Optional<RequeuedFrom> requeuedFrom(StoredTable table) {
+        return target.queryFirst(
+                "SELECT requeued_from[1]::int8, requeued_from[2], requeued_from[3:] FROM pgtandem.tables" + WHERE_OID
+                        + " AND requeued_from <> '{}'",
+                row -> new RequeuedFrom(new Table.Storage(row.number(1), row.text(2)), row.textArray(3)),
+                id,
+                table.oid());
+    }
+
+    /** Returns the SQL with which a user declares that a rewrite has not changed the values of a table's key. */
+    public String trustKeyStatement(StoredTable table) {
+        return "UPDATE pgtandem.tables SET requeued_from = '{}' WHERE subscription = " + Sql.literal(id)
+                + " AND source_oid = " + table.oid();
     }
 
     static StoredTable read(Row row) {

@@ -171,15 +171,19 @@ final class TableUpdates {
     }
 
     void saveCopiedRows(long oid, long rows) {
-        target.update("UPDATE pgtandem.tables SET copied_rows = ?" + WHERE_OID, rows, id, oid);
+        target.update("UPDATE pgtandem.tables SET copied_rows = ?, requeued_from = NULL" + WHERE_OID, rows, id, oid);
     }
 
-    /** Resets the progress counters and the verify mark, which describe rows that a new copy is about to replace. */
+    /**
+     * Resets the progress counters and the verify mark, which describe rows that a new copy is about to replace. It also
+     * notes the storage and the key under which those rows were written, unless an earlier requeue has.
+     */
     void resetProgress(Collection<Long> oids) {
-        target.update(
-                "UPDATE pgtandem.tables SET copied_rows = 0, copied_bytes = 0, needs_verify = NULL" + WHERE_OIDS,
-                id,
-                oids);
+        target.update("""
+                UPDATE pgtandem.tables SET copied_rows = 0, copied_bytes = 0, needs_verify = NULL,
+                    requeued_from = coalesce(requeued_from, ARRAY[source_file::text, column_versions]
+                        || ARRAY(SELECT name || ' ' || types[array_position(columns, name)] FROM unnest(key) name))
+                """ + WHERE_OIDS, id, oids);
     }
 
     /** Deletes the ranges and the buffered changes of these tables' copies. */

@@ -37,3 +37,4 @@ WHERE t.subscription = p.subscription AND p.conflict IS NOT NULL AND p.position 
 ALTER TABLE pgtandem.tables ADD source_schema text, ADD source_name text;
 UPDATE pgtandem.tables SET source_schema = schema_name, source_name = table_name;
 ALTER TABLE pgtandem.tables ALTER source_schema SET NOT NULL, ALTER source_name SET NOT NULL;
+ALTER TABLE pgtandem.tables ADD requeued_from text[];

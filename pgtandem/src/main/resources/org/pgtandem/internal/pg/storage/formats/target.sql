@@ -40,7 +40,9 @@ CREATE TABLE pgtandem.tables (
     standing text NOT NULL DEFAULT 'MEMBER', request bigint NOT NULL DEFAULT 0, needs_verify pg_lsn, mend boolean NOT NULL DEFAULT false,
     compared text,
     -- The columns schema_name and table_name are the target's.
-    source_schema text NOT NULL, source_name text NOT NULL, PRIMARY KEY (subscription, source_oid));
+    source_schema text NOT NULL, source_name text NOT NULL,
+    -- From a requeue until the new rows are loaded: the source_file, the column_versions and the key that the old rows had.
+    requeued_from text[], PRIMARY KEY (subscription, source_oid));
 CREATE INDEX ON pgtandem.tables (copy_group);
 CREATE TABLE pgtandem.ranges (
     subscription text, source_oid oid, number int, condition text NOT NULL,
