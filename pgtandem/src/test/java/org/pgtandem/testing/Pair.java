@@ -181,15 +181,7 @@ public final class Pair implements AutoCloseable {
     public void killAt(String command, FaultPoint point, int arrival) {
         try {
             Path log = Files.createTempFile("pgtandem-test", ".log");
-            Process process = new ProcessBuilder(Jvm.command(
-                            CrashingCommand.class,
-                            command,
-                            source.uri(),
-                            target.uri(),
-                            target.server().postgres().bin().toString(),
-                            point.name(),
-                            String.valueOf(arrival)))
-                    .redirectErrorStream(true)
+            Process process = crashing(command, point, arrival)
                     .redirectOutput(log.toFile())
                     .start();
             Waits.call(() -> process.waitFor(90, TimeUnit.SECONDS));
@@ -200,6 +192,29 @@ public final class Pair implements AutoCloseable {
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
+    }
+
+    /** Starts a run in a JVM of its own, which the caller must kill. */
+    public Process startProcess() {
+        try {
+            return crashing("run", FaultPoint.DROP_BEGUN, 1)
+                    .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+                    .start();
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    private ProcessBuilder crashing(String command, FaultPoint point, int arrival) {
+        return new ProcessBuilder(Jvm.command(
+                        CrashingCommand.class,
+                        command,
+                        source.uri(),
+                        target.uri(),
+                        target.server().postgres().bin().toString(),
+                        point.name(),
+                        String.valueOf(arrival)))
+                .redirectErrorStream(true);
     }
 
     public void await() {

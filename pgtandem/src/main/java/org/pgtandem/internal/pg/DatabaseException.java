@@ -84,6 +84,14 @@ public final class DatabaseException extends RuntimeException {
         return hint != null && hint.contains(setting);
     }
 
+    /**
+     * Returns whether a statement has exceeded the limit that a setting gives it. Fixed limits have the same SQLSTATE, so
+     * this also looks in the message for the setting's name, which is the same in every language.
+     */
+    public boolean exceedsSetting(String setting) {
+        return hasState("54000") && String.valueOf(getMessage()).contains(setting);
+    }
+
     /** Returns whether the error has a CONTEXT field, as one raised inside a trigger or another function does. */
     public boolean hasContext() {
         ServerErrorMessage server = getCause() instanceof SQLException cause ? serverMessage(cause) : null;

@@ -22,6 +22,7 @@ import org.pgtandem.internal.subscription.apply.ApplierControl;
 import org.pgtandem.internal.subscription.apply.ApplyThreads;
 import org.pgtandem.internal.subscription.parking.Parker;
 import org.pgtandem.internal.subscription.sync.CopyProgress;
+import org.pgtandem.internal.subscription.sync.IndexBuilder;
 import org.pgtandem.internal.subscription.tables.RequestProcessor;
 import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.extension.ExtensionData;
@@ -120,6 +121,7 @@ final class ReplicationSession {
         // The reader starts first, so that the source decodes while the target is being prepared.
         ChangeQueue queue = startReader(subscription, start, recovery, source.major());
         BothSides<PgConnection> sides = new BothSides<>(source, target.get());
+        IndexBuilder.endOrphanedBuilds(control, subscription);
         createDefinitions(subscription, sides);
 
         SessionSignals signals = new SessionSignals(watchdog);

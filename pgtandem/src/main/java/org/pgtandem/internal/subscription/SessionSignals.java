@@ -15,6 +15,7 @@ import org.pgtandem.internal.util.Signal;
 public final class SessionSignals {
     // Each of these signals has one thread that waits for it.
     final Signal postData = new Signal();
+    final Signal indexes = new Signal();
     final Signal tableSet = new Signal();
     final Signal audit = new Signal();
     final Signal snapshots = new Signal();
@@ -38,6 +39,7 @@ public final class SessionSignals {
         watchdog.setFastPolling(true);
         copies.restart(oids);
         postData.signal();
+        indexes.signal();
         tableSet.signal();
     }
 
@@ -62,7 +64,15 @@ public final class SessionSignals {
         postData.signal();
     }
 
-    /** Announces that all tables are ready and no schema step is left, so {@code wait} can be answered. */
+    /** Announces that an index has been built in the background, which a schema step or {@code wait} may wait for. */
+    public void indexFinished() {
+        postData.signal();
+    }
+
+    /**
+     * Announces that all tables are ready and no schema step is left but indexes in the background, so {@code wait} may
+     * be answered.
+     */
     public void allFinished() {
         watchdog.setFastPolling(false);
         audit.signal();

@@ -17,6 +17,7 @@ import org.pgtandem.internal.subscription.audit.CatalogAudit;
 import org.pgtandem.internal.subscription.audit.ComputedAudit;
 import org.pgtandem.internal.subscription.sync.CopyProgress;
 import org.pgtandem.internal.subscription.sync.CopyScheduler;
+import org.pgtandem.internal.subscription.sync.IndexBuilder;
 import org.pgtandem.internal.subscription.sync.PostDataRunner;
 import org.pgtandem.internal.subscription.sync.TableSync;
 import org.pgtandem.internal.subscription.sync.UnstreamedData;
@@ -81,6 +82,7 @@ final class SessionWorkers {
                 "snapshots", () -> new SnapshotExporter(context, subscription, applier, scope).run(signals.snapshots));
         scope.spawn("schedule", () -> scheduleCopies(workers, progress));
         scope.spawn("finish", () -> runPostData(workers));
+        scope.spawn("index", this::buildIndexes);
         scope.spawn("sequences", () -> follower.run(new Lazy<>(() -> open(context.target(), "sequences"))));
         scope.spawn("tables", this::manageTableSet);
         scope.spawn("audit", () -> audit(workers, follower, settings));
@@ -94,6 +96,10 @@ final class SessionWorkers {
 
     private void runPostData(WorkerPool workers) {
         new PostDataRunner(context, subscription, applier, workers, reporter, signals).run(shared, signals.postData);
+    }
+
+    private void buildIndexes() {
+        new IndexBuilder(context, subscription, applier, shared, reporter, signals).run(scope, signals.indexes);
     }
 
     private void manageTableSet() {

@@ -45,6 +45,11 @@ public final class UserEventTriggers {
         without(target, ENABLED + REPLICATED, work);
     }
 
+    /** Returns whether this session's DDL needs {@link #withoutReplicated}, and so a transaction. */
+    public static boolean anyReplicatedFires(PgConnection target) {
+        return !read(target, ENABLED + REPLICATED).isEmpty();
+    }
+
     /** Runs DDL on one of our scratch tables or views, without firing users' event triggers. */
     public static void executeWithoutFiring(PgConnection target, String script) {
         if (read(target, ENABLED).isEmpty()) {

@@ -24,6 +24,7 @@ import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.extension.BackgroundWork;
 import org.pgtandem.internal.target.extension.CronJobs;
 import org.pgtandem.internal.target.schema.CodeOwner;
+import org.pgtandem.internal.target.store.PendingIndex;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 import org.pgtandem.internal.target.store.SubscriptionStore;
@@ -85,11 +86,12 @@ final class DropSteps {
 
     void cleanTarget(StoredSubscription subscription, PgConnection target) {
         String id = subscription.id();
+        SubscriptionState state = new SubscriptionState(target, id);
+        int unfinished = state.tables().notReadyOids().size() + state.steps().count();
+        state.steps().newIndexes().forEach(PendingIndex::abandon);
         restoreBypassed(target, id);
         restoreSuspended(target, id);
         BackgroundWork.startMaintenance(target, id);
-        SubscriptionState state = new SubscriptionState(target, id);
-        int unfinished = state.tables().notReadyOids().size() + state.steps().count();
         if (subscription.settings().noOwner()) {
             CodeOwner.drop(target, id).ifPresent(outcome -> outputLines.add(target.side() + ": " + outcome));
         }

@@ -39,7 +39,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Runs the schema steps that wait for tables to be ready, such as creating foreign keys and triggers, and refreshing
- * materialized views.
+ * materialized views. {@link IndexBuilder} runs those that add an index to a table in use.
  *
  * <p>The runner has its own thread. Whenever that thread is woken, it finds the steps that can run and runs them as one
  * round. Long steps that do not block writes run on the workers, alongside the applier. The other steps block writers
@@ -86,11 +86,20 @@ public final class PostDataRunner {
     public void run(SharedConnection target, Signal wake) {
         while (!Thread.currentThread().isInterrupted()) {
             long began = System.nanoTime();
-            List<SchemaStep> pending = target.call(
-                    connection -> subscription.state(connection).steps().all());
+            Map<Boolean, List<SchemaStep>> byIsNewIndex =
+                    target
+                            .call(connection ->
+                                    subscription.state(connection).steps().all())
+                            .stream()
+                            .collect(Collectors.partitioningBy(
+                                    step -> step.kind().equals(SchemaStep.NEW_INDEX)));
+            List<SchemaStep> newIndexes = byIsNewIndex.getOrDefault(true, List.of());
+            List<SchemaStep> pending = byIsNewIndex.getOrDefault(false, List.of());
             Set<Long> notReady = Set.copyOf(target.call(
                     connection -> subscription.state(connection).tables().notReadyOids()));
-            List<SchemaStep> runnable = runnable(pending, notReady);
+            List<SchemaStep> runnable = runnable(pending, notReady).stream()
+                    .filter(step -> newIndexes.stream().noneMatch(step::mayNeed))
+                    .toList();
             long pollMillis = (System.nanoTime() - began) / 1_000_000;
             if (pending.isEmpty() && notReady.isEmpty()) {
                 workers.disconnectIdle();

@@ -19,7 +19,9 @@ import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.subscription.SubscriptionRunner;
 import org.pgtandem.internal.subscription.sync.RowRepair;
 import org.pgtandem.internal.target.largeobject.LargeObjectMirror;
+import org.pgtandem.internal.target.store.ProblemStore;
 import org.pgtandem.internal.target.store.RequestStore;
+import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.internal.util.Waits;
 import org.pgtandem.model.Comparison;
@@ -150,9 +152,18 @@ final class Repair {
         verify.state().requests().add(RequestStore.Kind.SCHEMA, Map.of());
         awaitRequests(List.of());
         awaitRequests(verify.state().tables().notReadyOids());
+        RunWatch watch = new RunWatch(verify);
+        Waits.until(() -> !isBuildingIndex() || watch.reasonIfInactive().isPresent(), 4 * RunWatch.POLL_MILLIS);
         return compareAgain(findings.all()
                 .filter(verdict -> verdict.hasOutcome(Comparison.Outcome.DIFFERENT))
                 .toList());
+    }
+
+    /** Whether an index is still to be built in the background, and nothing blocks. */
+    private boolean isBuildingIndex() {
+        return verify.state().steps().has(SchemaStep.NEW_INDEX)
+                && verify.state().problems().all().stream()
+                        .noneMatch(entry -> entry.blocking() && !entry.subject().equals(ProblemStore.AUDIT));
     }
 
     private void repairSequences(Verdict verdict) {

@@ -138,7 +138,10 @@ public final class DdlReplay {
                         "cannot replay " + command.tag() + " on a target whose tables have other names",
                         "Its text has the source's names.");
             }
-            return execution.run();
+            return command.delta()
+                    .map(delta -> new DeferredIndexes(target, subscription.id())
+                            .around(delta.before(), delta.after(), execution::run))
+                    .orElseGet(execution::run);
         }
         command.created().stream()
                 .filter(relation -> relation.selected() && !relation.isTable() && relation.kind() != 'S')

@@ -28,7 +28,7 @@ import org.pgtandem.model.PgtandemException;
  * <p>A step is SQL text, which goes stale when an object that it names is renamed. The command may also need, or drop,
  * an index that a step has yet to build. So the steps that the command may affect are run first, and their unfinished
  * tables are copied again. Steps that need the rows cannot run early. They track their object by OID across the
- * command, and get a new script afterwards.
+ * command, and get a new script afterwards. Running a step whose index is being built in the background ends that build.
  */
 public final class PendingSteps {
     private static final Set<String> NEED_ROWS = Set.of(SchemaStep.VALIDATE, SchemaStep.ANALYZE, SchemaStep.REFRESH);
@@ -98,8 +98,13 @@ public final class PendingSteps {
                 wanted.addAll(all.get(index).prerequisites());
             }
         }
-        List<SchemaStep> early =
+        List<SchemaStep> chosen =
                 all.stream().filter(step -> wanted.contains(step.number())).toList();
+        Stream<SchemaStep> newIndexes = all.stream()
+                .filter(step -> step.kind().equals(SchemaStep.NEW_INDEX))
+                .filter(index -> chosen.stream().anyMatch(step -> step.mayNeed(index)));
+        List<SchemaStep> early =
+                Stream.concat(newIndexes, chosen.stream()).distinct().toList();
         List<StoredTable> unfinished =
                 state
                         .tables()

@@ -209,16 +209,25 @@ public final class PlanRunner {
         String script = statements.stream().map(SchemaStatement::sql).collect(joining(";\n"));
         LOG.debug("running {}", SqlText.of(script));
         try {
-            checked(statements, script)
-                    .run(
-                            unused -> origin.run(script, () -> statements.forEach(each -> execute(each, each.sql()))),
-                            recoverable);
+            checked(statements, script).run(unused -> origin.run(script, () -> executeAll(statements)), recoverable);
             statements.forEach(statement -> executed.add(statement.sql()));
         } catch (DatabaseException failure) {
             if (!recoverable || failure.isTransientOrDiskFull()) {
                 throw refusal(statements.get(0), failure);
             }
             statements.forEach(this::runAlone);
+        }
+    }
+
+    private void executeAll(List<SchemaStatement> statements) {
+        DeferredIndexes deferred = new DeferredIndexes(target, subscription.id());
+        for (int place = 0; place < statements.size(); place++) {
+            SchemaStatement statement = statements.get(place);
+            if (!current.contains(statement.root().id())
+                    || !deferred.tryDefer(
+                            statement, statement.sql(), statements.subList(place + 1, statements.size()))) {
+                execute(statement, statement.sql());
+            }
         }
     }
 

@@ -32,6 +32,7 @@ import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.source.dump.PgDump;
 import org.pgtandem.internal.target.ddl.CopyRequests;
+import org.pgtandem.internal.target.ddl.DeferredIndexes;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.StoredTable;
@@ -259,9 +260,10 @@ public final class CatalogFollower {
 
     private Result update(
             PgConnection target, SourceReading reading, SchemaUpdate.Stage stage, Optional<RelationMessage> message) {
-        Result result = source.call(connection -> new SchemaUpdate(
+        Supplier<Result> change = () -> source.call(connection -> new SchemaUpdate(
                         new BothSides<>(connection, target), subscription, reading, stage, cancelCopies)
                 .run(message));
+        Result result = new DeferredIndexes(target, subscription.id()).around(reading.base, reading.model, change);
         if (stage == SchemaUpdate.Stage.RELAX) {
             reading.tables.keySet().forEach(table -> relaxedWith.put(table, reading));
         } else {

@@ -23,7 +23,7 @@ import org.pgtandem.internal.target.store.SchemaStep;
  *
  * <p>A step that evaluates expressions does so under the source's settings. The exception is the search path: the
  * script was generated for an empty one, so it gets the source's only in a retry, after a function has failed without
- * it.
+ * it. It is also retried if an index needs more {@link MaintenanceMemory}.
  */
 public final class StepExecution {
     /** The kind of a script that evaluates an expression of its own, which the table's owner may have written. */
@@ -88,6 +88,9 @@ public final class StepExecution {
             FROM pg_class, aclexplode(relacl) WHERE oid = ?::oid AND grantee <> relowner
             """;
 
+    /** An untrusted role that runs a script, and the objects that it must own for that. */
+    private record Actor(String role, List<OwnedObject> subjects) {}
+
     private final PgConnection target;
     private final String kind;
     private final String text;
@@ -122,27 +125,50 @@ public final class StepExecution {
             return;
         }
         try {
-            target.inSavepoint(() -> run(evaluatesAll(), role -> ExpressionSettings.withoutPath(target)));
+            MaintenanceMemory.runWithEnough(
+                    target, () -> run(evaluatesAll(), role -> ExpressionSettings.withoutPath(target)));
         } catch (DatabaseException failure) {
             if (!failure.mayLackSearchPath()) {
                 throw failure;
             }
-            run(
-                    true,
-                    role -> role.isPresent()
-                            ? ExpressionSettings.forUntrustedRole(target)
-                            : ExpressionSettings.forOurRole(target));
+            MaintenanceMemory.runWithEnough(target, () -> run(true, this::settingsWithPath));
         }
+    }
+
+    /**
+     * Returns the settings under which the script may run as our role, or nothing if it must run as another.
+     *
+     * @param withPath whether it has failed without the source's search path
+     */
+    Optional<ExpressionSettings> settingsIfRunAsOurRole(boolean withPath) {
+        if (chooseActor(withPath || evaluatesAll()).isPresent()) {
+            return Optional.empty();
+        }
+        return Optional.of(
+                forScript(withPath ? settingsWithPath(Optional.empty()) : ExpressionSettings.withoutPath(target)));
     }
 
     /**
      * Chooses the role, and runs the script.
      *
-     * @param all whether to look for code in every object that the script names, and not only in the types of its
-     *     constants
+     * @param all as for {@link #chooseActor}
      * @param settings returns the settings, given the untrusted role that the script runs as, if there is one
      */
     private void run(boolean all, Function<Optional<String>, ExpressionSettings> settings) {
+        Optional<Actor> actor = chooseActor(all);
+        ExpressionSettings expressionSettings = forScript(settings.apply(actor.map(Actor::role)));
+        actor.ifPresentOrElse(
+                chosen -> runAs(chosen.role(), chosen.subjects(), expressionSettings),
+                () -> target.execute(AS_DUMPED + expressionSettings.wrap(text)));
+    }
+
+    /**
+     * Returns who must run the script, unless our role may.
+     *
+     * @param all whether to look for code in every object that the script names, and not only in the types of its
+     *     constants
+     */
+    private Optional<Actor> chooseActor(boolean all) {
         List<StepScript.Name> evaluated =
                 script.names().stream().filter(name -> all || name.cast()).toList();
         List<Optional<String>> author = evaluated.isEmpty()
@@ -153,22 +179,28 @@ public final class StepExecution {
                         schemasOf(evaluated),
                         namesOf(evaluated),
                         evaluated.stream().map(name -> !all && name.scalar()).toList());
-        boolean hasCode = !author.isEmpty() || kind.equals(NEW_EXPRESSION);
-        List<OwnedObject> subjects = hasCode ? subjects() : List.of();
-        Optional<String> role = !hasCode
-                ? Optional.empty()
-                : Stream.concat(script.owner().stream(), subjects.stream().map(OwnedObject::owner))
-                        .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
+        if (author.isEmpty() && !kind.equals(NEW_EXPRESSION)) {
+            return Optional.empty();
+        }
+        List<OwnedObject> subjects = subjects();
+        return Stream.concat(script.owner().stream(), subjects.stream().map(OwnedObject::owner))
+                .filter(owner -> target.queryBoolean("SELECT " + UserCode.isUntrusted("?::name"), owner))
+                .findFirst()
+                .or(() -> author.stream()
+                        .flatMap(Optional::stream)
                         .findFirst()
-                        .or(() -> author.stream()
-                                .flatMap(Optional::stream)
-                                .findFirst()
-                                .filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)));
-        ExpressionSettings expressionSettings =
-                settings.apply(role).without(ownSettings).forConstantsIn(text);
-        role.ifPresentOrElse(
-                actor -> runAs(actor, subjects, expressionSettings),
-                () -> target.execute(AS_DUMPED + expressionSettings.wrap(text)));
+                        .filter(unused -> !CHECK_FOREIGN_KEYS.contains(kind)))
+                .map(role -> new Actor(role, subjects));
+    }
+
+    private ExpressionSettings settingsWithPath(Optional<String> untrustedRole) {
+        return untrustedRole.isPresent()
+                ? ExpressionSettings.forUntrustedRole(target)
+                : ExpressionSettings.forOurRole(target);
+    }
+
+    private ExpressionSettings forScript(ExpressionSettings settings) {
+        return settings.without(ownSettings).forConstantsIn(text);
     }
 
     private boolean evaluatesAll() {

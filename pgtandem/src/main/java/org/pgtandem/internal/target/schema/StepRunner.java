@@ -13,6 +13,7 @@ import org.pgtandem.internal.target.constraints.ReplicatedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.extension.ExtensionData;
+import org.pgtandem.internal.target.store.PendingIndex;
 import org.pgtandem.internal.target.store.SchemaStep;
 import org.pgtandem.internal.target.store.StepStore;
 import org.pgtandem.internal.target.store.SubscriptionState;
@@ -116,6 +117,9 @@ public final class StepRunner {
 
     private void runOnce(SchemaStep step, Runnable work) {
         try {
+            if (step.kind().equals(SchemaStep.NEW_INDEX)) {
+                new PendingIndex(target, id, step).takeOver();
+            }
             if (store.tryDelete(step)) {
                 UserEventTriggers.withoutReplicated(target, work);
             }
@@ -156,7 +160,11 @@ public final class StepRunner {
     }
 
     private void execute(SchemaStep step, String script) {
-        if (step.stage() != SchemaStep.Stage.DEFINITION && canActOnRows(step, script)) {
+        if (step.kind().equals(SchemaStep.NEW_INDEX)) {
+            PendingIndex index = new PendingIndex(target, id, step);
+            index.replaceUnlessValid(new StepExecution(target, "INDEX", index.definition())::run);
+            index.commentStatement().ifPresent(target::execute);
+        } else if (step.stage() != SchemaStep.Stage.DEFINITION && canActOnRows(step, script)) {
             executeBypassingChecks(step, script);
         } else {
             executeAndSuspend(step, script);

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.target.store;
 
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 
@@ -51,6 +52,14 @@ public record SchemaStep(
      */
     public static final String CODE_OWNER = "PRIVILEGES OF";
 
+    /**
+     * The kind of step that builds an index in the background, on a table that is in use. The script is the CREATE INDEX
+     * statement, and perhaps a COMMENT. Its stage is {@link Stage#INDEX}, in case the table is copied again.
+     *
+     * @see PendingIndex
+     */
+    public static final String NEW_INDEX = "NEW INDEX";
+
     /** Says when a step runs. */
     public enum Stage {
         /** The step runs before any rows are copied. */
@@ -61,6 +70,14 @@ public record SchemaStep(
         FINISH,
         /** The step runs once all tables are ready and all earlier steps are done. */
         LAST
+    }
+
+    /**
+     * Whether this step may need the index that another builds in the background. A dump's step does not list that as a
+     * prerequisite, since it was planned apart.
+     */
+    public boolean mayNeed(SchemaStep other) {
+        return other.kind.equals(NEW_INDEX) && stage == Stage.FINISH && !Collections.disjoint(tables, other.tables);
     }
 
     @Override

@@ -2,6 +2,7 @@ package org.pgtandem.internal.target.store;
 
 import static java.util.stream.Collectors.joining;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 import org.pgtandem.internal.pg.PgConnection;
@@ -52,6 +53,14 @@ public final class StepStore {
                 SELECT + " AND tables[1] = ?::oid AND stage = 'INDEX' ORDER BY number", StepStore::read, id, oid);
     }
 
+    public List<PendingIndex> newIndexes() {
+        return target.query(
+                SELECT + " AND kind = ? ORDER BY number",
+                row -> new PendingIndex(target, id, read(row)),
+                id,
+                SchemaStep.NEW_INDEX);
+    }
+
     public boolean has(String kind) {
         return target.queryBoolean(
                 "SELECT true FROM pgtandem.steps WHERE subscription = ? AND kind = ? LIMIT 1", id, kind);
@@ -71,13 +80,24 @@ public final class StepStore {
      * and all steps that depend on those. Returns the numbers of the deleted steps.
      */
     public List<Long> deleteDependentOn(List<Long> oids) {
-        return target.queryLongs("""
+        List<Long> deleted = new ArrayList<>();
+        if (oids.isEmpty()) {
+            return deleted;
+        }
+        for (PendingIndex index : newIndexes()) {
+            if (oids.contains(index.tableOid())) {
+                index.abandon();
+                deleted.add(index.step().number());
+            }
+        }
+        deleted.addAll(target.queryLongs("""
                 WITH RECURSIVE own AS (SELECT * FROM pgtandem.steps WHERE subscription = ?),
                 forgotten AS (
                     SELECT number FROM own WHERE tables && ?::oid[] AND (stage = 'INDEX' OR kind IN ('FK CONSTRAINT', 'TABLE ATTACH', ?))
                     UNION SELECT own.number FROM own JOIN forgotten ON forgotten.number = ANY (prerequisites))
                 DELETE FROM pgtandem.steps WHERE subscription = ? AND number IN (TABLE forgotten) RETURNING number
-                """, id, oids, SchemaStep.VALIDATE, id);
+                """, id, oids, SchemaStep.VALIDATE, id));
+        return deleted;
     }
 
     /**
@@ -104,6 +124,17 @@ public final class StepStore {
                         SchemaStep.VALIDATE,
                         foreignKey.number())
                 > 0;
+    }
+
+    /** Gives a step another script, and returns it as it is then. */
+    public SchemaStep replaceScript(SchemaStep step, String script) {
+        target.update(
+                "UPDATE pgtandem.steps SET script = ? WHERE subscription = ? AND number = ?",
+                script,
+                id,
+                step.number());
+        return new SchemaStep(
+                step.number(), step.stage(), step.kind(), step.name(), script, step.tables(), step.prerequisites());
     }
 
     /** Adds a step that comes after all others. */
