@@ -15,6 +15,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -406,6 +407,18 @@ public final class PgConnection implements AutoCloseable {
             throw failure;
         }
         execute("RELEASE attempt");
+    }
+
+    /** Like {@link #inSavepoint}, but also undoes the work if it returns false. Returns what the work does. */
+    public boolean tryAndKeepIf(BooleanSupplier work) {
+        List<Boolean> kept = new ArrayList<>();
+        inSavepoint(() -> {
+            kept.add(work.getAsBoolean());
+            if (!kept.get(0)) {
+                execute("ROLLBACK TO attempt");
+            }
+        });
+        return kept.get(0);
     }
 
     /**

@@ -227,7 +227,8 @@ final class Alterations {
                     .anyMatch(origin -> change.isAdded(origin.id())
                             ? origin.has(Property.NOT_NULL)
                             : origin.differsFrom(change.before().get(origin.id()), Property.NOT_NULL));
-            boolean parentHasIt = model.originsOf(now).stream().anyMatch(origin -> origin.has(Property.NOT_NULL));
+            boolean parentHasIt = now.has(Property.NOT_NULL_INHERITED)
+                    || model.originsOf(now).stream().anyMatch(origin -> origin.has(Property.NOT_NULL));
             boolean becomesLocal = now.has(Property.NOT_NULL_LOCAL) && !old.has(Property.NOT_NULL_LOCAL);
             String table = "ALTER TABLE " + root.sqlName();
             String name = Sql.identifier(now.text(Property.NOT_NULL_NAME));
@@ -263,6 +264,9 @@ final class Alterations {
                     ? model.partsOf(root.id(), Kind.INHERITANCE).stream()
                             .anyMatch(link -> !link.has(Property.DEFINITION))
                     : change.keepsAParent(root);
+            if (now.has(Property.NOT_NULL_NAME)) {
+                return hasParent && now.has(Property.NOT_NULL_INHERITED);
+            }
             List<SchemaObject> origins = model.originsOf(now);
             return hasParent
                     && now.has(Property.INHERITED)
@@ -317,14 +321,22 @@ final class Alterations {
             String alter = now.kind() == Kind.COLUMN
                     ? "ALTER TABLE ONLY " + root.sqlName() + " ALTER " + now.sqlName()
                     : "ALTER " + model.designation(now);
-            old.changedKeys(now).stream()
-                    .filter(key -> key.startsWith(Property.OPTION))
+            List<String> order = new ArrayList<>(old.optionKeys());
+            order.stream()
+                    .filter(key -> !now.has(key))
+                    .forEach(key -> add(Effect.DEFINES, alter + " RESET (" + option(key) + ")"));
+            // A parameter that is set moves to the end, so all that follow the first one out of place are set.
+            order.removeIf(key -> !now.has(key) || changed(key));
+            List<String> wanted = now.optionKeys();
+            int place = 0;
+            while (place < order.size() && order.get(place).equals(wanted.get(place))) {
+                place++;
+            }
+            wanted.stream()
+                    .skip(place)
+                    .filter(key -> changed(key) || changed(Property.OPTIONS))
                     .forEach(key -> add(
-                            Effect.DEFINES,
-                            alter
-                                    + (now.has(key)
-                                            ? " SET (" + option(key) + " = " + Sql.literal(now.text(key)) + ")"
-                                            : " RESET (" + option(key) + ")")));
+                            Effect.DEFINES, alter + " SET (" + option(key) + " = " + Sql.literal(now.text(key)) + ")"));
         }
 
         private SchemaObject withoutWhatIsRevokedLast() {

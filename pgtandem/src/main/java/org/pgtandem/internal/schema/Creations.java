@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.ArrayText;
@@ -120,9 +121,7 @@ final class Creations {
 
     /** Returns a view's definition from its name onwards. */
     static String viewDefinition(SchemaObject view) {
-        String options = view.properties().keySet().stream()
-                .filter(key -> key.startsWith(Property.OPTION))
-                .sorted()
+        String options = view.optionKeys().stream()
                 .map(key -> Alterations.option(key) + " = " + Sql.literal(view.text(key)))
                 .collect(joining(", "));
         return view.sqlName() + accessMethod(view) + (options.isEmpty() ? "" : " WITH (" + options + ")") + " AS"
@@ -223,7 +222,8 @@ final class Creations {
                 Property.CLUSTERED,
                 Property.STATE);
         Map<String, Property> properties = new HashMap<>(object.without(key -> Property.isAnnotation(key)
-                        || setLater.contains(key)
+                        || (setLater.contains(key) && !(key.startsWith(Property.NOT_NULL) && isCreatedNotNull(object)))
+                        || (key.equals(Property.OPTIONS) && !hasOptions)
                         || (key.startsWith(Property.OPTION) && !hasOptions))
                 .properties());
         // The target's default privileges may have withheld what is built in, so that is granted too if it is wanted.
@@ -242,8 +242,24 @@ final class Creations {
     private String columnsOf(SchemaObject relation) {
         return model.partsOf(relation.id(), Kind.COLUMN).stream()
                 .filter(column -> column.has(Property.LOCAL) || !isInherited(column))
-                .map(Creations::columnDefinition)
+                .map(column -> columnDefinition(column) + (isCreatedNotNull(column) ? notNullClause(column) : ""))
                 .collect(joining(", ", "(", ")"));
+    }
+
+    /** Whether a column's NOT NULL is written in its new table's definition, which keeps its name if a parent has one too. */
+    private boolean isCreatedNotNull(SchemaObject column) {
+        return column.kind() == Kind.COLUMN
+                && change.isAdded(model.parentOf(column).id())
+                && column.find(Property.NOT_NULL).equals(Optional.of(""))
+                && (!isInherited(column)
+                        || (column.has(Property.LOCAL)
+                                && (!column.has(Property.NOT_NULL_INHERITED) || column.has(Property.NOT_NULL_LOCAL))));
+    }
+
+    private static String notNullClause(SchemaObject column) {
+        return column.find(Property.NOT_NULL_NAME)
+                        .map(name -> " CONSTRAINT " + Sql.identifier(name))
+                        .orElse("") + " NOT NULL";
     }
 
     private static String columnDefinition(SchemaObject column) {

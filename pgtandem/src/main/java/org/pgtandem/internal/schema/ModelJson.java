@@ -2,6 +2,7 @@ package org.pgtandem.internal.schema;
 
 import static java.util.stream.Collectors.toSet;
 
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -47,14 +48,7 @@ final class ModelJson {
                 properties.put(key, Property.of(json.text(key).intern()));
             }
         }
-        for (String option : listIn(json, "options")) {
-            String[] nameAndValue = option.split("=", 2);
-            // Some minor releases maintain this option of a column by themselves.
-            if (!nameAndValue[0].equals("pg_attver")) {
-                properties.put(
-                        Property.OPTION + nameAndValue[0], Property.of(nameAndValue.length > 1 ? nameAndValue[1] : ""));
-            }
-        }
+        addOptions(listIn(json, "options"), properties);
         if (json.has("acl")) {
             addPrivileges(json, properties);
         }
@@ -69,6 +63,22 @@ final class ModelJson {
                         .map(ObjectId::parse)
                         .filter(other -> !other.equals(id))
                         .collect(toSet()));
+    }
+
+    private static void addOptions(List<String> options, Map<String, Property> properties) {
+        List<String> keys = new ArrayList<>();
+        for (String option : options) {
+            String[] nameAndValue = option.split("=", 2);
+            // Some minor releases maintain this option of a column by themselves.
+            if (!nameAndValue[0].equals("pg_attver")) {
+                keys.add(Property.OPTION + nameAndValue[0]);
+                properties.put(
+                        Property.OPTION + nameAndValue[0], Property.of(nameAndValue.length > 1 ? nameAndValue[1] : ""));
+            }
+        }
+        if (keys.size() > 1) {
+            properties.put(Property.OPTIONS, Property.of(String.join(",", keys)));
+        }
     }
 
     private static void addPrivileges(JsonObject json, Map<String, Property> properties) {

@@ -13,6 +13,7 @@ import java.util.List;
 public record ObjectId(long catalog, long oid, long number) implements Comparable<ObjectId> {
     static final long PG_CLASS = 1259;
     static final long PG_ATTRDEF = 2604;
+    private static final long PG_NAMESPACE = 2615;
 
     private static final Comparator<ObjectId> ORDER = Comparator.comparingLong(ObjectId::oid)
             .thenComparingLong(ObjectId::number)
@@ -48,6 +49,10 @@ public record ObjectId(long catalog, long oid, long number) implements Comparabl
 
     public boolean isRelation() {
         return catalog == PG_CLASS && number == 0;
+    }
+
+    public boolean isSchema() {
+        return catalog == PG_NAMESPACE;
     }
 
     public boolean isTargetOnly() {

@@ -30,6 +30,9 @@ public record Property(String text, String token) {
     /** Whether a table that inherits a NOT NULL constraint also defines it itself, from PostgreSQL 18. */
     static final String NOT_NULL_LOCAL = "not null local";
 
+    /** Whether a NOT NULL constraint comes from a parent table, from PostgreSQL 18. */
+    static final String NOT_NULL_INHERITED = "not null inherited";
+
     public static final String GENERATED = "generated";
 
     /** What the rows that are older than a column have in it, as an array of one element. */
@@ -65,6 +68,9 @@ public record Property(String text, String token) {
 
     /** What an object has that the differ cannot write, such as a tablespace or the type of a typed table. */
     static final String UNKNOWN = "unknown";
+
+    /** The keys of the storage parameters, in their order and separated by commas, if there are several. */
+    static final String OPTIONS = "options";
 
     static final String COLLATION = "collation";
     static final String STATISTICS = "statistics";

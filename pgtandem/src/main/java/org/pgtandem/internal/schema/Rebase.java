@@ -7,7 +7,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
-import org.pgtandem.internal.pg.catalog.Keywords;
 
 /**
  * Prepares the models for making on a target the change that a source has made. Of three models, it makes two that the
@@ -158,9 +157,6 @@ public final class Rebase {
     }
 
     private static boolean haveSameTexts(SchemaObject one, SchemaObject other, String... keys) {
-        return Stream.of(keys)
-                .allMatch(key -> one.find(key)
-                        .map(Keywords::normalize)
-                        .equals(other.find(key).map(Keywords::normalize)));
+        return Stream.of(keys).allMatch(key -> one.hasSameText(other, key));
     }
 }

@@ -57,7 +57,7 @@ final class Recreations {
     private static boolean namesTheSameObjects(
             SchemaObject old, SchemaObject now, SchemaModel before, SchemaModel after) {
         return Stream.concat(old.dependencies().stream(), now.dependencies().stream())
-                .filter(id -> before.contains(id) && after.contains(id))
+                .filter(id -> before.contains(id) && after.contains(id) && !id.isTargetOnly())
                 .allMatch(id -> old.dependencies().contains(id)
                         && now.dependencies().contains(id)
                         && before.get(id).name().equals(after.get(id).name()));

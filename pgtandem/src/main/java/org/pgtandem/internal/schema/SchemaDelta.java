@@ -2,12 +2,15 @@ package org.pgtandem.internal.schema;
 
 import static java.util.stream.Collectors.toSet;
 
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.pgtandem.internal.pg.parser.PrintedSql;
 import org.pgtandem.internal.util.JsonObject;
 
 /**
@@ -54,6 +57,21 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
         return before.all().stream().filter(object -> !after.contains(object.id()));
     }
 
+    /** Returns the objects that are new, or have another definition or type. */
+    public Stream<SchemaObject> redefined() {
+        return after.all().stream()
+                .filter(now -> before.find(now.id())
+                        .map(old -> old.differsFrom(now, Property.DEFINITION, Property.TYPE))
+                        .orElse(true));
+    }
+
+    /** Whether an object that is made from its new definition may be printed in other words. */
+    public boolean mayChangeWords() {
+        return redefined()
+                .flatMap(now -> now.find(Property.DEFINITION).stream())
+                .anyMatch(PrintedSql::mayChangeWords);
+    }
+
     /** Returns the names that the objects have or had, without their schemas. */
     public Set<String> names() {
         return objects().map(SchemaObject::name).collect(toSet());
@@ -75,6 +93,31 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
                                 .filter(old -> old.sqlName().equals(now.sqlName())
                                         && old.changedKeys(now).isEmpty())
                                 .isPresent());
+    }
+
+    /** Whether nothing is dropped, renamed or given another type, so that the definitions printed before still hold. */
+    public boolean onlyAdds() {
+        return before.roots().stream().noneMatch(root -> takesSomethingFrom(root.id()))
+                && before.all().stream()
+                        .allMatch(old -> after.get(old.id()).sqlName().equals(old.sqlName()));
+    }
+
+    /** Returns the creation of what some changes lead to. Each must {@link #onlyAdds only add}, to what an earlier one made. */
+    public static SchemaDelta creating(List<SchemaDelta> changes) {
+        Map<ObjectId, SchemaObject> objects = new HashMap<>();
+        changes.forEach(change -> change.after
+                .all()
+                .forEach(object -> objects.merge(object.id(), object, SchemaDelta::withEarlierTexts)));
+        return new SchemaDelta(SchemaModel.EMPTY, new SchemaModel(objects.values()));
+    }
+
+    /** A command that cannot have changed a definition does not print it. */
+    private static SchemaObject withEarlierTexts(SchemaObject earlier, SchemaObject later) {
+        return later.withThoseOf(
+                earlier,
+                later.properties().keySet().stream()
+                        .filter(key -> later.text(key).isEmpty() && !later.differsFrom(earlier, key))
+                        .toArray(String[]::new));
     }
 
     /** Whether the differ's statements would leave out something of the change, such as a tablespace or a grantor. */

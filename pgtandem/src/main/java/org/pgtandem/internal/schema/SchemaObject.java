@@ -1,5 +1,6 @@
 package org.pgtandem.internal.schema;
 
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,6 +12,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.parser.PrintedSql;
 
 /**
  * One object of a {@link SchemaModel}. It is either a <em>root</em>, such as a table, or a <em>part</em> of another
@@ -56,12 +59,30 @@ public record SchemaObject(
         return Stream.of(keys).anyMatch(key -> !token(key).equals(other.token(key)));
     }
 
+    /** Whether an object of another database has a property in the same words, or in those that a copy of it would have. */
+    public boolean hasSameText(SchemaObject other, String key) {
+        Optional<String> ours = find(key).map(Keywords::normalize);
+        Optional<String> theirs = other.find(key).map(Keywords::normalize);
+        return ours.equals(theirs)
+                || (key.equals(Property.DEFINITION)
+                        && ours.map(PrintedSql::canonical).equals(theirs.map(PrintedSql::canonical)));
+    }
+
     /** Returns the keys of the properties that differ from those of another version of this object, in order. */
     public List<String> changedKeys(SchemaObject other) {
         return Stream.concat(properties.keySet().stream(), other.properties.keySet().stream())
                 .distinct()
                 .filter(key -> differsFrom(other, key))
                 .sorted()
+                .toList();
+    }
+
+    /** Returns the keys of the storage parameters, in their order. */
+    List<String> optionKeys() {
+        List<String> order = List.of(text(Property.OPTIONS).split(",", -1));
+        return properties.keySet().stream()
+                .filter(key -> key.startsWith(Property.OPTION))
+                .sorted(Comparator.<String>comparingInt(order::indexOf).thenComparing(Comparator.naturalOrder()))
                 .toList();
     }
 
@@ -112,7 +133,8 @@ public record SchemaObject(
     public SchemaObject withoutNotNull() {
         return without(key -> key.equals(Property.NOT_NULL)
                 || key.equals(Property.NOT_NULL_NAME)
-                || key.equals(Property.NOT_NULL_LOCAL));
+                || key.equals(Property.NOT_NULL_LOCAL)
+                || key.equals(Property.NOT_NULL_INHERITED));
     }
 
     SchemaObject withProperties(Map<String, Property> others) {

@@ -48,7 +48,7 @@ UNION ALL SELECT 2611, inhrelid, inhparent::int8, '1259/' || inhrelid || '/0', '
     (row_number() OVER (PARTITION BY inhrelid ORDER BY inhseqno))::text, 0, NULL, NULL,
     json_build_object('of table', inhparent::regclass, 'definition', CASE WHEN @PRINTS@ THEN pg_get_expr(relpartbound, 0) END),
     json_build_object('of table', '', 'definition', md5(relpartbound::text)), 0, 0, ARRAY['1259/' || inhparent || '/0']
-FROM @WANTED@ JOIN pg_inherits ON inhrelid = wanted.oid JOIN pg_class r ON r.oid = inhrelid
+FROM @WANTED@ JOIN pg_inherits ON inhrelid = wanted.oid JOIN pg_class r ON r.oid = inhrelid WHERE relkind IN ('r', 'p')
 
 UNION ALL SELECT 2608, seqrelid, 0, '1259/' || seqrelid || '/0', 'SEQUENCE_OWNERSHIP', 0, '', 0, NULL, NULL,
     json_build_object('definition', attrelid::regclass || '.' || quote_ident(attname)), json_build_object('definition', attrelid || '/' || attnum),
@@ -62,7 +62,8 @@ SELECT 1259, attrelid, attnum, '1259/' || attrelid || '/0', 'COLUMN', 0, attname
     json_build_object(
         'type', format_type(atttypid, atttypmod), 'collation', nullif(attcollation, typcollation)::regcollation,
         'not null', CASE WHEN attnotnull THEN CASE WHEN k.convalidated IS FALSE THEN 'NOT VALID' ELSE '' END END, 'not null name', conname,
-        'not null local', conislocal AND coninhcount > 0 OR NULL, 'unknown', connoinherit OR NULL,
+        'not null local', conislocal AND coninhcount > 0 OR NULL, 'not null inherited', coninhcount > 0 OR NULL,
+        'unknown', connoinherit OR NULL,
         'generated', CASE attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
         'definition', CASE WHEN d.oid IS NOT NULL AND @PRINTS@ THEN pg_get_expr(adbin, adrelid) END,
         'missing value', CASE WHEN atthasmissing THEN CASE WHEN @PRINTS@ THEN attmissingval::text ELSE '' END END,

@@ -106,7 +106,7 @@ class MappingTest {
                 "1",
                 Lsn.ZERO,
                 false,
-                new DdlSessionContext(tag, "", "", List.of(), Map.of(), "", 1, Set.of(), List.of()),
+                new DdlSessionContext(tag, "", "", false, List.of(), Map.of(), "", 1, Set.of(), List.of()),
                 Optional.of(SqlText.of(text)),
                 Optional.of("invalid value secret"),
                 List.of(),

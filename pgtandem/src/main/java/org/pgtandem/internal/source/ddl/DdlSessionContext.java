@@ -9,6 +9,7 @@ import java.util.Set;
  * The session context in which a command was issued on the source: role, settings and call stack.
  *
  * @param tag the command tag, such as ALTER TABLE
+ * @param superuser whether the role was a superuser at that moment
  * @param callStack the call stack as in {@code PG_CONTEXT}; empty if the client sent the statement directly
  * @param ordinal the command's number among the DDL statements of the client's query string, from 1
  * @param temporaryRelations the names of the session's temporary relations
@@ -18,6 +19,7 @@ public record DdlSessionContext(
         String tag,
         String role,
         String sessionRole,
+        boolean superuser,
         List<String> searchPath,
         Map<String, String> settings,
         String callStack,
@@ -26,7 +28,7 @@ public record DdlSessionContext(
         List<String> functionBodies) {
     /** Returns the context for a command of which the trigger recorded only the tag. */
     static DdlSessionContext unknown(String tag) {
-        return new DdlSessionContext(tag, "", "", List.of(), Map.of(), "?", 0, Set.of(), List.of());
+        return new DdlSessionContext(tag, "", "", false, List.of(), Map.of(), "?", 0, Set.of(), List.of());
     }
 
     static DdlSessionContext of(LogRecord command, LogRecords records) {
@@ -39,6 +41,7 @@ public record DdlSessionContext(
                 command.text(1),
                 command.text(2),
                 command.text(6),
+                command.flag(7),
                 command.textArray(3).stream()
                         .filter(schema -> !schema.startsWith("pg_temp"))
                         .toList(),

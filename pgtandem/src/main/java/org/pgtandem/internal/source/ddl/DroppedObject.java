@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.catalog.ObjectTypes;
  * @param relation its OID if it is a relation, or 0
  * @param original whether the statement named it
  * @param partOf the OID of the table that it belonged to, if that table is known and still exists, or 0
- * @param oid its OID in its own catalog; 0 in what release 0.1.0 has logged
+ * @param oid its OID in its own catalog
  */
 public record DroppedObject(
         String type, String identity, String name, long relation, boolean original, long partOf, long oid) {
@@ -25,7 +25,7 @@ public record DroppedObject(
                 record.number(4),
                 record.flag(5),
                 record.number(6),
-                record.elements().size() > 7 ? record.number(7) : 0);
+                record.number(7));
     }
 
     public boolean isIndex() {

@@ -20,12 +20,17 @@ public record LogRecord(List<Optional<String>> elements) implements Fields {
 
     @Override
     public @Nullable String textOrNull(int column) {
-        return elements.get(column).orElse(null);
+        return element(column).orElse(null);
+    }
+
+    /** An earlier release's record has fewer fields. */
+    private Optional<String> element(int column) {
+        return column < elements.size() ? elements.get(column) : Optional.empty();
     }
 
     @Override
     public long number(int column) {
-        return elements.get(column).map(Long::valueOf).orElse(0L);
+        return element(column).map(Long::valueOf).orElse(0L);
     }
 
     @Override
@@ -35,7 +40,7 @@ public record LogRecord(List<Optional<String>> elements) implements Fields {
 
     @Override
     public List<String> textArray(int column) {
-        return ArrayText.strings(elements.get(column).orElse("{}")).stream()
+        return ArrayText.strings(element(column).orElse("{}")).stream()
                 .flatMap(Optional::stream)
                 .toList();
     }

@@ -85,6 +85,9 @@ final class Applier implements ChangeHandler {
         if (barrier != null) {
             barrier.beforeTransaction(xid, this::commitAndWait);
         }
+        if (conflicts.isSuspectOrSkipped(commit)) {
+            ddl.release();
+        }
         if (conflicts.begin(xid, commit)) {
             checkpointer.commit();
         }
@@ -104,6 +107,7 @@ final class Applier implements ChangeHandler {
     public void withdraw() {
         hasChanges = false;
         checkpointer.rolledBack();
+        ddl.rolledBack();
         transaction.rollBack();
         router.uncompared().rolledBack();
         router.reload(router.takeRequeued());
@@ -117,15 +121,18 @@ final class Applier implements ChangeHandler {
         if (relation.isDdlLog()) {
             ddl.row(xid, change);
         } else {
-            ddl.beforeRow(xid, relation, change);
             checkpointer.countChange();
-            router.row(xid, relation, change);
+            if (!ddl.tryHold(xid, relation, change)) {
+                ddl.beforeRow(xid, relation, change);
+                router.row(xid, relation, change);
+            }
         }
     }
 
     @Override
     public void truncate(Truncate truncate) {
         hasChanges = true;
+        ddl.release();
         // The TRUNCATE options are not needed: the source has expanded CASCADE, and sequences are replicated by value.
         router.truncate(xid, truncate.oids());
     }
@@ -151,7 +158,6 @@ final class Applier implements ChangeHandler {
             // Commit DDL at once: its locks block the target's readers, and a new enum value cannot be used before the
             // commit.
             commitAndWait();
-            ddl.committed(time);
         } else if (early) {
             commitAndWait();
         } else {

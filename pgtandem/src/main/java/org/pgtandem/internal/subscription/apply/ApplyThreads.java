@@ -74,10 +74,11 @@ public final class ApplyThreads {
                 new Lazy<>(() -> scope.open(context.source(), prefix + "roles")),
                 sides.source().major(),
                 signals::cancelCopies);
-        DdlHandler ddl = new DdlHandler(replay, catalog, transaction, router, sequences, context.counters(), signals);
+        DdlHandler ddl =
+                new DdlHandler(replay, catalog, transaction, router, conflicts, sequences, context.counters(), signals);
         AppliedPosition position = new AppliedPosition(queue, from.lsn());
         Checkpointer checkpointer =
-                new Checkpointer(from, queue, transaction, router, position, context.counters(), signals);
+                new Checkpointer(from, queue, transaction, router, ddl, position, context.counters(), signals);
         ApplierControl control =
                 new ApplierControl(sides.source(), queue, position, router, parallelApply, replay.history(), signals);
         Applier applier = new Applier(queue, writerThread, transaction, router, ddl, conflicts, checkpointer, control);

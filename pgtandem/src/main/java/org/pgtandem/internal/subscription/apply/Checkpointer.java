@@ -34,6 +34,7 @@ final class Checkpointer {
     private final ChangeQueue queue;
     private final TargetTransaction transaction;
     private final Router router;
+    private final DdlHandler ddl;
     private final AppliedPosition position;
     private final RunCounters counters;
     private final SessionSignals signals;
@@ -57,12 +58,14 @@ final class Checkpointer {
             ChangeQueue queue,
             TargetTransaction transaction,
             Router router,
+            DdlHandler ddl,
             AppliedPosition position,
             RunCounters counters,
             SessionSignals signals) {
         this.queue = queue;
         this.transaction = transaction;
         this.router = router;
+        this.ddl = ddl;
         this.position = position;
         this.counters = counters;
         this.signals = signals;
@@ -143,6 +146,7 @@ final class Checkpointer {
      * confirmed, so the slot is never ahead of the target.
      */
     private void commit(boolean urgent, boolean idle) {
+        Runnable reportDdl = ddl.beforeCommit(reachedTime);
         boolean flush = urgent || nextFlush.hasPassed();
         if (!transaction.isOpen() && !reached.isAfter(flush ? flushed : stored)) {
             return;
@@ -152,7 +156,10 @@ final class Checkpointer {
         List<Long> requeued = router.takeRequeued();
         long changes = unstoredChanges;
         unstoredChanges = 0;
-        transaction.commit(checkpoint, idle, () -> onCommit(checkpoint, requeued, changes));
+        transaction.commit(checkpoint, idle, () -> {
+            onCommit(checkpoint, requeued, changes);
+            reportDdl.run();
+        });
         stored = reached;
         if (checkpoint.durable()) {
             flushed = reached;

@@ -87,6 +87,11 @@ final class ConflictHandler {
         return subscription.settings().onConflict();
     }
 
+    /** Whether the transaction with this commit LSN is the suspect, or is to be skipped. */
+    boolean isSuspectOrSkipped(Lsn commit) {
+        return commit.equals(suspect) || commit.equals(start.skipped());
+    }
+
     /**
      * Starts a source transaction. Returns whether it is the suspect, in which case the caller must first commit all
      * earlier transactions.

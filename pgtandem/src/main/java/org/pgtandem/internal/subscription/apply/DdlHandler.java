@@ -2,8 +2,10 @@ package org.pgtandem.internal.subscription.apply;
 
 import java.time.Instant;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.Failures;
@@ -12,6 +14,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.RunCounters;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.source.ddl.NewTables;
 import org.pgtandem.internal.source.decode.RelationMessage;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.internal.subscription.SessionSignals;
@@ -23,9 +26,19 @@ import org.pgtandem.internal.target.sequence.SequenceMirror;
  * Turns the rows of the source's DDL log table into commands, and replays them in order with the other changes. Without
  * that log, it has the target's schema relaxed when a table arrives in another form. Only the applier's thread uses this
  * class.
+ *
+ * <p>Commands that make {@link NewTables} are held back, and so are those tables' first rows, so that a migration which
+ * creates many tables is replayed in few steps. What is held is {@linkplain #release released} before any other change is
+ * applied, and before the target commits.
  */
 final class DdlHandler {
+    private static final long MAX_HELD_BYTES = 1 << 20;
+
+    /** A command or a row that is held back. Exactly one of the two is present. */
+    private record Held(Optional<DdlCommand> command, Optional<Runnable> row) {}
+
     private final DdlReplay replay;
+    private final ConflictHandler conflicts;
     private final CatalogFollower catalog;
     private final boolean followsCatalog;
     private final TargetTransaction transaction;
@@ -36,12 +49,16 @@ final class DdlHandler {
     private final Deque<String> replicatedStatements = new ArrayDeque<>();
     private @Nullable DdlLog log;
     private boolean replayed;
+    private NewTables newTables = new NewTables();
+    private List<Held> held = new ArrayList<>();
+    private long heldBytes;
 
     DdlHandler(
             DdlReplay replay,
             CatalogFollower catalog,
             TargetTransaction transaction,
             Router router,
+            ConflictHandler conflicts,
             SequenceMirror sequences,
             RunCounters counters,
             SessionSignals signals) {
@@ -50,6 +67,7 @@ final class DdlHandler {
         this.followsCatalog = catalog.isOn();
         this.transaction = transaction;
         this.router = router;
+        this.conflicts = conflicts;
         this.sequences = sequences;
         this.counters = counters;
         this.signals = signals;
@@ -60,8 +78,59 @@ final class DdlHandler {
             if (log == null) {
                 log = replay.newLog(xid, change.commit());
             }
-            log.accept(change.keyTuple()).forEach(this::run);
+            log.accept(change.keyTuple()).forEach(this::holdOrRun);
         }
+    }
+
+    /** Holds back a row of a table that is held back. Otherwise releases all, and returns false. */
+    boolean tryHold(int xid, RelationMessage relation, RowChange change) {
+        if (held.isEmpty()) {
+            return false;
+        }
+        if (heldBytes < MAX_HELD_BYTES && newTables.tryNoteRow(relation.oid())) {
+            heldBytes += change.weight();
+            held.add(new Held(Optional.empty(), Optional.of(() -> router.row(xid, relation, change))));
+            return true;
+        }
+        release();
+        return false;
+    }
+
+    /** Applies what is held back. */
+    void release() {
+        if (held.isEmpty()) {
+            return;
+        }
+        NewTables tables = newTables;
+        List<Held> inOrder = held;
+        newTables = new NewTables();
+        held = new ArrayList<>();
+        heldBytes = 0;
+        boolean merged = tables.commands().size() > 1 && tryRunMerged(tables);
+        router.withUpcomingTables(
+                tables.withRows(),
+                () -> inOrder.forEach(each -> {
+                    each.command().filter(unused -> !merged).ifPresent(this::run);
+                    each.row().ifPresent(Runnable::run);
+                }));
+    }
+
+    /**
+     * Applies what is held back, since the target is about to commit. Returns what reports the replayed statements and wakes
+     * the other threads, which any thread may run after the commit.
+     */
+    Runnable beforeCommit(Instant time) {
+        release();
+        if (!replayed) {
+            return () -> {};
+        }
+        List<String> statements = List.copyOf(replicatedStatements);
+        replicatedStatements.clear();
+        replayed = false;
+        return () -> {
+            statements.forEach(statement -> counters.addDdl(time, statement));
+            signals.workAdded();
+        };
     }
 
     /** Prepares the target for a change, if the change's table has another form than before and no DDL has said so. */
@@ -79,25 +148,45 @@ final class DdlHandler {
         reload(target, result.relations(), result.requeued(), result.statements());
     }
 
-    /** Replays the remaining commands at the source's commit. Returns whether the transaction contained any DDL. */
+    /** Takes the remaining commands at the source's commit. Returns whether the target's transaction has any DDL. */
     boolean finish() {
         if (log != null) {
-            log.finish().forEach(this::run);
+            log.finish().forEach(this::holdOrRun);
         }
-        boolean any = replayed;
         log = null;
-        replayed = false;
-        return any;
+        return replayed;
     }
 
-    /**
-     * Reports the replayed statements and wakes the other threads. Call this after the target has committed the
-     * transaction.
-     */
-    void committed(Instant time) {
-        replicatedStatements.forEach(statement -> counters.addDdl(time, statement));
+    /** Forgets the commands of a transaction that has been rolled back on the target. */
+    void rolledBack() {
+        log = null;
+        replayed = false;
         replicatedStatements.clear();
-        signals.workAdded();
+    }
+
+    private void holdOrRun(DdlCommand command) {
+        boolean mayHold = !conflicts.isSuspectOrSkipped() && !command.commit().equals(Lsn.ZERO);
+        if (!mayHold || !newTables.tryAdd(command)) {
+            release();
+            if (!mayHold || !newTables.tryAdd(command)) {
+                run(command);
+                return;
+            }
+        }
+        held.add(new Held(Optional.of(command), Optional.empty()));
+        transaction.open();
+    }
+
+    private boolean tryRunMerged(NewTables tables) {
+        List<DdlCommand> commands = tables.commands();
+        PgConnection target = transaction.flush(commands.get(0).commit());
+        Optional<DdlReplay.Result> result = replay.tryRunMerged(target, tables);
+        result.ifPresent(done -> reload(
+                target,
+                tables.relations(),
+                done.requeued(),
+                commands.stream().map(DdlCommand::summary).toList()));
+        return result.isPresent();
     }
 
     private void run(DdlCommand command) {

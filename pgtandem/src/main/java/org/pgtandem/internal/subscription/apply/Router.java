@@ -121,6 +121,14 @@ final class Router {
                 .toList();
     }
 
+    /** Routes changes to tables that the last announcement may have lacked. */
+    void withUpcomingTables(Set<Long> oids, Runnable work) {
+        Supplier<List<StoredTable>> announced = upcoming;
+        setUpcomingTables(() -> oids);
+        work.run();
+        upcoming = announced;
+    }
+
     /** Whether a table is ready, and a message describes it otherwise than its stored layout does. */
     boolean hasOtherLayout(RelationMessage relation) {
         Route route = routes.get(relation.oid());

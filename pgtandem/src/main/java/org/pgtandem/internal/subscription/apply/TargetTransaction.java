@@ -227,7 +227,8 @@ final class TargetTransaction {
         return tables;
     }
 
-    private void open() {
+    /** Makes the transaction count as open, so that it is committed soon. */
+    void open() {
         if (!open) {
             open = true;
             openedAt = System.nanoTime();

@@ -169,9 +169,11 @@ final class CommandExecution {
     /** Makes the change from its definitions. The statement is tried too, where they may not be enough. */
     private void runDefinitions(DeltaReplay definitions) {
         boolean recoverable = !definitions.changesEnum();
-        boolean triesStatementFirst =
-                recoverable && (definitions.mayMissSomething() || rewrittenTables.needStatement());
-        if (triesStatementFirst && tryStatement(definitions)) {
+        boolean triesStatementFirst = recoverable
+                && (definitions.mayMissSomething()
+                        || rewrittenTables.needStatement()
+                        || (dialect.isSameVersion() && definitions.mayChangeWords()));
+        if (triesStatementFirst && tryStatement(definitions, dialect.isSameVersion())) {
             return;
         }
         TargetOnlyObjects targetOnly = new TargetOnlyObjects(target, source, command);
@@ -188,7 +190,7 @@ final class CommandExecution {
                         command.summary(),
                         refusal.statement.sql(),
                         refusal.getMessage());
-                if (recoverable && !triesStatementFirst && tryStatement(definitions)) {
+                if (recoverable && tryStatement(definitions, false)) {
                     return;
                 }
                 throw definitions.blockedBy(refusal);
@@ -202,8 +204,12 @@ final class CommandExecution {
         }
     }
 
-    /** Tries the command's own statement, if it cannot reach more than the definitions would. Returns whether it has run. */
-    private boolean tryStatement(DeltaReplay definitions) {
+    /**
+     * Tries the command's own statement, if it cannot reach more than the definitions would. Returns whether it has run.
+     *
+     * @param verified whether to undo it unless it gives the logged definitions, as it does not if it says {@code 'now'}
+     */
+    private boolean tryStatement(DeltaReplay definitions, boolean verified) {
         boolean isSafe = definitions.isWhole()
                 && command.text()
                         .filter(text -> dialect.obstacle(text).isEmpty()
@@ -212,8 +218,10 @@ final class CommandExecution {
         Optional<TextReplay> text = isSafe ? textReplay() : Optional.empty();
         while (text.isPresent()) {
             try {
-                text.get().run(true);
-                return true;
+                return target.tryAndKeepIf(() -> {
+                    text.get().run(true);
+                    return !verified || definitions.isOnTarget();
+                });
             } catch (DatabaseException failure) {
                 if (failure.isTransientOrDiskFull()) {
                     throw failure;

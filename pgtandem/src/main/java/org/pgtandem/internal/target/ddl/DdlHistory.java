@@ -30,6 +30,11 @@ public final class DdlHistory {
         add(new Entry(command.xid(), command.involvedRelations(), selfContained));
     }
 
+    /** Records a command that has only made or added to a new table. */
+    synchronized void addCreation(DdlCommand command) {
+        add(new Entry(command.xid(), command.involvedRelations(), true));
+    }
+
     /** Records that the target's schema was changed to follow a catalog that was read under this snapshot. */
     public synchronized void addReading(Snapshot snapshot) {
         add(new Entry(snapshot.firstUnseenXid(), Set.of(), false));

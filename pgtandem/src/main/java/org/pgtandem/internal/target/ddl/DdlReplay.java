@@ -1,12 +1,15 @@
 package org.pgtandem.internal.target.ddl;
 
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.pgtandem.internal.mapping.MappedDdl;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
+import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
@@ -14,10 +17,12 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.storage.UserEventTriggers;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlLog;
+import org.pgtandem.internal.source.ddl.NewTables;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionStore;
+import org.pgtandem.model.PgtandemException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -63,7 +68,11 @@ public final class DdlReplay {
     /** Replays a command, and updates the stored state to match. All earlier rows must have been written. */
     public Result run(PgConnection target, DdlCommand command) {
         try {
-            return UserEventTriggers.withoutReplicated(target, () -> replay(target, mapping.ddl(command)));
+            // Planning our queries of the catalog anew for each command would take longer than most commands do.
+            target.execute("SET LOCAL plan_cache_mode = force_generic_plan");
+            Result result = UserEventTriggers.withoutReplicated(target, () -> replay(target, mapping.ddl(command)));
+            target.execute("SET LOCAL plan_cache_mode = force_custom_plan");
+            return result;
         } catch (DatabaseException failure) {
             if (failure.isTransientOrDiskFull()) {
                 throw failure;
@@ -85,6 +94,32 @@ public final class DdlReplay {
                                     : "Remove the cause on the target")
                             + "; it is then retried. Or make the change by hand");
         }
+    }
+
+    /**
+     * Replays the commands that make some new tables as one. Returns empty, having changed nothing, if they have to be
+     * replayed one by one.
+     */
+    public Optional<Result> tryRunMerged(PgConnection target, NewTables tables) {
+        if (subscription.state(target).replayed().isShared()) {
+            return Optional.empty();
+        }
+        List<Result> results = new ArrayList<>();
+        try {
+            DdlCommand merged = tables.merged();
+            if (new SubscriptionStore(target).skipsDdl(subscription.id(), merged.skipId())) {
+                return Optional.empty();
+            }
+            target.inSavepoint(() -> results.add(run(target, merged)));
+        } catch (PgtandemException failure) {
+            if (Failures.isTransient(failure)) {
+                throw failure;
+            }
+            LOG.debug("could not create the new tables together", failure);
+            return Optional.empty();
+        }
+        tables.commands().forEach(command -> history.addCreation(command));
+        return Optional.of(results.get(0));
     }
 
     private Result replay(PgConnection target, MappedDdl mapped) {

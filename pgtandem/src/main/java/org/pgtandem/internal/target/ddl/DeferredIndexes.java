@@ -60,7 +60,8 @@ public final class DeferredIndexes {
                 || table.kind() != Kind.TABLE
                 || table.has(Property.UNLOGGED)
                 || !isReady(table.id().oid())
-                || !isLargeAndNameIsFree(table, index)
+                || !isLarge(table)
+                || !isFree(table, index)
                 || later.stream().anyMatch(other -> uses(other, statement))) {
             return false;
         }
@@ -161,13 +162,14 @@ public final class DeferredIndexes {
         return state.tables().withOids(List.of(table)).stream().anyMatch(StoredTable::isReady);
     }
 
+    boolean isLarge(SchemaObject table) {
+        return target.queryBoolean("SELECT pg_table_size(to_regclass(?)) >= ?", table.sqlName(), LARGE_TABLE_BYTES);
+    }
+
     /** If the name is taken, the statement is to fail at once, where the user can skip it. */
-    private boolean isLargeAndNameIsFree(SchemaObject table, SchemaObject index) {
+    private boolean isFree(SchemaObject table, SchemaObject index) {
         return target.queryBoolean(
-                "SELECT true WHERE pg_table_size(to_regclass(?)) >= ? AND to_regclass(?) IS NULL",
-                table.sqlName(),
-                LARGE_TABLE_BYTES,
-                Sql.identifier(table.schema()) + "." + index.sqlName());
+                "SELECT to_regclass(?) IS NULL", Sql.identifier(table.schema()) + "." + index.sqlName());
     }
 
     /**

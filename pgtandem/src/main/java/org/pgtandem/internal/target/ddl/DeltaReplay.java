@@ -108,6 +108,30 @@ final class DeltaReplay implements PlanRunner.Origin {
                         && command.delta().orElseThrow().showsNoChange());
     }
 
+    /**
+     * Whether an object that is made from its definition would be printed in other words than the source's, although it
+     * means the same. That does not justify building a large table's index in the foreground.
+     */
+    boolean mayChangeWords() {
+        return delta.mayChangeWords()
+                && !(command.is("CREATE INDEX")
+                        && delta.after().roots().stream()
+                                .anyMatch(new DeferredIndexes(target, subscription.id())::isLarge));
+    }
+
+    /** Whether the target has the new definitions and types of the change. Call after the statement has run instead. */
+    boolean isOnTarget() {
+        SchemaDelta made = new SchemaDelta(SchemaModel.EMPTY, delta.after());
+        SchemaModel current = new Counterparts(target, made.after().roots(), Map.of())
+                .rebase(target, made)
+                .current();
+        return delta.redefined()
+                .allMatch(now -> current.find(now.id())
+                        .filter(found ->
+                                found.hasSameText(now, Property.DEFINITION) && found.hasSameText(now, Property.TYPE))
+                        .isPresent());
+    }
+
     /** Whether the command alters an object that the target lacks, of which the definitions have only a part. */
     boolean altersWhatIsMissing() {
         return command.tag().matches("(CREATE|ALTER) .*")

@@ -220,6 +220,16 @@ public final class PlanRunner {
     }
 
     private void executeAll(List<SchemaStatement> statements) {
+        if (areSelfContained(statements)) {
+            StepExecution.runWithoutCode(
+                    target,
+                    statements.stream()
+                            .map(each -> each.effect() == SchemaStatement.Effect.SETS_OWNER
+                                    ? ownerScript(each.subject())
+                                    : each.sql())
+                            .collect(joining(";\n")));
+            return;
+        }
         DeferredIndexes deferred = new DeferredIndexes(target, subscription.id());
         for (int place = 0; place < statements.size(); place++) {
             SchemaStatement statement = statements.get(place);
@@ -229,6 +239,27 @@ public final class PlanRunner {
                 execute(statement, statement.sql());
             }
         }
+    }
+
+    /**
+     * Whether the statements only create tables and sequences that use nothing but each other and what is built in. They
+     * then have no row to evaluate anything on and no user's code to call, and so can be sent as one script.
+     */
+    private boolean areSelfContained(List<SchemaStatement> statements) {
+        Set<ObjectId> roots =
+                statements.stream().map(statement -> statement.root().id()).collect(toSet());
+        return statements.stream()
+                        .map(SchemaStatement::root)
+                        .allMatch(
+                                root -> (isTable(root) || root.kind() == Kind.SEQUENCE) && !current.contains(root.id()))
+                && roots.stream()
+                        .flatMap(wanted::withParts)
+                        .flatMap(object -> object.dependencies().stream())
+                        .allMatch(used -> used.isSchema()
+                                || wanted.find(used)
+                                        .filter(part -> roots.contains(
+                                                wanted.rootOf(part).id()))
+                                        .isPresent());
     }
 
     private void runAlone(SchemaStatement statement) {
@@ -270,7 +301,7 @@ public final class PlanRunner {
     private void execute(SchemaStatement statement, String sql) {
         switch (statement.effect()) {
             case ANNOTATES -> target.execute(sql);
-            case SETS_OWNER -> setOwner(statement.subject());
+            case SETS_OWNER -> target.execute(ownerScript(statement.subject()));
             case DEFINES -> new StepExecution(target, "DEFINITION", sql).run();
             case EVALUATES -> evaluate(statement.subject(), sql);
             case BUILDS_INDEX -> new StepExecution(target, "INDEX", sql).run();
@@ -294,13 +325,10 @@ public final class PlanRunner {
         }
     }
 
-    private void setOwner(SchemaObject object) {
+    private String ownerScript(SchemaObject object) {
         boolean superuser = "on".equals(target.driver().getParameterStatus("is_superuser"));
-        target.execute(OwnedObject.alterOwnerScript(
-                dialect.translate(wanted.designation(object)),
-                object.schema(),
-                object.text(Property.OWNER),
-                superuser));
+        return OwnedObject.alterOwnerScript(
+                dialect.translate(wanted.designation(object)), object.schema(), object.text(Property.OWNER), superuser);
     }
 
     /** CREATE ROLE leaves no trace in the database's catalog, so a role is created when an object first names it. */

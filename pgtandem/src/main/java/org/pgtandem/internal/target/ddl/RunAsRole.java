@@ -11,6 +11,7 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.SecurityDefiner;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
@@ -45,6 +46,7 @@ final class RunAsRole {
     private final SubscriptionSettings settings;
     private final DdlCommand command;
     private final DdlSessionContext sessionContext;
+    private boolean asOurRole;
 
     RunAsRole(PgConnection target, Supplier<PgConnection> source, StoredSubscription subscription, DdlCommand command) {
         this.subscription = subscription;
@@ -130,6 +132,20 @@ final class RunAsRole {
     }
 
     /**
+     * Makes the next runs use our role, if the command's role was a superuser on the source, which it may not be on the
+     * target. Returns whether that is a change. A statement that depends on who runs it keeps its role.
+     */
+    boolean switchToOurRole(SqlText script) {
+        boolean possible = !asOurRole
+                && sessionContext.superuser()
+                && !command.is("ALTER DEFAULT PRIVILEGES")
+                && Stream.of("current_user", "current_role", "user")
+                        .noneMatch(word -> script.contains("for", word) || script.contains("to", word));
+        asOurRole |= possible;
+        return possible;
+    }
+
+    /**
      * Runs the script.
      *
      * @param recoverable whether the transaction must stay usable if the script fails
@@ -154,15 +170,15 @@ final class RunAsRole {
      * Runs the differ's statements, which need no role and no setting of the source's session. Only under --no-owner does an
      * ordinary role's change run as another role than ours, so that the code owner gets the objects that have code.
      */
-    void runDefinitions(String script, Runnable asOurRole) {
+    void runDefinitions(String script, Runnable work) {
         if (!settings.noOwner()) {
-            asOurRole.run();
+            work.run();
             return;
         }
         String ourRole = role();
         ownerless().run(SqlText.of(script), role -> {
             if (role.equals(ourRole)) {
-                asOurRole.run();
+                work.run();
             } else {
                 StepExecution.runAs(target, role, script);
             }
@@ -188,7 +204,7 @@ final class RunAsRole {
      * become.
      */
     private String role() {
-        return settings.noOwner()
+        return settings.noOwner() || asOurRole
                 ? target.queryString("SELECT current_user")
                 : SecurityDefiner.effectiveRole(target, sessionContext.role()).orElseThrow();
     }

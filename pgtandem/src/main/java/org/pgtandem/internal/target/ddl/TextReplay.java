@@ -68,7 +68,8 @@ final class TextReplay {
 
     /** Removes the cause of a failure if that loses nothing. Returns whether a retry may now succeed. */
     boolean adaptTo(DatabaseException failure) {
-        return (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE) && syncPrivileges())
+        return (failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)
+                        && (syncPrivileges() || runAsRole.switchToOurRole(script)))
                 || statement.bypassCauseOf(failure, this::execute);
     }
 

@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import org.pgtandem.internal.pg.PgConnection;
-import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.Property;
@@ -64,9 +63,7 @@ final class NameClashes {
         return WITH_CODE.contains(object.kind())
                 && !onTarget.model
                         .get(Objects.requireNonNull(onTarget.roots.get(object.id())))
-                        .find(Property.DEFINITION)
-                        .map(Keywords::normalize)
-                        .equals(object.find(Property.DEFINITION).map(Keywords::normalize));
+                        .hasSameText(object, Property.DEFINITION);
     }
 
     private boolean hasOwnValues(SchemaObject column) {

@@ -1,7 +1,11 @@
 package org.pgtandem.internal.target.schema;
 
+import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -10,6 +14,7 @@ import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Row;
 import org.pgtandem.internal.pg.catalog.Keywords;
+import org.pgtandem.internal.pg.parser.PrintedSql;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
@@ -21,6 +26,7 @@ final class DefinitionReader {
     /** How many objects' definitions are in memory, and locked, at a time. */
     static final int BATCH_SIZE = 200;
 
+    private static final int LONGEST_VALUE = 80;
     private static final int ATTEMPTS = 10;
     private static final int PAUSE_MILLIS = 30;
     private static final String QUERY =
@@ -94,8 +100,16 @@ final class DefinitionReader {
         List<String> names = row.textArray(7);
         List<String> values = row.textArray(8);
         Map<String, String> properties = new HashMap<>();
+        Map<String, String> canonical = new HashMap<>();
         for (int index = 0; index < names.size(); index++) {
-            properties.put(names.get(index), Keywords.normalize(values.get(index)));
+            String value = values.get(index);
+            // A long value is kept as its hash. A suspended foreign key is compared as text, so keys are not.
+            boolean isLong =
+                    value.codePointCount(0, value.length()) > LONGEST_VALUE && !value.startsWith("FOREIGN KEY");
+            properties.put(names.get(index), isLong ? "#" + md5(value) : Keywords.normalize(value));
+            if (ObjectMatcher.VERSION_DEPENDENT.contains(names.get(index))) {
+                canonical.put(names.get(index), md5(PrintedSql.canonical(value)));
+            }
         }
         return new ObjectDefinition(
                 new ObjectAddress(row.number(1), row.number(2)),
@@ -103,7 +117,17 @@ final class DefinitionReader {
                 row.text(5),
                 row.text(6),
                 properties,
+                canonical,
                 row.flag(9),
                 row.flag(10));
+    }
+
+    private static String md5(String text) {
+        try {
+            return HexFormat.of()
+                    .formatHex(MessageDigest.getInstance("MD5").digest(text.getBytes(StandardCharsets.UTF_8)));
+        } catch (NoSuchAlgorithmException impossible) {
+            throw new AssertionError(impossible);
+        }
     }
 }

@@ -4,7 +4,6 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Consumer;
@@ -155,10 +154,7 @@ final class ObjectMatcher {
     private List<String> differingProperties(ObjectDefinition original, ObjectDefinition copy) {
         return Stream.concat(original.properties().keySet().stream(), copy.properties().keySet().stream())
                 .distinct()
-                .filter(name -> !Objects.equals(
-                                original.properties().get(name),
-                                copy.properties().get(name))
-                        && mustMatch(name, original, copy))
+                .filter(name -> !original.agreesWith(copy, name) && mustMatch(name, original, copy))
                 .sorted()
                 .toList();
     }

@@ -119,6 +119,11 @@ public final class StepExecution {
         new SecurityDefiner(target, role).execute(AS_DUMPED + settings.wrap(script), Map.of());
     }
 
+    /** Runs a script with qualified names that is known to evaluate nothing. */
+    public static void runWithoutCode(PgConnection target, String script) {
+        target.execute(AS_DUMPED + script);
+    }
+
     public void run() {
         if (!evaluatesAll() && !BUILD.contains(kind)) {
             run(false, role -> ExpressionSettings.NONE);

@@ -87,8 +87,7 @@ SELECT object_catalog, object, catalog, oid, type, identity, names, settings,
         FROM concat(properties ->> 'definition', properties ->> 'default') text),
     type = 'table constraint' AND starts_with(properties ->> 'definition', 'FOREIGN KEY')
 FROM described, pg_identify_object(catalog, oid, number), LATERAL (
-    -- A long value is kept as its hash. A suspended foreign key is compared as text, so keys are not.
-    SELECT array_agg(name), array_agg(CASE WHEN length(setting) > 80 AND NOT starts_with(setting, 'FOREIGN KEY') THEN '#' || md5(setting) ELSE setting END) FROM (
+    SELECT array_agg(name), array_agg(setting) FROM (
         -- Only some versions quote a new keyword. In a routine's body, we have quoted it in lower case.
         SELECT key, CASE WHEN type IN ('function', 'procedure') THEN regexp_replace(value, '"?\m@KEYWORDS@\M"?', '?', 'gi')
             ELSE regexp_replace(value, '"@KEYWORDS@"', '\1', 'g') END

@@ -67,7 +67,7 @@ public final class StatementFuzzer {
             StatementFinder finder = new StatementFinder();
             finder.setQuery(new ClientQuery().finish(bytes));
             finder.find(new DdlSessionContext(
-                            "ALTER TABLE", "", "", List.of(), Map.of(), context, 2, Set.of(), List.of(text)))
+                            "ALTER TABLE", "", "", false, List.of(), Map.of(), context, 2, Set.of(), List.of(text)))
                     .ifPresent(found -> assertThat(text).contains(found.text()));
         }
     }

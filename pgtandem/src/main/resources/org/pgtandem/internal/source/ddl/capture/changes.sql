@@ -45,13 +45,14 @@ BEGIN
         AND NOT EXISTS (SELECT FROM pg_class WHERE oid = pgtandem.relation_in(found.root) AND relpersistence = 't' OFFSET 0);
 END $$;
 
--- Returns the roots whose privileges a GRANT or REVOKE may have changed. The server reports only their type.
+-- Returns the roots whose privileges a GRANT or REVOKE may have changed. The server reports only their type. The key
+-- 0/0/0 stands for what the model lacks, such as a language or a system column.
 CREATE FUNCTION pgtandem.granted(type text, may_name_columns boolean) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
     CASE WHEN type IN ('TABLE', 'SEQUENCE') THEN
         RETURN ARRAY(
             SELECT '1259/' || oid || '/0' FROM pg_class WHERE xmax <> '0'::xid AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
-            UNION SELECT '1259/' || attrelid || '/0' FROM pg_attribute WHERE may_name_columns AND xmax <> '0'::xid AND attnum > 0
+            UNION SELECT CASE WHEN attnum > 0 THEN '1259/' || attrelid ELSE '0/0' END || '/0' FROM pg_attribute WHERE may_name_columns AND xmax <> '0'::xid
                 AND EXISTS (SELECT FROM pg_class WHERE oid = attrelid AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't' OFFSET 0));
     WHEN type IN ('FUNCTION', 'PROCEDURE', 'ROUTINE') THEN
         RETURN ARRAY(SELECT '1255/' || oid || '/0' FROM pg_proc WHERE xmax <> '0'::xid);
@@ -108,7 +109,8 @@ BEGIN
     IF found <> '{}' THEN
         RETURN pgtandem.with_heirs(found);
     END IF;
-    found := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhrelid = ANY (pgtandem.locked('%')));
+    found := pgtandem.locked('%');
+    found := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhrelid = ANY (found));
     RETURN CASE WHEN found = '{}' THEN found ELSE ARRAY(SELECT unnest(found) INTERSECT SELECT unnest(pgtandem.with_heirs(parents))) END;
 END $$;
 
@@ -174,10 +176,10 @@ BEGIN
         keys := keys || ARRAY(SELECT key FROM unnest(dropped) key WHERE key !~ '^(1259|1247|2604)/');
     END IF;
     IF tag = 'ALTER TABLE' THEN
-        -- The sequence of an identity column says how the column is generated.
+        -- The sequence of an identity column says how the column is generated. A new type replaces other tables' foreign keys.
         roots := roots || ARRAY(
-            SELECT '1259/' || objid || '/0' FROM unnest(roots) root JOIN pg_depend ON refclassid = 1259 AND refobjid = pgtandem.relation_in(root)
-            WHERE refobjsubid > 0 AND classid = 1259 AND deptype = 'i');
+            SELECT pgtandem.root_of(classid, objid) FROM unnest(roots) root JOIN pg_depend d ON refclassid = 1259 AND refobjid = pgtandem.relation_in(root)
+            WHERE refobjsubid > 0 AND (classid = 1259 AND deptype = 'i' OR classid = 2606 AND d.xmax <> '0'::xid));
     END IF;
     parts := pgtandem.changed_parts(heirs || ARRAY(SELECT split_part(root, '/', 2)::oid FROM unnest(roots) root WHERE root ~ '^(1259|1247)/'));
     IF parts IS NULL THEN

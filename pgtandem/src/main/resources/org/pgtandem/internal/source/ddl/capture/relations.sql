@@ -24,9 +24,10 @@ BEGIN
     WITH patterns AS MATERIALIZED (TABLE pgtandem.patterns), subscribers AS MATERIALIZED (SELECT id FROM pgtandem.subscribers WHERE captures)
     SELECT id, c.oid, (relkind <> 'r' OR NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e' OFFSET 0))
         AND coalesce((
-            SELECT bool_and(kind = 'include') FROM (SELECT c.oid UNION ALL SELECT pg_partition_ancestors(c.oid)) family (oid)
-                JOIN pg_class member USING (oid) JOIN pg_namespace n ON n.oid = member.relnamespace
-                JOIN patterns ON subscription = id AND nspname ~ schema_pattern AND member.relname ~ name_pattern),
+            SELECT bool_and(kind = 'include')
+            FROM (SELECT c.oid WHERE NOT relispartition UNION ALL SELECT pg_partition_ancestors(c.oid) WHERE relispartition) family (member), LATERAL (
+                SELECT relname, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace) FROM pg_class WHERE oid = member OFFSET 0) named, patterns
+            WHERE subscription = id AND nspname ~ schema_pattern AND named.relname ~ name_pattern),
             relkind NOT IN ('r', 'p'))
     FROM pg_class c, subscribers WHERE c.oid = ANY (relations);
 END $$;

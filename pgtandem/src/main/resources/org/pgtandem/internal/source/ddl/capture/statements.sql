@@ -90,7 +90,7 @@ $$;
 CREATE FUNCTION pgtandem.circumstances(tag text, context text, ordinal bigint) RETURNS text[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN pgtandem.fact('command', tag, pgtandem.setting('caller'), pgtandem.setting('caller_path'), context, ordinal::text,
-        session_user::text) || ARRAY(
+        session_user::text, (SELECT rolsuper::text FROM pg_roles WHERE rolname = pgtandem.setting('caller')::name)) || ARRAY(
         SELECT pgtandem.fact('setting', name, current_setting(name)) FROM unnest(ARRAY[
             'timezone', 'timezone_abbreviations', 'datestyle', 'intervalstyle', 'lc_monetary', 'standard_conforming_strings',
             'backslash_quote', 'array_nulls', 'xmloption', 'transform_null_equals', 'default_tablespace',
