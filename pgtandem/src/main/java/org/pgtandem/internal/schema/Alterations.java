@@ -236,7 +236,9 @@ final class Alterations {
                 if (old.has(Property.NOT_NULL) || (parentChanged && parentHasIt)) {
                     add(Effect.DEFINES, alter + " DROP NOT NULL");
                 }
-            } else if (!old.has(Property.NOT_NULL) && now.has(Property.NOT_NULL_NAME) && !getsNotNullFromParent()) {
+            } else if ((!old.has(Property.NOT_NULL) || (parentChanged && !parentHasIt))
+                    && now.has(Property.NOT_NULL_NAME)
+                    && !getsNotNullFromParent()) {
                 add(
                         Effect.EVALUATES,
                         (table + " ADD CONSTRAINT " + name + " NOT NULL " + now.sqlName() + " "

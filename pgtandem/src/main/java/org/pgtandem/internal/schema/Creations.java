@@ -32,12 +32,7 @@ final class Creations {
     /** Returns what must have been created or altered before an object is. */
     Stream<ObjectId> prerequisitesOf(SchemaObject object) {
         Stream<SchemaObject> others = switch (object.kind()) {
-            case INHERITANCE ->
-                Stream.concat(Stream.of(model.parentOf(object)), model.parentTablesOf(model.parentOf(object)).stream())
-                        .flatMap(table -> model.partsOf(table.id()).stream())
-                        .filter(part -> part.kind() == Kind.COLUMN
-                                || (part.isCheck() && !isCreatedWithItsTable(object))
-                                || (object.has(Property.DEFINITION) && part.kind() == Kind.INDEX));
+            case INHERITANCE -> prerequisitesOfLink(object);
             case INDEX_ATTACHMENT, TRIGGER -> model.partsOf(model.rootOf(object).id(), Kind.INHERITANCE).stream();
             case COLUMN -> prerequisitesOfColumn(object);
             default -> model.originsOf(object).stream();
@@ -55,6 +50,21 @@ final class Creations {
                 .filter(id -> model.find(id)
                         .filter(other -> object.id().equals(other.parent()))
                         .isEmpty());
+    }
+
+    private Stream<SchemaObject> prerequisitesOfLink(SchemaObject link) {
+        SchemaObject child = model.parentOf(link);
+        Stream<SchemaObject> compared = Stream.concat(Stream.of(child), model.parentTablesOf(child).stream())
+                .flatMap(table -> model.partsOf(table.id()).stream())
+                .filter(part -> part.kind() == Kind.COLUMN
+                        || (part.isCheck() && !isCreatedWithItsTable(link))
+                        || (link.has(Property.DEFINITION) && part.kind() == Kind.INDEX));
+        // The server adopts a partitioned table's index only if that is valid, which takes those of its own partitions.
+        return Stream.concat(
+                compared,
+                model.childrenOf(child.id()).stream()
+                        .flatMap(model::withParts)
+                        .filter(part -> part.kind() == Kind.INDEX_ATTACHMENT));
     }
 
     private Stream<SchemaObject> prerequisitesOfColumn(SchemaObject column) {
@@ -241,8 +251,14 @@ final class Creations {
 
     private String columnsOf(SchemaObject relation) {
         return model.partsOf(relation.id(), Kind.COLUMN).stream()
-                .filter(column -> column.has(Property.LOCAL) || !isInherited(column))
-                .map(column -> columnDefinition(column) + (isCreatedNotNull(column) ? notNullClause(column) : ""))
+                .flatMap(column -> {
+                    if (column.has(Property.LOCAL) || !isInherited(column)) {
+                        return Stream.of(
+                                columnDefinition(column) + (isCreatedNotNull(column) ? notNullClause(column) : ""));
+                    }
+                    return Stream.of(notNullClause(column).strip() + " " + column.sqlName())
+                            .filter(unused -> isCreatedNotNull(column));
+                })
                 .collect(joining(", ", "(", ")"));
     }
 
@@ -252,7 +268,7 @@ final class Creations {
                 && change.isAdded(model.parentOf(column).id())
                 && column.find(Property.NOT_NULL).equals(Optional.of(""))
                 && (!isInherited(column)
-                        || (column.has(Property.LOCAL)
+                        || ((column.has(Property.LOCAL) || column.has(Property.NOT_NULL_NAME))
                                 && (!column.has(Property.NOT_NULL_INHERITED) || column.has(Property.NOT_NULL_LOCAL))));
     }
 

@@ -65,6 +65,17 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
                         .orElse(true));
     }
 
+    /** Returns the names of the constraints that have become valid. */
+    public List<String> validated() {
+        return before.all().stream()
+                .filter(old -> old.has(Property.NOT_VALID)
+                        && after.find(old.id())
+                                .filter(now -> !now.has(Property.NOT_VALID))
+                                .isPresent())
+                .map(SchemaObject::name)
+                .toList();
+    }
+
     /** Whether an object that is made from its new definition may be printed in other words. */
     public boolean mayChangeWords() {
         return redefined()
@@ -120,12 +131,20 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
                         .toArray(String[]::new));
     }
 
-    /** Whether the differ's statements would leave out something of the change, such as a tablespace or a grantor. */
+    /**
+     * Whether the differ's statements would leave out something of the change: a tablespace, a grantor, or the name of an
+     * inherited NOT NULL constraint, which no statement can set.
+     */
     public boolean exceedsTheDiffer() {
-        return after.all().stream()
-                .anyMatch(now -> Stream.of(Property.UNKNOWN, Property.OTHER_GRANTORS)
-                        .anyMatch(key ->
-                                !now.token(key).equals(before.find(now.id()).flatMap(old -> old.token(key)))));
+        return after.all().stream().anyMatch(now -> {
+            Optional<SchemaObject> old = before.find(now.id());
+            return Stream.of(Property.UNKNOWN, Property.OTHER_GRANTORS)
+                            .anyMatch(key -> !now.token(key).equals(old.flatMap(found -> found.token(key))))
+                    || (now.has(Property.NOT_NULL_INHERITED)
+                            && old.filter(found -> found.has(Property.NOT_NULL_NAME)
+                                            && found.differsFrom(now, Property.NOT_NULL_NAME))
+                                    .isPresent());
+        });
     }
 
     /** Whether a part or a root is gone, or a column has another type. What depends on it may then be in the way. */

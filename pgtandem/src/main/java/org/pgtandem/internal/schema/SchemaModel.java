@@ -112,6 +112,11 @@ public final class SchemaModel {
                 .toList();
     }
 
+    /** Returns the tables in the model that inherit from a table directly. */
+    List<ObjectId> childrenOf(ObjectId table) {
+        return children.getOrDefault(table, List.of());
+    }
+
     /** Returns the columns or CHECK constraints in the model from which a table has inherited a part. */
     List<SchemaObject> originsOf(SchemaObject part) {
         if (!part.has(Property.INHERITED) || (part.kind() != Kind.COLUMN && !part.isCheck())) {
@@ -128,7 +133,7 @@ public final class SchemaModel {
         if (part.kind() != Kind.COLUMN && !part.isCheck()) {
             return List.of();
         }
-        return children.getOrDefault(parentOf(part).id(), List.of()).stream()
+        return childrenOf(parentOf(part).id()).stream()
                 .flatMap(table -> partsOf(table, part.kind()).stream())
                 .filter(heir -> heir.has(Property.INHERITED) && heir.name().equals(part.name()))
                 .toList();

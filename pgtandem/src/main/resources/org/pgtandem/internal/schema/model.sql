@@ -79,7 +79,7 @@ FROM @WANTED@ JOIN pg_attribute ON attrelid = wanted.oid AND attnum = number AND
     CROSS JOIN LATERAL (SELECT typcollation, typstorage FROM pg_type WHERE oid = atttypid OFFSET 0) t
     LEFT JOIN LATERAL (SELECT oid, adbin, adrelid FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated <> '' OFFSET 0) d ON true
     LEFT JOIN LATERAL (SELECT * FROM pg_constraint WHERE attnotnull AND conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum LIMIT 1) k ON true
-WHERE NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = attrelid OFFSET 0)
+WHERE (SELECT relkind FROM pg_class WHERE oid = attrelid) IN ('r', 'p', 'v', 'm', 'c')
 
 UNION ALL SELECT 2604, adrelid, adnum, '1259/' || adrelid || '/' || adnum, 'DEFAULT', 0, '', 0, NULL, NULL,
     json_build_object('definition', CASE WHEN @PRINTS@ THEN pg_get_expr(adbin, adrelid) END), json_build_object('definition', md5(adbin::text)), 2604, d.oid, NULL

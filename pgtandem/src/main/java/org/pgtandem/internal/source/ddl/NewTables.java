@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.SchemaDelta;
 
 /**
@@ -23,12 +24,16 @@ public final class NewTables {
     private final Map<Long, RelationInfo> relations = new LinkedHashMap<>();
     private final Set<Long> withRows = new HashSet<>();
 
+    /** Whether a table has a parent. What a later command adds to either depends on its ONLY, and on the order. */
+    private boolean inherits;
+
     /** Adds a command if it can be merged with the others. Returns whether it was added. */
     public boolean tryAdd(DdlCommand command) {
         if (!fits(command)) {
             return false;
         }
         commands.add(command);
+        inherits |= hasLink(command);
         command.relations().forEach((oid, relation) -> relations.merge(oid, relation, RelationInfo::withDefinitionOf));
         return true;
     }
@@ -79,7 +84,10 @@ public final class NewTables {
 
     private boolean fits(DdlCommand command) {
         boolean continues = !commands.isEmpty()
-                && command.is("CREATE TABLE", "ALTER TABLE", "CREATE INDEX", "COMMENT", "GRANT")
+                && (command.is("CREATE TABLE")
+                        || (command.is("ALTER TABLE", "CREATE INDEX", "COMMENT", "GRANT")
+                                && !inherits
+                                && !hasLink(command)))
                 && command.sessionContext()
                         .role()
                         .equals(commands.get(0).sessionContext().role());
@@ -106,6 +114,12 @@ public final class NewTables {
                         .allMatch(relation -> isNew(relation.oid(), command)
                                 && !withRows.contains(relation.oid())
                                 && isPlain(relation));
+    }
+
+    private static boolean hasLink(DdlCommand command) {
+        return command.delta().stream()
+                .flatMap(SchemaDelta::objects)
+                .anyMatch(object -> object.kind() == Kind.INHERITANCE);
     }
 
     private boolean isNew(long oid, DdlCommand command) {

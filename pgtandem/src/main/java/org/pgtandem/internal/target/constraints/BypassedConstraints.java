@@ -127,6 +127,13 @@ public final class BypassedConstraints {
         restoreWhereRowsAllow(scopeOf(tables));
     }
 
+    /** Does the same as {@link #restoreWhereRowsAllow()} for the constraints of these names, which the source has validated. */
+    public void restoreValidated(Collection<String> names) {
+        if (!names.isEmpty()) {
+            restoreWhereRowsAllow(new Scope("name = ANY (?::name[])", List.of(id, names)));
+        }
+    }
+
     /**
      * Restores the bypassed NOT NULL constraints of tables. Call before replaying DDL, which would not recognise a NOT
      * NULL constraint in the CHECK constraint that replaces it.

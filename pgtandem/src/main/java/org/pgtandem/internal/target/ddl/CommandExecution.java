@@ -16,6 +16,7 @@ import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.WithoutConcurrently;
+import org.pgtandem.internal.target.constraints.BypassedConstraints;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -114,6 +115,9 @@ final class CommandExecution {
         } else if (replayed) {
             createdTables.addAll(absent);
             copyRequests.restart(changed.withOtherMissingValues());
+            command.delta()
+                    .ifPresent(delta ->
+                            new BypassedConstraints(target, subscription.id()).restoreValidated(delta.validated()));
         }
         return replayed ? ReplayOutcome.CARRIED : ReplayOutcome.LEFT_OUT;
     }
@@ -173,8 +177,11 @@ final class CommandExecution {
                 && (definitions.mayMissSomething()
                         || rewrittenTables.needStatement()
                         || (dialect.isSameVersion() && definitions.mayChangeWords()));
-        if (triesStatementFirst && tryStatement(definitions, dialect.isSameVersion())) {
-            return;
+        if (triesStatementFirst) {
+            attempt(true, definitions::requireNoObstacle);
+            if (tryStatement(definitions, dialect.isSameVersion())) {
+                return;
+            }
         }
         TargetOnlyObjects targetOnly = new TargetOnlyObjects(target, source, command);
         while (true) {
@@ -190,7 +197,10 @@ final class CommandExecution {
                         command.summary(),
                         refusal.statement.sql(),
                         refusal.getMessage());
-                if (recoverable && tryStatement(definitions, false)) {
+                // With CASCADE, the statement would drop whatever is in the way.
+                boolean isInUse =
+                        refusal.failure.hasState("2BP01") && !command.dropped().isEmpty();
+                if (recoverable && !isInUse && tryStatement(definitions, false)) {
                     return;
                 }
                 throw definitions.blockedBy(refusal);

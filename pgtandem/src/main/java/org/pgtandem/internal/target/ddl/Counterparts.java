@@ -30,6 +30,9 @@ public final class Counterparts {
                     FROM pg_proc WHERE catalog = 1255 AND pronamespace = n.oid AND proname = name) found
             """.formatted(Relation.IS_USER_RELATION);
 
+    /** The catalog of default privileges. Those for a schema go with it, and the trigger does not describe them. */
+    private static final long DEFAULT_PRIVILEGES = 826;
+
     private final Map<ObjectId, ObjectId> ids = new HashMap<>();
     private final Set<ObjectId> ofSystemOrExtension = new HashSet<>();
 
@@ -86,7 +89,10 @@ public final class Counterparts {
                         .toList());
         SchemaModel model = ModelReader.readLocking(
                 target,
-                Stream.concat(roots.values().stream(), dependents.stream()).toList());
+                Stream.concat(
+                                roots.values().stream(),
+                                dependents.stream().filter(id -> id.catalog() != DEFAULT_PRIVILEGES))
+                        .toList());
         return new Rebase(delta.before(), delta.after(), model, roots);
     }
 }

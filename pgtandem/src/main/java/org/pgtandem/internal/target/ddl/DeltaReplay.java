@@ -144,6 +144,14 @@ final class DeltaReplay implements PlanRunner.Origin {
         return !command.isDrop() && delta.after().roots().stream().anyMatch(root -> root.kind() == Kind.ENUM);
     }
 
+    /** Blocks if the change would take something that only the target has. */
+    void requireNoObstacle() {
+        if (delta.removed().findAny().isPresent()) {
+            Rebase rebase = counterparts.rebase(target, delta);
+            runner.permitted(runner.plan(rebase.current(), rebase.wanted()));
+        }
+    }
+
     /** Makes the change. The caller must roll back if this throws. */
     void run(boolean recoverable) {
         Rebase rebase = counterparts.rebase(target, delta);

@@ -159,7 +159,7 @@ public final class PlanRunner {
     }
 
     /** Returns the statements that are not skipped. Blocks if one would affect what only the target has. */
-    private List<SchemaStatement> permitted(Differ.Plan plan) {
+    List<SchemaStatement> permitted(Differ.Plan plan) {
         List<Differ.Obstacle> obstacles = new ArrayList<>(plan.obstacles());
         List<SchemaStatement> permitted = new ArrayList<>();
         for (SchemaStatement statement : plan.statements()) {

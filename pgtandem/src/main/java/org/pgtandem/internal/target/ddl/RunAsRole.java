@@ -12,8 +12,10 @@ import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.SecurityDefiner;
+import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.ExpressionSettings;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
@@ -70,9 +72,9 @@ final class RunAsRole {
     }
 
     /**
-     * Runs a DROP OWNED only to revoke privileges, after making sure that the roles own nothing on the target. Anything
-     * that they still own survived on the source, so REASSIGN OWNED, which fires no event trigger, must have given it
-     * another owner first.
+     * Runs a DROP OWNED only to revoke privileges. What the roles still own on the target is either its own, or has got
+     * another owner on the source by REASSIGN OWNED, which fires no event trigger. If the source no longer shows which, a
+     * temporary role holds those objects while the statement runs.
      */
     void revokeOwned() {
         SqlText statement = command.requireText();
@@ -84,14 +86,26 @@ final class RunAsRole {
             roles.addAll(List.of(role(), sessionContext.sessionRole()));
         }
         syncOwners(object -> roles.contains(object.owner()));
-        List<String> owned = target.queryStrings(OWNED, roles);
-        if (!owned.isEmpty()) {
+        List<String> owners = roles.stream()
+                .filter(role -> !target.queryStrings(OWNED, List.of(role)).isEmpty())
+                .toList();
+        owners.forEach(owner -> lendObjectsOf(owner, "pgtandem_holding_" + owners.indexOf(owner)));
+        run(statement, true);
+        owners.forEach(owner ->
+                target.execute("REASSIGN OWNED BY pgtandem_holding_%1$d TO %2$s; DROP ROLE pgtandem_holding_%1$d"
+                        .formatted(owners.indexOf(owner), Sql.identifier(owner))));
+    }
+
+    private void lendObjectsOf(String owner, String holder) {
+        if (!target.tryInSavepoint(
+                "CREATE ROLE " + holder + "; REASSIGN OWNED BY " + Sql.identifier(owner) + " TO " + holder,
+                DatabaseException.INSUFFICIENT_PRIVILEGE)) {
             throw command.blocked(
                     "could not replay DROP OWNED, which would drop what the source has kept",
-                    "On the target the role still owns " + Lists.abbreviate(owned) + ".",
+                    "On the target the role still owns " + Lists.abbreviate(target.queryStrings(OWNED, List.of(owner)))
+                            + ".",
                     "Give these another owner with REASSIGN OWNED; it is then retried. Or revoke the role's privileges by hand");
         }
-        run(statement, true);
     }
 
     /**
@@ -132,12 +146,13 @@ final class RunAsRole {
     }
 
     /**
-     * Makes the next runs use our role, if the command's role was a superuser on the source, which it may not be on the
-     * target. Returns whether that is a change. A statement that depends on who runs it keeps its role.
+     * Makes the next runs use our role, if that gives the command's role nothing. It does not if the role was a superuser on
+     * the source, if the command only drops, or if the server switches to the object's owner. Returns whether that is a
+     * change. A statement that depends on who runs it keeps its role.
      */
     boolean switchToOurRole(SqlText script) {
         boolean possible = !asOurRole
-                && sessionContext.superuser()
+                && (sessionContext.superuser() || command.tag().matches("DROP (?!OWNED).*|REFRESH .*"))
                 && !command.is("ALTER DEFAULT PRIVILEGES")
                 && Stream.of("current_user", "current_role", "user")
                         .noneMatch(word -> script.contains("for", word) || script.contains("to", word));

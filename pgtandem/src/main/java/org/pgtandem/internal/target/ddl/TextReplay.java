@@ -82,6 +82,14 @@ final class TextReplay {
             LOG.info("left out, because the target has no need of it: {}", script);
             return true;
         }
+        if (command.is("ALTER FOREIGN DATA WRAPPER")
+                && script.contains("owner", "to")
+                && failure.hasState(DatabaseException.INSUFFICIENT_PRIVILEGE)) {
+            LOG.warn(
+                    "left out, because the role is no superuser on the target; the owners are compared later: {}",
+                    script);
+            return true;
+        }
         boolean movesPartition = (script.contains("attach", "partition") || script.contains("detach", "partition"))
                 && command.relations().keySet().stream().anyMatch(oid -> !scope.isReplicated(oid));
         boolean hasSeveralActions = command.is("ALTER TABLE") && script.contains(",");

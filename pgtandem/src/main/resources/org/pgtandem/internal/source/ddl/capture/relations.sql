@@ -1,11 +1,12 @@
 -- Finds the relations that a command concerns, and describes them.
 
--- Filters the relations down to those that belong to the user and are not temporary.
+-- Filters the relations down to those that belong to the user and are not temporary. A user's table can be
+-- moved to pg_catalog, and its rows still arrive.
 CREATE FUNCTION pgtandem.users(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
         SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-        WHERE c.oid = ANY (relations) AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND @IS_USERS@);
+        WHERE c.oid = ANY (relations) AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND (nspname = 'pg_catalog' AND c.oid >= 16384 AND relkind = 'r' OR @IS_USERS@));
 END $$;
 
 CREATE FUNCTION pgtandem.with_heirs(relations oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
