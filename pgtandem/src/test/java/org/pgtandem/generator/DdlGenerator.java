@@ -144,6 +144,9 @@ record DdlGenerator(Dice dice, TableGenerator schemas, WriteGenerator writes) {
         if (table.isRemovable()) {
             return "CREATE SEQUENCE " + schemas.newName("q");
         }
+        if (dice.chance(50)) {
+            return otherKind(table, schemas.newName("o"));
+        }
         return dice.oneOf(
                 "VACUUM FULL " + table.name,
                 "ALTER TYPE mood ADD VALUE '" + schemas.newName("mood") + "' BEFORE 'glad'",
@@ -153,6 +156,24 @@ record DdlGenerator(Dice dice, TableGenerator schemas, WriteGenerator writes) {
                 "ALTER SEQUENCE numbers INCREMENT " + dice.between(1, 9),
                 "DO $$BEGIN EXECUTE 'ALTER TABLE " + table.name + " ADD " + schemas.newName("c")
                         + " int DEFAULT 4'; END$$");
+    }
+
+    /** Makes an object that no row and no later statement depends on, and often changes it. */
+    private String otherKind(TableModel table, String name) {
+        return dice.oneOf(
+                        "CREATE FUNCTION @NAME() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';"
+                                + " CREATE TRIGGER @NAME AFTER INSERT ON @TABLE FOR EACH ROW EXECUTE FUNCTION @NAME()",
+                        "CREATE POLICY @NAME ON @TABLE USING (true); ALTER POLICY @NAME ON @TABLE USING (now() > 'now')",
+                        "CREATE RULE @NAME AS ON DELETE TO @TABLE DO ALSO NOTIFY @NAME; ALTER TABLE @TABLE DISABLE RULE @NAME",
+                        "CREATE DOMAIN @NAME AS int CHECK (VALUE > 0); ALTER DOMAIN @NAME SET DEFAULT 1",
+                        "CREATE TYPE @NAME AS (a int); ALTER TYPE @NAME ADD ATTRIBUTE b mood; ALTER TYPE @NAME SET SCHEMA side",
+                        "CREATE MATERIALIZED VIEW side.@NAME AS SELECT count(*) FROM @TABLE WITH NO DATA",
+                        "CREATE FUNCTION @NAME(n int) RETURNS int LANGUAGE sql AS 'SELECT n'; ALTER FUNCTION @NAME IMMUTABLE;"
+                                + " REVOKE ALL ON FUNCTION @NAME FROM PUBLIC",
+                        "CREATE SCHEMA @NAME; CREATE SEQUENCE @NAME.s CYCLE MAXVALUE 9; ALTER SCHEMA @NAME RENAME TO @NAME_2",
+                        "CREATE INDEX @NAME ON @TABLE (k) WHERE k BETWEEN 1 AND 9 AND k <> 5; ALTER INDEX @NAME RENAME TO @NAME_2")
+                .replace("@TABLE", table.name)
+                .replace("@NAME", name);
     }
 
     private static String alter(TableModel table) {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /** Starts and kills a script's run, and fails the script if the run ends without an injected fault to explain it. */
 final class RunController {
     private final Map<String, String> settings =
-            new HashMap<>(Map.of("jobs", "2", "apply-jobs", "1", "exclude", "", "process", "shared"));
+            new HashMap<>(Map.of("jobs", "2", "apply-jobs", "1", "exclude", "", "process", "shared", "triggers", "on"));
     private final String source;
     private final String target;
     private final Path programs;

@@ -5,6 +5,8 @@ import java.util.stream.Collectors;
 
 /** What happens to two databases and the run between them. Its text can be read back. */
 record Script(String sourceVersion, String targetVersion, List<Step> steps) {
+    static final Step WITHOUT_TRIGGERS = Step.Verb.SET.with("triggers", "off");
+
     Script {
         steps = List.copyOf(steps);
     }
@@ -21,6 +23,11 @@ record Script(String sourceVersion, String targetVersion, List<Step> steps) {
                 versions[1],
                 versions[2],
                 lines.stream().skip(1).map(Step::parse).toList());
+    }
+
+    /** Whether pgtandem's role on the source is a superuser, and so installs event triggers. */
+    boolean hasTriggers() {
+        return !steps.contains(WITHOUT_TRIGGERS);
     }
 
     Script with(List<Step> others) {

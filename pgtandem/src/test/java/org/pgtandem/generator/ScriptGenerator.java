@@ -80,6 +80,9 @@ final class ScriptGenerator {
         for (int scenario = 0; scenario < scenarios; scenario++) {
             generator.addScenario();
         }
+        if (dice.chance(35)) {
+            generator.steps.add(0, Script.WITHOUT_TRIGGERS);
+        }
         return new Script(versions.get(Math.min(one, other)), versions.get(Math.max(one, other)), generator.steps);
     }
 

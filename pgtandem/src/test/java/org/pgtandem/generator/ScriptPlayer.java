@@ -23,6 +23,8 @@ import org.pgtandem.model.TableStatus;
 import org.pgtandem.model.VerifyOptions;
 import org.pgtandem.model.VerifyReport;
 import org.pgtandem.sandbox.Server;
+import org.pgtandem.testing.Db;
+import org.pgtandem.testing.OrdinaryOwner;
 import org.pgtandem.testing.Pair;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -54,18 +56,23 @@ final class ScriptPlayer implements AutoCloseable {
     private final BackgroundLoop samplingLoop;
     private @Nullable BackgroundLoop teller;
 
-    ScriptPlayer(Server source, Server target, List<Path> patches, Tally tally) {
-        this.pair = new Pair(source, target);
+    ScriptPlayer(Server sourceServer, Server target, boolean hasTriggers, List<Path> patches, Tally tally) {
+        this.pair = new Pair(sourceServer, target);
         this.tally = tally;
         this.faults = new FaultInjector(pair, tally);
-        this.application = new SourceSessions(pair.source, tally);
+        Db source = hasTriggers ? pair.source : OrdinaryOwner.giveDatabases(pair);
+        this.application = new SourceSessions(source, hasTriggers, tally);
         this.runController = new RunController(
-                faults.uri("source"), faults.uri("target"), target.postgres().bin(), breakpoint, patches);
-        this.subscription = pair.subscription();
+                faults.uri("source").replaceFirst("//\\w+@", "//" + source.user() + "@"),
+                faults.uri("target"),
+                target.postgres().bin(),
+                breakpoint,
+                patches);
+        this.subscription = new Pair(source, pair.target).subscription();
         this.databases = new DatabaseComparison(pair.source, pair.target);
         this.sampler = new TargetSampler(tally);
         this.samplingLoop = new BackgroundLoop(pair.target, 15, sampler);
-        Client.runOnce(pair.source, resource("prelude.sql"));
+        Client.runOnce(source, resource("prelude.sql"));
     }
 
     void play(Step step) {

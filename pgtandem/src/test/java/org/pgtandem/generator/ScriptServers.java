@@ -64,7 +64,11 @@ record ScriptServers(Function<String, Server> sources, Function<String, Server> 
         tally.count(Heading.SCRIPTS, script.sourceVersion() + " to " + script.targetVersion());
         List<Step> played = new ArrayList<>();
         try (ScriptPlayer player = new ScriptPlayer(
-                sources.apply(script.sourceVersion()), targets.apply(script.targetVersion()), patches, tally)) {
+                sources.apply(script.sourceVersion()),
+                targets.apply(script.targetVersion()),
+                script.hasTriggers(),
+                patches,
+                tally)) {
             for (Step step : script.steps()) {
                 played.add(step);
                 player.play(step);

@@ -23,12 +23,14 @@ final class SourceSessions implements AutoCloseable {
     private static final String NO_REPLICA_IDENTITY = "replica identity";
 
     private final Db source;
+    private final boolean hasTriggers;
     private final Tally tally;
     private final Map<String, Client> clients = new TreeMap<>();
     private final Set<String> open = new TreeSet<>();
     private final Set<String> prepared = new TreeSet<>();
 
-    SourceSessions(Db source, Tally tally) {
+    SourceSessions(Db source, boolean hasTriggers, Tally tally) {
+        this.hasTriggers = hasTriggers;
         this.source = source;
         this.tally = tally;
     }
@@ -106,7 +108,9 @@ final class SourceSessions implements AutoCloseable {
             return true;
         } catch (SQLException refusal) {
             rollBack(session, client);
-            if (String.valueOf(refusal.getMessage()).contains(NO_REPLICA_IDENTITY)
+            // Without event triggers, a table that loses its key refuses updates until pgtandem has noticed.
+            if (hasTriggers
+                    && String.valueOf(refusal.getMessage()).contains(NO_REPLICA_IDENTITY)
                     && "55000".equals(refusal.getSQLState())) {
                 throw new Divergence(Divergence.Kind.SOURCE_HARMED, refusal.getMessage());
             }

@@ -9,13 +9,18 @@ public final class OrdinaryOwner implements AutoCloseable {
 
     public OrdinaryOwner(Servers server) {
         admin = new Pair(server);
+        pair = new Pair(giveDatabases(admin), admin.target);
+    }
+
+    /** Makes an ordinary role the owner of both databases, and returns the source as that role. */
+    public static Db giveDatabases(Pair admin) {
         for (Db side : new Db[] {admin.source, admin.target}) {
             side.sql("""
                     DO 'BEGIN CREATE ROLE ordinary LOGIN REPLICATION; EXCEPTION WHEN duplicate_object OR unique_violation THEN NULL; END';
                     ALTER DATABASE %s OWNER TO ordinary
                     """.formatted(side.name()));
         }
-        pair = new Pair(admin.source.as("ordinary"), admin.target);
+        return admin.source.as("ordinary");
     }
 
     @Override

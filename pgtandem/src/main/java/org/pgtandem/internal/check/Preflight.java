@@ -112,7 +112,7 @@ public final class Preflight {
         }
         source.filter(ServerChecks::isSupported)
                 .ifPresent(connection -> findings.tryCheck(
-                        "check for event triggers", () -> new DdlChecks(findings, connection, settings).run(target)));
+                        "check for event triggers", () -> new DdlChecks(findings, connection, settings).run()));
         findings.plan("target: create schema pgtandem, which holds the subscription's state");
     }
 

@@ -24,10 +24,11 @@ public final class Differ {
     /**
      * An object that only the target has, and that the plan would drop or break.
      *
+     * @param root the object itself, or the one that it is a part of
      * @param cause the object that is dropped, renamed or given another type
      * @param remedy a statement that removes the obstacle
      */
-    public record Obstacle(String description, SchemaObject cause, String remedy) {}
+    public record Obstacle(String description, SchemaObject root, SchemaObject cause, String remedy) {}
 
     /** The statements must not be run while there is an obstacle. */
     public record Plan(List<SchemaStatement> statements, List<Obstacle> obstacles) {}

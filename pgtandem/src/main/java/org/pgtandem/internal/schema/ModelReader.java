@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.util.JsonObject;
@@ -110,9 +111,17 @@ public final class ModelReader {
         return describe(connection, known, others);
     }
 
-    /** Reads roots of the kinds that the model knows, in the open transaction, which keeps the locks that this takes. */
-    public static SchemaModel readLocking(PgConnection connection, Collection<ObjectId> roots) {
-        return roots.isEmpty() ? SchemaModel.EMPTY : ModelJson.model(describe(connection, roots, List.of()));
+    /**
+     * Reads roots of the kinds that the model knows, in the open transaction, which keeps the locks that this takes.
+     *
+     * @param unwanted picks objects to leave out, so that thousands of wide tables need not fit in the heap
+     */
+    public static SchemaModel readLocking(
+            PgConnection connection, List<ObjectId> roots, Predicate<SchemaObject> unwanted) {
+        return ModelJson.model(Lists.split(roots, BATCH_SIZE).stream()
+                .flatMap(batch -> describe(connection, batch, List.of()).stream())
+                .filter(unwanted.negate())
+                .toList());
     }
 
     private static List<SchemaObject> describe(PgConnection connection, Collection<ObjectId> known, List<Root> others) {

@@ -25,8 +25,8 @@ final class Obstacles {
                                 .flatMap(id -> model.find(id).stream())
                                 .filter(used -> isHarmedBy(own, used))
                                 .findFirst()
-                                .ifPresent(used ->
-                                        found.add(new Obstacle(model.describe(own), used, remedy(used, drop)))));
+                                .ifPresent(used -> found.add(new Obstacle(
+                                        model.describe(own), model.rootOf(own), used, remedy(used, drop)))));
             }
         }
         return found;

@@ -103,7 +103,7 @@ public record Property(String text, String token) {
     public static final String IDENTITY = "identity";
 
     /** The table of an identity's sequence, or the parent in an inheritance. */
-    static final String OF_TABLE = "of table";
+    public static final String OF_TABLE = "of table";
 
     static final String OF_COLUMN = "of column";
 

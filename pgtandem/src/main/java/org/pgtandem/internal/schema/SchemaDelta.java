@@ -65,6 +65,16 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
                         .orElse(true));
     }
 
+    /** Returns the new owners, and the roles whose privileges have changed. */
+    public Stream<String> changedRoles() {
+        return after.all().stream()
+                .flatMap(now -> before.find(now.id())
+                        .map(old -> old.changedKeys(now).stream())
+                        .orElseGet(() -> now.properties().keySet().stream())
+                        .filter(key -> key.equals(Property.OWNER) || key.startsWith(Property.GRANT))
+                        .map(key -> key.equals(Property.OWNER) ? now.text(key) : Property.granteeOf(key)));
+    }
+
     /** Returns the names of the constraints that have become valid. */
     public List<String> validated() {
         return before.all().stream()

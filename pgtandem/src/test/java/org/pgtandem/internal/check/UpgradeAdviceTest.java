@@ -40,7 +40,8 @@ class UpgradeAdviceTest {
                     CREATE PROCEDURE "Tuned"(int) LANGUAGE sql SET search_path FROM CURRENT SET work_mem FROM CURRENT
                         SET "TimeZone" FROM CURRENT SET jit = off AS 'SELECT 1'""");
             pair.await();
-            String settings = "SELECT proconfig FROM pg_proc WHERE proname = 'Tuned'";
+            String settings =
+                    "SELECT substring(pg_get_functiondef(oid) FROM ' SET .*') FROM pg_proc WHERE proname = 'Tuned'";
             assertThat(pair.target.sql(settings))
                     .isEqualTo(pair.source.sql(settings))
                     .contains("not_yet", "7MB");
@@ -48,13 +49,10 @@ class UpgradeAdviceTest {
     }
 
     @Test
-    void checkAdvisesNothingThatCannotBeDoneYetOrThatIsNeedless() {
+    void checkAdvisesNothingThatIsNeedless() {
         try (Pair pair = new Pair(Servers.OLDEST_SOURCE.get(), Servers.NEWEST_TARGET.get())) {
-            pair.source.sql("CREATE EXTENSION citext; CREATE ROLE advised_owner LOGIN; ALTER DATABASE "
-                    + pair.source.name() + " OWNER TO advised_owner");
+            pair.source.sql("CREATE EXTENSION citext");
             assertThat(pair.subscription().check(RunOptions.defaults()).warnings())
-                    .anyMatch(warning -> warning.message().contains("may create schemas")
-                            && warning.hint().orElse("").startsWith("Once `run` has created the roles"))
                     .anyMatch(warning -> warning.message().startsWith("extension citext is version")
                             && warning.hint().isEmpty());
         }

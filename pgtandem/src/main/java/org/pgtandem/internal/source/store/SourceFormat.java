@@ -47,6 +47,10 @@ public final class SourceFormat {
                     WHERE prrelid = table_oid AND pubname = 'pgtandem_' || subscription))
             """;
 
+    /** Drops the functions of version 1's triggers that no function of the same name and parameters replaces. */
+    private static final String DROP_OLD_FUNCTIONS =
+            "DROP FUNCTION IF EXISTS pgtandem.effects, pgtandem.is_selected, pgtandem.lineage, pgtandem.record_end, pgtandem.relation_of";
+
     private SourceFormat() {}
 
     /** Migrates what an earlier release stored on a source. Call it before reading the slot or running a stream. */
@@ -92,6 +96,7 @@ public final class SourceFormat {
             new FullIdentities(source, full.subscription()).mark(full.oid(), full.original());
         }
         if (captures) {
+            source.execute(DROP_OLD_FUNCTIONS);
             triggers.defineFunctions();
         }
         SUBSCRIBERS.insert(

@@ -1,9 +1,11 @@
 package org.pgtandem.internal.target.ddl;
 
+import org.pgtandem.internal.mapping.TargetName;
+import org.pgtandem.internal.mapping.TargetTables;
 import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.pg.catalog.PlannerCalls;
 import org.pgtandem.internal.schema.SchemaObject;
 
 /** Tells a column that a user has merely added on the target ahead of the source from one that holds the user's values. */
@@ -12,6 +14,9 @@ public final class ColumnValues {
 
     /** Whether some row of a table on the target has another value in the column than the one that it got with the column. */
     public static boolean wereWritten(PgConnection target, SchemaObject table, SchemaObject column) {
+        TargetTables.find(target, new TargetName(table.schema(), table.name()))
+                .ifPresent(found -> PlannerCalls.requireSafeToQuery(target, found));
+        // A cast could run a user's function, and format calls only the type's output function.
         String differs = target
                 .queryStrings(
                         "SELECT attmissingval::text FROM pg_attribute WHERE attrelid = ?::regclass AND attname = ? AND atthasmissing",
@@ -20,10 +25,11 @@ public final class ColumnValues {
                 .stream()
                 .findFirst()
                 .flatMap(ArrayText::onlyElement)
-                .map(value ->
-                        "::text IS DISTINCT FROM " + Sql.literal(value) + "::" + column.text(Property.TYPE) + "::text")
-                .orElse("::text IS NOT NULL");
-        return target.queryBoolean(
-                "SELECT true FROM ONLY " + table.sqlName() + " WHERE " + column.sqlName() + differs + " LIMIT 1");
+                .map(value -> "num_nulls(%1$s) > 0 OR format('%%s', %1$s) <> %2$s"
+                        .formatted(column.sqlName(), Sql.literal(value)))
+                .orElse("num_nonnulls(" + column.sqlName() + ") > 0");
+        return !target.queryUnprepared(
+                        "SELECT FROM ONLY " + table.sqlName() + " WHERE " + differs + " LIMIT 1", row -> true)
+                .isEmpty();
     }
 }

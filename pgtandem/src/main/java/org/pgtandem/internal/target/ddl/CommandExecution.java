@@ -146,7 +146,9 @@ final class CommandExecution {
         if (definitions.isPresent() && !isFirstToReplay(definitions.get().key())) {
             return true;
         }
-        if (definitions.isEmpty() || definitions.get().altersWhatIsMissing()) {
+        if (definitions.isEmpty()
+                || definitions.get().altersWhatIsMissing()
+                || definitions.get().needsItsRole()) {
             Optional<TextReplay> text = textReplay();
             if (text.isEmpty()) {
                 runAsRole.adoptWithoutReplay();
@@ -179,14 +181,20 @@ final class CommandExecution {
                         || (dialect.isSameVersion() && definitions.mayChangeWords()));
         if (triesStatementFirst) {
             attempt(true, definitions::requireNoObstacle);
-            if (tryStatement(definitions, dialect.isSameVersion())) {
+            if (tryStatement(definitions)) {
                 return;
             }
         }
+        rewrittenTables.empty("The statement cannot be run on the old rows.");
         TargetOnlyObjects targetOnly = new TargetOnlyObjects(target, source, command);
         while (true) {
             try {
                 attempt(recoverable, () -> targetOnly.guardDefinitions(() -> definitions.run(recoverable)));
+                // The target may have had a table of the name until a moment ago, but CREATE TABLE has now succeeded.
+                command.created()
+                        .forEach(relation -> relation.table()
+                                .filter(table -> scope.hasOrGets(table.oid()))
+                                .ifPresent(table -> createdTables.add(table.oid())));
                 break;
             } catch (PlanRunner.Refusal refusal) {
                 if (recoverable && (removeCauseOf(refusal.failure) || definitions.adaptTo(refusal))) {
@@ -197,10 +205,7 @@ final class CommandExecution {
                         command.summary(),
                         refusal.statement.sql(),
                         refusal.getMessage());
-                // With CASCADE, the statement would drop whatever is in the way.
-                boolean isInUse =
-                        refusal.failure.hasState("2BP01") && !command.dropped().isEmpty();
-                if (recoverable && !isInUse && tryStatement(definitions, false)) {
+                if (recoverable && !wouldRemoveCauseOf(refusal.failure) && tryStatement(definitions)) {
                     return;
                 }
                 throw definitions.blockedBy(refusal);
@@ -214,15 +219,27 @@ final class CommandExecution {
         }
     }
 
+    /** Whether the statement would drop or overwrite the target's own object that has made the definitions fail. */
+    private boolean wouldRemoveCauseOf(DatabaseException failure) {
+        return (failure.hasState("2BP01") && !command.dropped().isEmpty())
+                || (failure.hasState("42P07", "42710", "42723")
+                        && command.text()
+                                .filter(text -> text.contains("or", "replace"))
+                                .isPresent());
+    }
+
     /**
-     * Tries the command's own statement, if it cannot reach more than the definitions would. Returns whether it has run.
-     *
-     * @param verified whether to undo it unless it gives the logged definitions, as it does not if it says {@code 'now'}
+     * Tries the command's own statement, if it cannot reach more than the definitions would. Undoes it unless it gives the
+     * logged definitions, as it does not if it says {@code 'now'}. Returns whether it has run.
      */
-    private boolean tryStatement(DeltaReplay definitions, boolean verified) {
+    private boolean tryStatement(DeltaReplay definitions) {
         boolean isSafe = definitions.isWhole()
                 && command.text()
                         .filter(text -> dialect.obstacle(text).isEmpty()
+                                && !(!command.isDrop()
+                                        && text.findAll("drop")
+                                                .anyMatch(drop ->
+                                                        text.hasAt(drop + 1, "if") || text.hasAt(drop + 2, "if")))
                                 && !(subscription.settings().noOwner() && text.contains("owner", "to")))
                         .isPresent();
         Optional<TextReplay> text = isSafe ? textReplay() : Optional.empty();
@@ -230,7 +247,7 @@ final class CommandExecution {
             try {
                 return target.tryAndKeepIf(() -> {
                     text.get().run(true);
-                    return !verified || definitions.isOnTarget();
+                    return definitions.isOnTarget();
                 });
             } catch (DatabaseException failure) {
                 if (failure.isTransientOrDiskFull()) {
@@ -251,7 +268,7 @@ final class CommandExecution {
             return true;
         }
         if (!rewrittenTables.needStatement()) {
-            rewrittenTables.empty("The statement cannot be tried on the old rows.");
+            rewrittenTables.empty("The statement cannot be run on the old rows.");
         }
         // From version 17, a new label of a new enum is usable in the same transaction only if no savepoint was used.
         boolean recoverable = !command.is("CREATE TYPE", "ALTER TYPE");

@@ -1,5 +1,7 @@
 package org.pgtandem.internal.target.ddl;
 
+import static java.util.stream.Collectors.toSet;
+
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -21,19 +23,20 @@ import org.pgtandem.internal.schema.SchemaObject;
 /** Finds the target's objects that have the names of the roots that a command has changed. */
 public final class Counterparts {
     private static final String NAMED = """
-            SELECT place, found.* FROM unnest(?::name[], ?::name[], ?::oid[]) WITH ORDINALITY named (schema, name, catalog, place)
+            SELECT place, found.*, pg_get_userbyid(found.owner) FROM unnest(?::name[], ?::name[], ?::oid[]) WITH ORDINALITY named (schema, name, catalog, place)
                 JOIN pg_namespace n ON nspname = CASE catalog WHEN 2615 THEN name ELSE schema END, LATERAL (
-                    SELECT n.oid, false, '', '' WHERE catalog = 2615
-                    UNION ALL SELECT c.oid, NOT (%s), '', '' FROM pg_class c WHERE catalog = 1259 AND relnamespace = n.oid AND relname = name
-                    UNION ALL SELECT oid, false, '', '' FROM pg_type WHERE catalog = 1247 AND typnamespace = n.oid AND typname = name
-                    UNION ALL SELECT oid, false, oidvectortypes(proargtypes), (pg_identify_object(tableoid, oid, 0)).identity
-                    FROM pg_proc WHERE catalog = 1255 AND pronamespace = n.oid AND proname = name) found
+                    SELECT n.oid, false, '', '', nspowner WHERE catalog = 2615
+                    UNION ALL SELECT c.oid, NOT (%s), '', '', relowner FROM pg_class c WHERE catalog = 1259 AND relnamespace = n.oid AND relname = name
+                    UNION ALL SELECT oid, false, '', '', typowner FROM pg_type WHERE catalog = 1247 AND typnamespace = n.oid AND typname = name
+                    UNION ALL SELECT oid, false, oidvectortypes(proargtypes), (pg_identify_object(tableoid, oid, 0)).identity, proowner
+                    FROM pg_proc WHERE catalog = 1255 AND pronamespace = n.oid AND proname = name) found (oid, built_in, arguments, identity, owner)
             """.formatted(Relation.IS_USER_RELATION);
 
     /** The catalog of default privileges. Those for a schema go with it, and the trigger does not describe them. */
     private static final long DEFAULT_PRIVILEGES = 826;
 
     private final Map<ObjectId, ObjectId> ids = new HashMap<>();
+    private final Map<ObjectId, String> owners = new HashMap<>();
     private final Set<ObjectId> ofSystemOrExtension = new HashSet<>();
 
     /**
@@ -55,6 +58,7 @@ public final class Counterparts {
                                     ? areEqual(root.text(Property.ARGUMENTS), row.text(4))
                                     : areEqual(dropped, row.text(5)))) {
                         ids.put(root.id(), new ObjectId(root.id().catalog(), row.number(2), 0));
+                        owners.put(root.id(), row.text(7));
                     }
                     return row.flag(3) && ofSystemOrExtension.add(root.id());
                 },
@@ -69,6 +73,11 @@ public final class Counterparts {
 
     public boolean has(ObjectId root) {
         return ids.containsKey(root);
+    }
+
+    /** Whether a root's counterpart belongs to another role than the root does. */
+    boolean hasOtherOwner(SchemaObject root) {
+        return has(root.id()) && !root.text(Property.OWNER).equals(owners.get(root.id()));
     }
 
     /** Whether a relation's counterpart belongs to the system or an extension, and so is the same thing on both sides. */
@@ -87,12 +96,22 @@ public final class Counterparts {
                         .filter(root -> delta.takesSomethingFrom(root.getKey()))
                         .map(Map.Entry::getValue)
                         .toList());
+        Set<String> names = delta.names();
+        Set<ObjectId> lastingTables = delta.after().roots().stream()
+                .filter(root -> root.kind() == Kind.TABLE)
+                .flatMap(table -> Stream.ofNullable(roots.get(table.id())))
+                .collect(toSet());
         SchemaModel model = ModelReader.readLocking(
                 target,
                 Stream.concat(
                                 roots.values().stream(),
                                 dependents.stream().filter(id -> id.catalog() != DEFAULT_PRIVILEGES))
-                        .toList());
+                        .distinct()
+                        .toList(),
+                column -> column.kind() == Kind.COLUMN
+                        && lastingTables.contains(column.parent())
+                        && column.dependencies().isEmpty()
+                        && !names.contains(column.name()));
         return new Rebase(delta.before(), delta.after(), model, roots);
     }
 }

@@ -1,8 +1,10 @@
 package org.pgtandem.internal.target.ddl;
 
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Supplier;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
@@ -122,14 +124,26 @@ public final class DeferredIndexes {
         return Optional.empty();
     }
 
-    /** Whether a new foreign key refers to the table of a unique index, which it need not change. */
+    /** Whether a new foreign key refers to columns of a unique index. It need not change their table. */
     private static boolean backsForeignKey(PendingIndex index, SchemaModel before, SchemaModel after) {
         ObjectId table = ObjectId.ofRelation(index.tableOid());
+        Set<String> indexed = SqlText.of(index.definition()).names();
         return index.isUnique()
                 && after.all().stream()
                         .filter(key -> key.isForeignKey() && !before.contains(key.id()))
-                        .anyMatch(key -> key.dependencies().stream()
-                                .anyMatch(used -> used.withoutNumber().equals(table)));
+                        .filter(key -> key.dependencies().stream()
+                                .anyMatch(used -> used.withoutNumber().equals(table)))
+                        .anyMatch(key -> indexed.containsAll(referencedColumns(key)));
+    }
+
+    private static Set<String> referencedColumns(SchemaObject key) {
+        SqlText definition = SqlText.of(key.text(Property.DEFINITION));
+        int name = definition.find("references") + 1;
+        int open = name + 2 * definition.nameAt(name).size() - 1;
+        Set<String> columns = new HashSet<>(
+                definition.part(open, definition.closingParenthesis(open)).names());
+        columns.remove("period");
+        return columns;
     }
 
     private static boolean renamesNothing(SchemaModel before, SchemaModel after) {

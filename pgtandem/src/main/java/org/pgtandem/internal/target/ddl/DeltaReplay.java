@@ -9,7 +9,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.schema.Differ;
 import org.pgtandem.internal.schema.Kind;
@@ -45,7 +47,14 @@ final class DeltaReplay implements PlanRunner.Origin {
     private final RunAsRole runAsRole;
     private final PlanRunner runner;
     private final Counterparts counterparts;
+    private final SchemaDelta logged;
+
+    /** The roots under the names that the target may have them by. */
+    private final List<SchemaObject> lookedUp;
+
+    /** The part of the logged change that is replicated. */
     private final SchemaDelta delta;
+
     private final boolean isWhole;
     private boolean restartsSequences;
 
@@ -62,16 +71,13 @@ final class DeltaReplay implements PlanRunner.Origin {
         this.command = command;
         this.runAsRole = new RunAsRole(target, source, subscription, command);
         this.runner = new PlanRunner(source, target, subscription, dialect, this);
-        // CREATE OR REPLACE would overwrite the target's own routine, so a new routine is looked up too.
+        this.logged = logged;
+        this.lookedUp = Stream.concat(
+                        logged.before().roots().stream(), logged.added().filter(DeltaReplay::isReplaceable))
+                .toList();
         this.counterparts = new Counterparts(
                 target,
-                logged.objects()
-                        .filter(root -> root.parent() == null
-                                && logged.before()
-                                        .find(root.id())
-                                        .map(root::equals)
-                                        .orElse(root.kind() == Kind.ROUTINE))
-                        .toList(),
+                lookedUp,
                 command.dropped().stream()
                         .filter(dropped -> dropped.type().matches("function|procedure|aggregate"))
                         .collect(toMap(DroppedObject::oid, DroppedObject::identity, (first, second) -> first)));
@@ -101,11 +107,28 @@ final class DeltaReplay implements PlanRunner.Origin {
         return delta.objects().findAny().isEmpty();
     }
 
-    /** Whether the statement's text may do more than the definitions tell. */
+    /** Whether the statement's text may do more than the definitions tell. They omit the triggers of foreign keys. */
     boolean mayMissSomething() {
         return delta.exceedsTheDiffer()
-                || (command.tag().matches("ALTER .*|COMMENT")
-                        && command.delta().orElseThrow().showsNoChange());
+                || (command.tag().matches("ALTER .*|COMMENT") && logged.showsNoChange())
+                || command.text()
+                        .filter(text -> text.contains("trigger", "all"))
+                        .isPresent();
+    }
+
+    /**
+     * Whether our role must not make the change for the command's role. That role was allowed to change the source's objects,
+     * which proves nothing about those that have other owners on the target. And an object that we cannot give to a cloud
+     * provider's role would stay ours.
+     */
+    boolean needsItsRole() {
+        return !command.sessionContext().superuser()
+                && !subscription.settings().noOwner()
+                && (lookedUp.stream()
+                                .filter(root -> delta.before().contains(root.id())
+                                        || delta.after().contains(root.id()))
+                                .anyMatch(counterparts::hasOtherOwner)
+                        || logged.changedRoles().anyMatch(CloudProviders::isRole));
     }
 
     /**
@@ -144,21 +167,24 @@ final class DeltaReplay implements PlanRunner.Origin {
         return !command.isDrop() && delta.after().roots().stream().anyMatch(root -> root.kind() == Kind.ENUM);
     }
 
-    /** Blocks if the change would take something that only the target has. */
+    /** Blocks if the change would take or overwrite something that only the target has. */
     void requireNoObstacle() {
-        if (delta.removed().findAny().isPresent()) {
-            Rebase rebase = counterparts.rebase(target, delta);
-            runner.permitted(runner.plan(rebase.current(), rebase.wanted()));
-        }
+        Rebase rebase = counterparts.rebase(target, delta);
+        requireNoClash(rebase.current());
+        runner.permitted(runner.plan(rebase.current(), rebase.wanted()));
     }
 
     /** Makes the change. The caller must roll back if this throws. */
     void run(boolean recoverable) {
         Rebase rebase = counterparts.rebase(target, delta);
         requireNoClash(rebase.current());
+        // A role that has been renamed has no privilege to revoke under its new name, so this must not wait for a
+        // statement.
+        runner.createRoles(delta.changedRoles().collect(toSet()));
         Differ.Plan plan = runner.plan(rebase.current(), rebase.wanted());
         runner.run(restartsSequences ? withRestarts(plan) : plan, recoverable);
         correctPrivilegesOfNewRoots(recoverable);
+        restoreForeignKeysOfDetached();
     }
 
     /** Adapts the next plan to a refusal. Returns whether that may now succeed. */
@@ -230,11 +256,16 @@ final class DeltaReplay implements PlanRunner.Origin {
         return object.kind() == Kind.SEQUENCE_OWNERSHIP && !logged.before().contains(root) ? root : object.id();
     }
 
+    /** Whether CREATE OR REPLACE would overwrite an object of the same name that only the target has. */
+    private static boolean isReplaceable(SchemaObject object) {
+        return object.kind() == Kind.ROUTINE || object.kind() == Kind.VIEW;
+    }
+
     /** The target may have a new object already. That is no clash if a user has merely made the change ahead of time. */
     private void requireNoClash(SchemaModel current) {
         delta.added()
                 .filter(now -> current.find(now.id())
-                        .filter(own -> own.kind() == Kind.ROUTINE
+                        .filter(own -> isReplaceable(own)
                                 ? own.differsFrom(now, Property.DEFINITION)
                                 : own.kind() == Kind.COLUMN
                                         && !own.has(Property.GENERATED)
@@ -265,6 +296,15 @@ final class DeltaReplay implements PlanRunner.Origin {
                                 .orElse(statement))
                         .toList(),
                 plan.obstacles());
+    }
+
+    /** Versions 13 and 14 drop a detached partition's foreign key to a partitioned table, and later ones keep it. */
+    private void restoreForeignKeysOfDetached() {
+        if (target.major() < 15 && delta.removed().anyMatch(object -> object.kind() == Kind.INHERITANCE)) {
+            SchemaDelta keys = new SchemaDelta(delta.after().without(SchemaObject::isForeignKey), delta.after());
+            Rebase rebase = counterparts.rebase(target, keys);
+            runner.run(runner.plan(rebase.current(), rebase.wanted()), true);
+        }
     }
 
     /** A new object gets our role's default privileges, which need not be those of the role that made it on the source. */

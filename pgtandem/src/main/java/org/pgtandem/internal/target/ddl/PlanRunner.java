@@ -8,6 +8,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
+import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.ArrayText;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
@@ -126,7 +127,7 @@ public final class PlanRunner {
         if (statements.isEmpty()) {
             return;
         }
-        createRoles(statements);
+        createRoles(rolesNamedBy(statements));
         if (statements.stream()
                 .allMatch(statement -> isTable(statement.root())
                         || !current.contains(statement.subject().id()))) {
@@ -137,15 +138,13 @@ public final class PlanRunner {
         new OtherSubscriptions(target, subscription)
                 .runAndFindDamagedTable(() -> runAll(statements, recoverable))
                 .ifPresent(usage -> {
-                    throw origin.blocked(
+                    throw blockedBy(
+                            usage,
                             statements.stream()
                                     .filter(statement ->
                                             current.contains(statement.subject().id()) && !isTable(statement.root()))
                                     .findFirst()
-                                    .orElseThrow(),
-                            "It would change table " + usage.relation() + ", which subscription "
-                                    + Sql.literal(usage.subscription()) + " fills from another source.",
-                            "Make the change by hand for this source's objects alone.");
+                                    .orElseThrow());
                 });
     }
 
@@ -190,7 +189,23 @@ public final class PlanRunner {
         return permitted;
     }
 
+    private PgtandemException blockedBy(OtherSubscriptions.Usage usage, SchemaStatement statement) {
+        return origin.blocked(
+                statement,
+                "It would change table " + usage.relation() + ", which subscription "
+                        + Sql.literal(usage.subscription()) + " fills.",
+                "Make the change by hand for this source's objects alone.");
+    }
+
     private PgtandemException blockedBy(List<Differ.Obstacle> obstacles, SchemaStatement statement) {
+        List<OtherSubscriptions.Usage> usages = new OtherSubscriptions(target, subscription)
+                .usagesOfTables(obstacles.stream()
+                        .map(obstacle -> new TargetName(
+                                obstacle.root().schema(), obstacle.root().name()))
+                        .toList());
+        if (!usages.isEmpty()) {
+            return blockedBy(usages.get(0), statement);
+        }
         return origin.blocked(
                 statement,
                 "It would affect what only the target has: "
@@ -264,6 +279,7 @@ public final class PlanRunner {
 
     private void runAlone(SchemaStatement statement) {
         try {
+            wanted.find(statement.subject().id()).ifPresent(this::makeWayFor);
             checked(List.of(statement), statement.sql())
                     .runBypassingChecks(sql -> origin.run(sql, () -> execute(statement, sql)), true);
             executed.add(statement.sql());
@@ -276,6 +292,16 @@ public final class PlanRunner {
                 throw refusal(statement, failure);
             }
             LOG.warn("left out, because a filter leaves referenced rows missing: {}", statement.sql());
+        }
+    }
+
+    /** Removes the two causes of failure that come from what only the target has, and that lose nothing. */
+    private void makeWayFor(SchemaObject object) {
+        if (object.kind() == Kind.INHERITANCE) {
+            OwnParentParts.addTo(
+                    target, wanted.rootOf(object).sqlName(), dialect.translate(object.text(Property.OF_TABLE)));
+        } else if (object.kind() == Kind.CONSTRAINT && !dialect.isSameVersion()) {
+            NotNullNames.free(target, wanted.rootOf(object), object.name());
         }
     }
 
@@ -331,8 +357,7 @@ public final class PlanRunner {
                 dialect.translate(wanted.designation(object)), object.schema(), object.text(Property.OWNER), superuser);
     }
 
-    /** CREATE ROLE leaves no trace in the database's catalog, so a role is created when an object first names it. */
-    private void createRoles(List<SchemaStatement> statements) {
+    private Set<String> rolesNamedBy(List<SchemaStatement> statements) {
         Set<String> roles = new HashSet<>();
         for (SchemaStatement statement : statements) {
             wanted.find(statement.subject().id()).ifPresent(object -> {
@@ -345,11 +370,19 @@ public final class PlanRunner {
                         .forEach(roles::add);
             });
         }
+        return roles;
+    }
+
+    /** CREATE ROLE leaves no trace in the database's catalog, so a role is created when an object first names it. */
+    void createRoles(Set<String> names) {
+        Set<String> roles = new HashSet<>(names);
         roles.remove("");
         if (roles.removeIf(role ->
                 role.startsWith(CodeOwner.PREFIX) && subscription.settings().noOwner())) {
             new CodeOwner(source.get(), target).createIfMissing();
         }
-        SchemaRoles.createNamed(source, target, subscription, roles);
+        if (!roles.isEmpty()) {
+            SchemaRoles.createNamed(source, target, subscription, roles);
+        }
     }
 }

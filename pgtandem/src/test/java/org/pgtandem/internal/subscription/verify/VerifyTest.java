@@ -173,7 +173,7 @@ class VerifyTest {
             pair.assertVerifies();
             pair.target.sql("UPDATE t SET own = 2; UPDATE t SET n = 0 WHERE id = 3");
             assertThat(lines(pair.verify(ALL.repairing(true)))).containsExactly("public.t repaired: changed (id)=(3)");
-            assertThat(pair.target.sql("SELECT count(*) FROM t WHERE own = 2")).isEqualTo("19");
+            assertThat(pair.target.sql("SELECT count(*) FROM t WHERE own = 2")).isEqualTo("20");
         }
     }
 

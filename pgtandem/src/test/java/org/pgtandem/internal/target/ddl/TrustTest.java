@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
 import org.junit.jupiter.api.Test;
-import org.pgtandem.model.RunOptions;
 import org.pgtandem.testing.OpenConnection;
 import org.pgtandem.testing.Pair;
 
@@ -85,15 +84,10 @@ class TrustTest {
     }
 
     @Test
-    void aRoleThatLacksAPrivilegeOnTheTargetBlocks() {
+    void aRoleNeedsNoPrivilegeOnTheTargetAndCannotPassForAnother() {
         try (Pair pair = new Pair()) {
             pair.source.sql(
                     "CREATE ROLE builder LOGIN; GRANT CREATE ON DATABASE " + pair.source.name() + " TO builder");
-            assertThat(pair.subscription()
-                            .check(RunOptions.defaults())
-                            .warnings()
-                            .toString())
-                    .contains("may create schemas", "builder");
             pair.replicate("");
             pair.source.sql("CREATE ROLE passing; CREATE ROLE reader");
             pair.source.as("builder").sql("""
@@ -102,9 +96,6 @@ class TrustTest {
                     GRANT SELECT ON built.t TO reader, passing; REVOKE ALL ON built.t FROM passing;
                     """);
             pair.source.sql("DROP ROLE passing");
-            assertThat(pair.awaitBlocked().toString())
-                    .contains("permission denied", "role builder", "CREATE SCHEMA built");
-            pair.target.sql("CREATE ROLE builder; GRANT CREATE ON DATABASE " + pair.target.name() + " TO builder");
             pair.assertCatchesUp();
             pair.assertSameSchemaAfterDrop();
         }

@@ -129,8 +129,8 @@ class VersionsTest {
 
             Map.of(
                             "SELECT system_user FROM \"system_user\"", "no SYSTEM_USER",
-                            "SELECT json_value('{}', '$.a')", "another in schema public",
-                            "SELECT uuidv7()", "another in schema public",
+                            "SELECT json_value('{}', '$.a')", "syntax error",
+                            "SELECT uuidv7()", "uuidv7() does not exist",
                             "SELECT extract(epoch FROM at) FROM event", "as float8")
                     .forEach((query, cause) -> {
                         pair.target.sql("CREATE VIEW unclear AS " + query + "; DROP VIEW unclear");

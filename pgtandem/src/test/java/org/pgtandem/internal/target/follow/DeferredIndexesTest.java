@@ -86,6 +86,23 @@ class DeferredIndexesTest {
     }
 
     @Test
+    void withEventTriggersTooOnlyAKeyWaitsForItsIndex() {
+        Pair admin = sides.admin;
+        admin.replicate(SCHEMA);
+        holder.sql("SELECT pg_advisory_lock(7)");
+        admin.source.sql("""
+                CREATE INDEX CONCURRENTLY slow ON big (held(a)); CREATE UNIQUE INDEX by_b ON big (b);
+                ALTER TABLE small ADD FOREIGN KEY (a) REFERENCES big (b); ALTER TABLE big ADD c int; UPDATE big SET c = 1 WHERE id = 1
+                """);
+        eventually(() -> assertThat(
+                        admin.target.sql("SELECT to_jsonb(big) ->> 'c' FROM big WHERE id = 1;" + WAITING_BUILD))
+                .matches("1\\n\\d+"));
+        holder.sql("SELECT pg_advisory_unlock(7)");
+        admin.assertCatchesUp();
+        assertSameIndexes();
+    }
+
+    @Test
     void verifyAndCutoverDoNotEndWithoutTheIndex() {
         pair.replicate(SCHEMA);
         holdBuildOf("CREATE INDEX slow ON big (held(a))");

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.LongStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -17,7 +18,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Random DDL and rows, followed from the catalog. {@code -Dfollow.seeds=N} tries more seeds, and {@code -Dfollow.first=N}
+ * Random DDL and rows, with and without event triggers. {@code -Dfollow.seeds=N} tries more seeds, and {@code -Dfollow.first=N}
  * others. Each round is one transaction, so that a seed always shows the same catalogs. With {@code -Dfollow.apart=true}
  * each statement commits by itself, and the catalog is also read in between.
  */
@@ -45,9 +46,19 @@ class RandomMigrationsTest {
 
     @ParameterizedTest
     @MethodSource("seeds")
-    void theTargetEndsWithTheSameSchemaAndRows(long seed) {
+    void withoutTriggersTheTargetEndsWithTheSameSchemaAndRows(long seed) {
+        migrate(seed, sides -> sides.pair);
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void withTriggersToo(long seed) {
+        migrate(seed, sides -> sides.admin);
+    }
+
+    private static void migrate(long seed, Function<OrdinaryOwner, Pair> choice) {
         try (OrdinaryOwner sides = new OrdinaryOwner(Servers.NEWEST_SOURCE)) {
-            Pair pair = sides.pair;
+            Pair pair = choice.apply(sides);
             RandomDdl ddl = new RandomDdl(seed);
             run(sides.admin.source, List.of("CREATE ROLE ann", "CREATE ROLE bob"));
             run(pair.source, ddl.creations(150));

@@ -263,7 +263,7 @@ class OtherUsersTest extends OwnClusters {
             for (String drop : List.of("DROP TYPE mood CASCADE", "DROP SCHEMA s CASCADE")) {
                 String before = sides.target.sql("SELECT theirs::text FROM s.theirs");
                 sides.source.sql(drop);
-                assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains("table s.theirs");
+                assertThat(sides.pair.awaitBlocked().detail().orElseThrow()).contains("s.theirs");
                 assertThat(sides.target.sql("SELECT theirs::text FROM s.theirs"))
                         .isEqualTo(before);
                 sides.target.sql(drop + "; ALTER TABLE IF EXISTS s.theirs ADD n int");

@@ -143,7 +143,7 @@ class SourceSettingsTest {
 
     /** Two versions word a view differently, so no comparison of the schemas would find the wrong amount. */
     @Test
-    void ddlBlocksOnlyForAnAmountOfMoneyThatATargetWithoutTheLocaleWouldMisread() {
+    void anAmountOfMoneyInDdlMeansTheSameOnATargetWithoutTheLocale() {
         try (Server server = Servers.start("13", Map.of())) {
             server.addLocales(List.of("ja_JP", "en_US"));
             try (Pair pair = new Pair(server, Servers.NEWEST_TARGET.get())) {
@@ -155,9 +155,11 @@ class SourceSettingsTest {
                 pair.await();
 
                 pair.source.sql("CREATE VIEW dear AS SELECT * FROM fares WHERE price > '1500'");
-                assertThat(pair.awaitBlocked().toString()).contains("would misread", "ja_JP", "CREATE VIEW dear");
-                assertThat(pair.target.sql("SELECT to_regclass('dear') IS NULL"))
-                        .isEqualTo("t");
+                pair.await();
+                String printed = "SET lc_monetary = 'C'; SELECT substring(pg_get_viewdef('dear') FROM '[$][0-9.,]+')";
+                assertThat(pair.target.sql(printed))
+                        .isEqualTo(pair.source.sql(printed))
+                        .isEqualTo("$15.00");
             }
         }
     }

@@ -51,16 +51,16 @@ CREATE FUNCTION pgtandem.granted(type text, may_name_columns boolean) RETURNS te
 BEGIN
     CASE WHEN type IN ('TABLE', 'SEQUENCE') THEN
         RETURN ARRAY(
-            SELECT '1259/' || oid || '/0' FROM pg_class WHERE xmax <> '0'::xid AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
-            UNION SELECT CASE WHEN attnum > 0 THEN '1259/' || attrelid ELSE '0/0' END || '/0' FROM pg_attribute WHERE may_name_columns AND xmax <> '0'::xid
+            SELECT '1259/' || oid || '/0' FROM pg_class WHERE age(xmax) <= 0 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
+            UNION SELECT CASE WHEN attnum > 0 THEN '1259/' || attrelid ELSE '0/0' END || '/0' FROM pg_attribute WHERE may_name_columns AND age(xmax) <= 0
                 AND EXISTS (SELECT FROM pg_class WHERE oid = attrelid AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't' OFFSET 0));
     WHEN type IN ('FUNCTION', 'PROCEDURE', 'ROUTINE') THEN
-        RETURN ARRAY(SELECT '1255/' || oid || '/0' FROM pg_proc WHERE xmax <> '0'::xid);
+        RETURN ARRAY(SELECT '1255/' || oid || '/0' FROM pg_proc WHERE age(xmax) <= 0);
     WHEN type IN ('TYPE', 'DOMAIN') THEN
         RETURN ARRAY(SELECT CASE WHEN typtype = 'c' AND (SELECT relkind FROM pg_class WHERE oid = typrelid) = 'c' THEN '1259/' || typrelid
-            ELSE '1247/' || oid END || '/0' FROM pg_type WHERE xmax <> '0'::xid);
+            ELSE '1247/' || oid END || '/0' FROM pg_type WHERE age(xmax) <= 0);
     WHEN type = 'SCHEMA' THEN
-        RETURN ARRAY(SELECT '2615/' || oid || '/0' FROM pg_namespace WHERE xmax <> '0'::xid);
+        RETURN ARRAY(SELECT '2615/' || oid || '/0' FROM pg_namespace WHERE age(xmax) <= 0);
     ELSE
         RETURN '{0/0/0}';
     END CASE;
@@ -147,6 +147,22 @@ BEGIN
     RETURN coalesce(keys, '{}');
 END $$;
 
+-- Whether another transaction has committed a change of a routine, type or schema since the command's snapshot. A new
+-- label leaves no trace in an enum's own row, and a transaction with one snapshot would never see it.
+CREATE FUNCTION pgtandem.is_outdated(tag text, roots text[]) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    oids constant oid[] := ARRAY(SELECT split_part(root, '/', 2)::oid FROM unnest(roots) root WHERE NOT starts_with(root, '1259/'));
+BEGIN
+    IF oids = '{}' THEN
+        RETURN false;
+    END IF;
+    RETURN tag = 'ALTER TYPE' AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') OR EXISTS (
+        SELECT FROM (
+            SELECT xmax FROM pg_proc WHERE oid = ANY (oids) UNION ALL SELECT xmax FROM pg_type WHERE oid = ANY (oids)
+            UNION ALL SELECT xmax FROM pg_namespace WHERE oid = ANY (oids) OFFSET 0) versions (deleter)
+        WHERE pgtandem.has_committed(deleter));
+END $$;
+
 -- Finds what the command has changed. "heirs" are the partitions and child tables that it concerns. "keys" are the changed
 -- objects and "before" their former state, or both are null if the model cannot tell what the command did.
 CREATE FUNCTION pgtandem.observe(tag text, context text, depth int, OUT heirs oid[], OUT keys text[], OUT before text) LANGUAGE plpgsql STABLE AS $$
@@ -169,7 +185,8 @@ BEGIN
         RETURN;
     END IF;
     IF grant_type IS NOT NULL THEN
-        roots := roots || pgtandem.granted(grant_type, context <> '' OR strpos(current_query(), '(') > 0);
+        roots := roots || pgtandem.granted(grant_type, starts_with(context, 'SQL function')
+            OR strpos(coalesce(nullif(split_part(context, E'"\nPL/', 1), ''), current_query()), '(') > 0);
     END IF;
     IF dropped <> '{}' THEN
         roots := roots || ARRAY(SELECT pgtandem.root_of(split_part(key, '/', 1)::oid, split_part(key, '/', 2)::oid) FROM unnest(dropped) key);
@@ -182,11 +199,16 @@ BEGIN
             WHERE refobjsubid > 0 AND (classid = 1259 AND deptype = 'i' OR classid = 2606 AND d.xmax <> '0'::xid));
     END IF;
     parts := pgtandem.changed_parts(heirs || ARRAY(SELECT split_part(root, '/', 2)::oid FROM unnest(roots) root WHERE root ~ '^(1259|1247)/'));
-    IF parts IS NULL THEN
+    IF parts IS NULL OR pgtandem.is_outdated(tag, roots) THEN
         keys := NULL;
         RETURN;
     END IF;
     -- A table that is attached or detached may have no part that changes.
     keys := ARRAY(SELECT DISTINCT unnest(keys || roots || parts || CASE WHEN parts = '{}' THEN ARRAY(SELECT '1259/' || unnest(heirs) || '/0') END));
-    before := pgtandem.model(keys, false);
+    -- A subscriber holds the objects of one command in its heap.
+    IF cardinality(keys) > 10000 THEN
+        keys := NULL;
+    ELSE
+        before := pgtandem.model(keys, false);
+    END IF;
 END $$;
