@@ -143,13 +143,16 @@ public record SchemaDelta(SchemaModel before, SchemaModel after) {
 
     /**
      * Whether the differ's statements would leave out something of the change: a tablespace, a grantor, or the name of an
-     * inherited NOT NULL constraint, which no statement can set.
+     * inherited NOT NULL constraint. Or whether they would check all rows again for an ALTER CONSTRAINT.
      */
     public boolean exceedsTheDiffer() {
         return after.all().stream().anyMatch(now -> {
             Optional<SchemaObject> old = before.find(now.id());
             return Stream.of(Property.UNKNOWN, Property.OTHER_GRANTORS)
                             .anyMatch(key -> !now.token(key).equals(old.flatMap(found -> found.token(key))))
+                    || (now.kind() == Kind.CONSTRAINT
+                            && old.filter(found -> found.differsFrom(now, Property.DEFINITION))
+                                    .isPresent())
                     || (now.has(Property.NOT_NULL_INHERITED)
                             && old.filter(found -> found.has(Property.NOT_NULL_NAME)
                                             && found.differsFrom(now, Property.NOT_NULL_NAME))

@@ -133,7 +133,10 @@ public final class DdlReplay {
         ChangedTables changed = new ChangedTables(target, command, scope);
         Dialect dialect = new Dialect(sourceMajor, target.major());
         CommandExecution execution = new CommandExecution(
-                target, source, subscription, mapping, dialect, command, scope, copyRequests, changed);
+                new ReplayContext(target, source, subscription, dialect, command, scope),
+                mapping,
+                copyRequests,
+                changed);
         ReplayOutcome outcome = executeOrSkip(target, mapped, scope, execution);
         if (outcome != ReplayOutcome.CARRIED) {
             copyRequests.restart(changed.withGeneratedValues());

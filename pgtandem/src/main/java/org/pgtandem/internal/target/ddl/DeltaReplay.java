@@ -3,19 +3,15 @@ package org.pgtandem.internal.target.ddl;
 import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.schema.Differ;
 import org.pgtandem.internal.schema.Kind;
-import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.Rebase;
 import org.pgtandem.internal.schema.SchemaDelta;
@@ -25,22 +21,14 @@ import org.pgtandem.internal.schema.SchemaStatement;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.source.ddl.RelationInfo;
-import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.model.PgtandemException;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Makes a command's change on the target from the definitions that the trigger has logged. Nothing here depends on the
  * session in which the command ran.
  */
 final class DeltaReplay implements PlanRunner.Origin {
-    private static final Logger LOG = LoggerFactory.getLogger(DeltaReplay.class);
-
-    /** The kinds without which rows could not be written. If one needs what is not replicated, the command blocks. */
-    private static final Set<Kind> NEVER_LEFT_OUT = Set.of(Kind.COLUMN, Kind.DEFAULT);
-
     private final PgConnection target;
     private final StoredSubscription subscription;
     private final DdlCommand command;
@@ -58,19 +46,12 @@ final class DeltaReplay implements PlanRunner.Origin {
     private final boolean isWhole;
     private boolean restartsSequences;
 
-    DeltaReplay(
-            PgConnection target,
-            Supplier<PgConnection> source,
-            StoredSubscription subscription,
-            Dialect dialect,
-            DdlCommand command,
-            DdlScope scope,
-            SchemaDelta logged) {
-        this.target = target;
-        this.subscription = subscription;
-        this.command = command;
-        this.runAsRole = new RunAsRole(target, source, subscription, command);
-        this.runner = new PlanRunner(source, target, subscription, dialect, this);
+    DeltaReplay(ReplayContext context, SchemaDelta logged) {
+        this.target = context.target();
+        this.subscription = context.subscription();
+        this.command = context.command();
+        this.runAsRole = context.runAsRole();
+        this.runner = new PlanRunner(context.source(), target, subscription, context.dialect(), this);
         this.logged = logged;
         this.lookedUp = Stream.concat(
                         logged.before().roots().stream(), logged.added().filter(DeltaReplay::isReplaceable))
@@ -81,16 +62,9 @@ final class DeltaReplay implements PlanRunner.Origin {
                 command.dropped().stream()
                         .filter(dropped -> dropped.type().matches("function|procedure|aggregate"))
                         .collect(toMap(DroppedObject::oid, DroppedObject::identity, (first, second) -> first)));
-        SchemaDelta replicated = withoutUnreplicated(logged, scope);
+        SchemaDelta replicated = UnreplicatedObjects.takeOut(logged, context, counterparts);
         this.isWhole = replicated.ids().equals(logged.ids());
         this.delta = replicated.map(new TargetProperties(subscription.settings(), target.major())::adapt);
-        logged.added()
-                .filter(object -> !replicated.after().contains(object.id())
-                        && object.parent() != null
-                        && replicated.after().contains(object.parent()))
-                .forEach(object -> LOG.warn(
-                        "left out {}, because it depends on what is not replicated",
-                        logged.after().describe(object)));
     }
 
     /** Returns a text that is the same for each subscription that makes the same change. */
@@ -216,44 +190,6 @@ final class DeltaReplay implements PlanRunner.Origin {
     @Override
     public void run(String script, Runnable asOurRole) {
         runAsRole.runDefinitions(script, asOurRole);
-    }
-
-    private SchemaDelta withoutUnreplicated(SchemaDelta logged, DdlScope scope) {
-        Set<ObjectId> absent = new HashSet<>();
-        for (long oid : logged.relationOids()) {
-            if (!scope.hasOrGets(oid) && !counterparts.isBuiltIn(ObjectId.ofRelation(oid))) {
-                absent.add(ObjectId.ofRelation(oid));
-            }
-        }
-        command.dependencies().stream()
-                .filter(oid -> !scope.hasOrGets(oid))
-                .forEach(oid -> absent.add(ObjectId.ofRelation(oid)));
-        if (absent.isEmpty()) {
-            return logged;
-        }
-        // A sequence may be owned by a table that another subscription from the same source replicates.
-        Set<ObjectId> ofSiblings = new OtherSubscriptions(target, subscription)
-                .replicatedFromSameSource(command.dependencies()).stream()
-                        .map(ObjectId::ofRelation)
-                        .collect(toSet());
-        for (int size = 0; size < absent.size(); ) {
-            size = absent.size();
-            logged.added()
-                    .filter(object -> object.dependencies().stream()
-                            .map(ObjectId::withoutNumber)
-                            .anyMatch(id -> absent.contains(id)
-                                    && !(object.kind() == Kind.SEQUENCE_OWNERSHIP && ofSiblings.contains(id))))
-                    .filter(object -> !NEVER_LEFT_OUT.contains(object.kind()))
-                    .toList()
-                    .forEach(object -> absent.add(goesWith(object, logged)));
-        }
-        return logged.without(object -> absent.contains(object.id()));
-    }
-
-    /** A serial column's new sequence is left out with its table. */
-    private static ObjectId goesWith(SchemaObject object, SchemaDelta logged) {
-        ObjectId root = logged.after().rootOf(object).id();
-        return object.kind() == Kind.SEQUENCE_OWNERSHIP && !logged.before().contains(root) ? root : object.id();
     }
 
     /** Whether CREATE OR REPLACE would overwrite an object of the same name that only the target has. */

@@ -4,14 +4,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
-import org.pgtandem.internal.target.store.StoredSubscription;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,23 +31,15 @@ final class TextReplay {
     private boolean privilegesSynced;
 
     /** @param guard runs an attempt, and makes it fail if it has done more than it may */
-    TextReplay(
-            PgConnection target,
-            Supplier<PgConnection> source,
-            StoredSubscription subscription,
-            DdlScope scope,
-            DdlCommand command,
-            SqlText script,
-            ChangedTables changed,
-            Consumer<Runnable> guard) {
-        this.target = target;
-        this.command = command;
-        this.scope = scope;
+    TextReplay(ReplayContext context, SqlText script, ChangedTables changed, Consumer<Runnable> guard) {
+        this.target = context.target();
+        this.command = context.command();
+        this.scope = context.scope();
         this.script = script;
-        this.runAsRole = new RunAsRole(target, source, subscription, command);
-        this.otherSubscriptions = new OtherSubscriptions(target, subscription);
-        this.statement = new CheckedDdl(target, subscription.id(), command.tag(), changed.sqlNames(), script);
-        TargetOnlyObjects targetOnly = new TargetOnlyObjects(target, source, command);
+        this.runAsRole = context.runAsRole();
+        this.otherSubscriptions = context.otherSubscriptions();
+        this.statement = new CheckedDdl(target, context.subscription().id(), command.tag(), changed.sqlNames(), script);
+        TargetOnlyObjects targetOnly = context.targetOnlyObjects();
         this.execution = text -> guard.accept(() ->
                 targetOnly.guardStatement(text, () -> guardOtherSources(() -> runAsRole.run(text, false))));
     }

@@ -1,13 +1,10 @@
 package org.pgtandem.internal.target.follow;
 
-import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -32,9 +29,6 @@ import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.ddl.PendingSteps;
 import org.pgtandem.internal.target.ddl.PlanRunner;
 import org.pgtandem.internal.target.schema.CodeOwner;
-import org.pgtandem.internal.target.schema.SchemaObjects;
-import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;
-import org.pgtandem.internal.target.store.ModelStore;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionState;
 
@@ -147,14 +141,15 @@ final class SchemaUpdate {
         SchemaModel withUnchanged = reading.model
                 .without(object -> object.parent() == null && differing.contains(object.id()))
                 .with(result.all());
+        FollowedModel stored = new FollowedModel(target, state, changes);
         switch (stage) {
             case RELAX -> {
                 tables.finishRelaxed(withUnchanged, message);
-                storeRelaxed(base, rebase, result, onTarget);
+                stored.storeRelaxed(base, rebase, result, onTarget, differing);
             }
             case FINISH -> {
                 tables.finish(withUnchanged);
-                store(wanted.toStore(base), wanted.incomplete());
+                stored.store(wanted.toStore(base), wanted.incomplete());
             }
             case REPAIR -> requeueRepaired(rebase.current(), result);
         }
@@ -260,64 +255,6 @@ final class SchemaUpdate {
                 .isPresent();
     }
 
-    private void store(SchemaModel model, Set<ObjectId> incomplete) {
-        state.model()
-                .forget(Stream.concat(changes.dropped.stream(), changes.forgotten.stream())
-                        .toList());
-        state.model()
-                .save(
-                        changes.written.values().stream()
-                                .filter(object -> model.contains(object.id()))
-                                .collect(toMap(
-                                        ListedObject::id,
-                                        object -> SourceChanges.entryFor(object, !incomplete.contains(object.id())))),
-                        withoutDumpedDefinitions(model));
-    }
-
-    /** Stores the relaxed roots under versions that the source does not have, so that the next full reading has them again. */
-    private void storeRelaxed(SchemaModel base, Rebase rebase, SchemaModel relaxed, TargetModel onTarget) {
-        Map<ObjectId, String> identities = new HashMap<>();
-        SchemaObjects.list(target).forEach(object -> identities.put(object.id(), object.identity()));
-        Map<ObjectId, ModelStore.Entry> entries = new HashMap<>();
-        for (SchemaObject root : relaxed.roots()) {
-            // A root may have been recreated as it was, and so have the id that the source has now.
-            Optional.ofNullable(changes.written.get(root.id()))
-                    .map(ListedObject::identity)
-                    .or(() -> Optional.ofNullable(onTarget.roots.get(root.id())).map(identities::get))
-                    .ifPresent(identity ->
-                            entries.put(root.id(), new ModelStore.Entry(identity, relaxedVersion(root.id()), false)));
-        }
-        // The names of the roots that did not change can have changed with those of others.
-        changes.written.forEach((id, object) -> {
-            if (!differing.contains(id)) {
-                entries.put(id, SourceChanges.relaxedEntryFor(object));
-            }
-        });
-        state.model().forget(changes.forgotten);
-        state.model()
-                .forget(rebase.current().roots().stream()
-                        .map(SchemaObject::id)
-                        .filter(id -> !relaxed.contains(id))
-                        .toList());
-        // The parts that the target does without stay in the model, or they would count as new. Rows from before the
-        // reading may still come, so each table also keeps the number of its last column.
-        SchemaModel model = base.without(object -> object.parent() != null
-                        && rebase.current().contains(object.id())
-                        && !relaxed.contains(object.id()))
-                .with(relaxed.all().stream()
-                        .map(object -> base.find(object.id())
-                                .map(old -> object.withThoseOf(old, Property.LAST_COLUMN))
-                                .orElse(object))
-                        .toList());
-        state.model().save(entries, withoutDumpedDefinitions(model));
-    }
-
-    private String relaxedVersion(ObjectId root) {
-        return Optional.ofNullable(changes.written.get(root))
-                .map(object -> SourceChanges.relaxedEntryFor(object).version())
-                .orElse("");
-    }
-
     /** Requeues the tables that were missing, or of which a column was: the target does not have their values. */
     private void requeueRepaired(SchemaModel current, SchemaModel result) {
         for (SchemaObject object : result.all()) {
@@ -330,12 +267,6 @@ final class SchemaUpdate {
                         .ifPresent(table -> tables.requeue(table, "its columns were repaired"));
             }
         }
-    }
-
-    private static SchemaModel withoutDumpedDefinitions(SchemaModel model) {
-        return model.map(object -> object.token(Property.DEFINITION).equals(Optional.of(SourceReading.DUMPED))
-                ? object.with(Property.DEFINITION, null)
-                : object);
     }
 
     private Set<ObjectId> rootsWhere(Predicate<String> keyCounts) {
