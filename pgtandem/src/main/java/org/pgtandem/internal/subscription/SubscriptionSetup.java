@@ -1,8 +1,10 @@
 package org.pgtandem.internal.subscription;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toCollection;
 
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -57,6 +59,8 @@ final class SubscriptionSetup {
      * How often the setup is tried. The application's DDL can make an attempt fail, or create tables that it has
      * not published. In the last attempt a failure blocks, and such tables are left out.
      */
+    private static final int MAX_DUMPS = 10;
+
     private static final int MAX_ATTEMPTS = 3;
 
     private final CommandContext context;
@@ -130,18 +134,14 @@ final class SubscriptionSetup {
                 // A table that the event triggers have published meanwhile would lack its parent's filter.
                 .filter(table -> filters.containsKey(table.oid())
                         || filters.values().stream().allMatch(Filter::isNone))
-                .toList();
+                .collect(toCollection(ArrayList::new));
         if (tables.size() < selected.tables().size() && !lastAttempt) {
             return false;
         }
         List<Long> parents = selectedParents(selected.relations());
-        Selection.Chosen chosen = settings.selection()
-                .chooseExactly(
-                        selected.relations(),
-                        Stream.concat(tables.stream().map(Table::oid), parents.stream())
-                                .toList());
         SchemaPlanner schema = new SchemaPlanner(context, subscription, source, reader, target);
-        List<SchemaStep> steps = schema.planAll(start.name(), chosen, copiesLargeObjects(reader, settings));
+        List<SchemaStep> steps = planWithoutChangingTables(schema, start, selected, tables, parents);
+        Selection.Chosen chosen = chooseExactly(selected, tables, parents);
         target.inTransaction(() -> {
             new OtherSubscriptions(target, subscription)
                     .requireNotWrittenByOthers(tables.stream()
@@ -160,6 +160,40 @@ final class SubscriptionSetup {
         context.reached(FaultPoint.TABLES_LISTED);
         LOG.info("created slot {} for {} tables", subscription.objectName(), tables.size());
         return true;
+    }
+
+    /**
+     * Plans the schema. A table that DDL has altered or dropped since the snapshot cannot be dumped, and is removed from the
+     * list. The audit adds it later if it still exists, so that migrations of some tables do not hold up all the others.
+     */
+    private List<SchemaStep> planWithoutChangingTables(
+            SchemaPlanner schema,
+            SlotSnapshot start,
+            Selection.Chosen selected,
+            List<Table> tables,
+            List<Long> parents) {
+        for (int attempt = 1; ; attempt++) {
+            try {
+                return schema.planAll(
+                        start.name(),
+                        chooseExactly(selected, tables, parents),
+                        copiesLargeObjects(start.reader(), settings));
+            } catch (PgtandemException failure) {
+                if (attempt == MAX_DUMPS
+                        || !tables.removeIf(table -> schema.changedTables().contains(table.oid()))) {
+                    throw failure;
+                }
+                LOG.debug("reading the schema again, without the tables that DDL has changed", failure);
+            }
+        }
+    }
+
+    private Selection.Chosen chooseExactly(Selection.Chosen selected, List<Table> tables, List<Long> parents) {
+        return settings.selection()
+                .chooseExactly(
+                        selected.relations(),
+                        Stream.concat(tables.stream().map(Table::oid), parents.stream())
+                                .toList());
     }
 
     private List<PublishedTable> chooseTables() {

@@ -68,6 +68,7 @@ public final class SchemaPlanner {
     private final SubscriptionState state;
     private final Supplier<Map<ObjectAddress, String>> codeOwners;
     private final Supplier<AdoptedObjects> adopted;
+    private final Set<Long> changedTables = new HashSet<>();
 
     /** @param reader a source connection whose transaction uses the snapshot */
     public SchemaPlanner(
@@ -170,10 +171,10 @@ public final class SchemaPlanner {
             dump = program.dump(
                     CommandContext.snapshotSessionName(subscription.id()), snapshot, skipped, adopted.get());
         } catch (PgtandemException failure) {
-            requireSameNames();
+            requireSameNames(chosen);
             throw failure;
         }
-        requireSameNames();
+        requireSameNames(chosen);
         boolean fenced = new Fence(reader).isDatabaseFenced();
         return SchemaPlan.entriesToRestore(dump, excluded, settings.noPrivileges()).stream()
                 .filter(entry -> !fenced || !isGrantOnLargeObjectFunction(entry))
@@ -186,11 +187,20 @@ public final class SchemaPlanner {
                 && entry.name().matches("FUNCTION \"?lo(_|write).*");
     }
 
-    private void requireSameNames() {
-        if (CatalogNameCheck.namesHaveChanged(reader, source)) {
+    /** Fails if DDL may have spoiled the dump. It has not if it changed only tables that are left out, with their dependents. */
+    private void requireSameNames(Selection.Chosen chosen) {
+        Set<Long> changed = new HashSet<>(CatalogNameCheck.changedSince(reader, source));
+        chosen.leftOut().forEach(relation -> changed.remove(relation.oid()));
+        if (!changed.isEmpty()) {
+            changedTables.addAll(changed);
             throw Failures.transientFailure(
                     "DDL changed the source's schema while we were reading it; migrations must pause for that long");
         }
+    }
+
+    /** Returns the tables whose DDL has made a plan fail, or nothing if a plan without them would fail too. */
+    public Set<Long> changedTables() {
+        return changedTables.contains(CatalogNameCheck.OTHER_OBJECTS) ? Set.of() : changedTables;
     }
 
     /**

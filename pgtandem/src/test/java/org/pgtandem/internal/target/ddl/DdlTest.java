@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.pgtandem.testing.Conditions.eventually;
 
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -353,6 +354,29 @@ class DdlTest {
                             "ALTER TABLE orders ALTER note TYPE varchar(5); ALTER TABLE orders RENAME id TO number"));
             pair.start();
             pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
+    void tablesThatChangeWhileTheSchemaIsReadDoNotMakeTheFirstCopyStartOver() {
+        try (Pair pair = new Pair()) {
+            pair.source.sql(ORDERS + """
+                    CREATE TABLE lines (id serial PRIMARY KEY, of int REFERENCES orders, old int UNIQUE); INSERT INTO lines VALUES (1, 1, 1);
+                    CREATE VIEW olds AS SELECT old FROM lines; CREATE TABLE notes (line int REFERENCES lines);
+                    CREATE TABLE ev (k int PRIMARY KEY) PARTITION BY LIST (k); CREATE TABLE ev1 PARTITION OF ev FOR VALUES IN (1);
+                    """);
+            String slot =
+                    "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE database = current_database() AND NOT temporary";
+            List<String> starts = new CopyOnWriteArrayList<>();
+            pair.once(FaultPoint.SLOT_CREATED, () -> starts.add(pair.source.sql("""
+                    ALTER TABLE lines RENAME old TO older; DROP TABLE ev1;
+                    CREATE TABLE ev2 PARTITION OF ev FOR VALUES IN (2); INSERT INTO ev VALUES (2);
+                    """ + slot)));
+            pair.once(FaultPoint.TABLES_LISTED, () -> starts.add(pair.source.sql(slot)));
+            pair.start();
+            pair.assertCatchesUp();
+            assertThat(starts).hasSize(2).containsOnly(starts.get(0));
             pair.assertSameSchemaAfterDrop();
         }
     }
