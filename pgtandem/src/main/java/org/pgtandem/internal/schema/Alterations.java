@@ -244,6 +244,14 @@ final class Alterations {
                         (table + " ADD CONSTRAINT " + name + " NOT NULL " + now.sqlName() + " "
                                         + now.text(Property.NOT_NULL))
                                 .strip());
+            } else if (now.has(Property.NOT_NULL_INHERITED)
+                    && now.has(Property.NOT_NULL_NAME)
+                    && !old.text(Property.NOT_NULL).isEmpty()
+                    && now.text(Property.NOT_NULL).isEmpty()
+                    && !parentChanged
+                    && !becomesLocal) {
+                // SET NOT NULL would also make the inherited constraint the table's own.
+                add(Effect.EVALUATES, table + " VALIDATE CONSTRAINT " + name);
             } else if (now.text(Property.NOT_NULL).isEmpty()
                     && (changed(Property.NOT_NULL)
                             ? !parentHasIt || !getsNotNullFromParent() || becomesLocal

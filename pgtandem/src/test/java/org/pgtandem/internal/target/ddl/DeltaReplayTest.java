@@ -64,6 +64,17 @@ class DeltaReplayTest {
     }
 
     @Test
+    void anInheritedNotNullConstraintIsValidatedInOneChild() {
+        try (Pair pair = new Pair(Servers.NEWEST_SOURCE)) {
+            pair.replicate("CREATE TABLE parent (a int); CREATE TABLE child () INHERITS (parent)");
+            pair.source.sql(
+                    "ALTER TABLE parent ADD CONSTRAINT set NOT NULL a NOT VALID; ALTER TABLE child VALIDATE CONSTRAINT set");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
     void aConditionKeepsItsWordsUnlessItsStatementMeansSomethingElseNow() {
         try (Pair pair = new Pair()) {
             pair.replicate(ORDERS);
