@@ -242,6 +242,13 @@ final class Creations {
                 properties.put(key, value);
             }
         });
+        if (object.kind() == Kind.SEQUENCE && object.has(Property.IDENTITY)) {
+            // The sequence gets its column's type, although one that LIKE has made is always a bigint.
+            object.dependencies().stream()
+                    .flatMap(id -> model.find(id).stream())
+                    .filter(column -> column.kind() == Kind.COLUMN)
+                    .forEach(column -> properties.put(Property.TYPE, Property.of(column.text(Property.TYPE))));
+        }
         if (object.kind() == Kind.TRIGGER && object.has(Property.INHERITED)) {
             // A partition's trigger starts in the mode that its parent's has.
             properties.put(Property.STATE, Property.of("unknown"));

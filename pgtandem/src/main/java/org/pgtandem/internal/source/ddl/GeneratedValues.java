@@ -7,6 +7,7 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
+import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.source.TableLayout;
 
 /** Detects values that DDL writes into a table's rows. Those values do not appear in the stream. */
@@ -33,7 +34,9 @@ public final class GeneratedValues {
         // unknown.
         return !addedColumns(before, after).isEmpty()
                 || (after.wasRewritten(RelationInfo.REWRITE_FOR_TYPE)
-                        && (command.text().map(text -> text.contains("using")).orElse(true)
+                        && (command.text()
+                                        .map(GeneratedValues::convertsByExpression)
+                                        .orElse(true)
                                 || !castsPlainly(before, after.table().get())));
     }
 
@@ -44,6 +47,32 @@ public final class GeneratedValues {
                 .filter(column -> !numbers.contains(column.number()))
                 .map(Column::name)
                 .toList();
+    }
+
+    /** Whether a USING clause does anything but cast its column to the new type, as migration tools write it. */
+    private static boolean convertsByExpression(SqlText statement) {
+        return statement.findAll("using").anyMatch(using -> {
+            int type = statement
+                    .findAll("type")
+                    .filter(index -> index < using)
+                    .max()
+                    .orElse(0);
+            int column = type - (statement.hasAt(type - 2, "set", "data") ? 3 : 1);
+            int end = using + 2 + using - type;
+            return column < 0
+                    || end > statement.size()
+                    || !(end == statement.size() || statement.hasAt(end, ","))
+                    || !statement.token(using + 1).isName()
+                    || !statement
+                            .token(using + 1)
+                            .value()
+                            .equals(statement.token(column).value())
+                    || !statement.hasAt(using + 2, "::")
+                    || !statement
+                            .part(type + 1, using)
+                            .text()
+                            .equals(statement.part(using + 3, end).text());
+        });
     }
 
     private static boolean castsPlainly(TableLayout before, Table after) {

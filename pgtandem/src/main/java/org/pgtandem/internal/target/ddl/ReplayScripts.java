@@ -63,7 +63,7 @@ final class ReplayScripts {
         return switch (command.tag()) {
             case "GRANT", "REVOKE" -> settings.noPrivileges() ? Optional.empty() : grant(statement);
             case "ALTER DEFAULT PRIVILEGES" -> Optional.of(statement).filter(unused -> !settings.noPrivileges());
-            case "CREATE VIEW" -> Optional.of(scope.lacksDependencies() ? dropOfReplacedView() : statement);
+            case "CREATE VIEW" -> Optional.of(hasAllDependencies(statement) ? statement : dropOfReplacedView());
             case "CREATE POLICY", "CREATE RULE", "CREATE TRIGGER" ->
                 Optional.of(statement).filter(this::hasAllDependencies);
             case "CREATE INDEX" -> Optional.of(WithoutConcurrently.rewriteCreateIndex(command, statement));

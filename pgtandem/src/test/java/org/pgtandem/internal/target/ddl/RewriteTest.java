@@ -24,7 +24,7 @@ class RewriteTest {
                     .isEqualTo("0");
             assertThat(rowsDuringCopy(pair, "ALTER TABLE price ADD b stamp")).isEqualTo("0");
             pair.target.sql("UPDATE price SET amount = 'none' WHERE id = 1");
-            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE int USING amount::int"))
+            assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE int USING trim(amount)::int"))
                     .isEqualTo("0");
             assertThat(rowsDuringCopy(pair, "ALTER TABLE price ALTER amount TYPE numeric USING amount / 10.0"))
                     .isEqualTo("2");

@@ -41,12 +41,12 @@ CREATE FUNCTION pgtandem.allowing_comments(pattern text) RETURNS text LANGUAGE s
     SELECT replace(pattern, '\s', '(?:\s|--[^\n]*\n|/\*(?:[^*]|\*+[^*/])*\*+/)')
 $$;
 
--- Whether the text may contain one of two clauses that the catalog cannot tell us of. We must act before SET UNLOGGED
--- runs, and REPLICA IDENTITY FULL changes nothing where we have set it. A query string is searched only once, not for
--- each of its statements.
+-- Whether the text may contain a clause that the catalog cannot tell us of. We must act before SET UNLOGGED or SET
+-- EXPRESSION runs, and REPLICA IDENTITY FULL changes nothing where we have set it. A query string is searched only once,
+-- not for each of its statements.
 CREATE FUNCTION pgtandem.has_unreported_clause(context text) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    clauses constant text := pgtandem.allowing_comments('set\s+unlogged|identity\s+full');
+    clauses constant text := pgtandem.allowing_comments('set\s+(?:unlogged|expression)|identity\s+full');
     stamp constant text := extract(epoch FROM statement_timestamp());
 BEGIN
     IF context <> '' THEN

@@ -7,9 +7,13 @@ DECLARE
     table_oid oid;
     subscribers text[];
 BEGIN
-    -- The server refuses to make a published table unlogged, or to drop or retype a column that a filter names.
+    -- The server refuses to make a published table unlogged, to give its virtual column another expression, or to drop or
+    -- retype a column that a filter names.
     FOR table_oid, subscribers IN
         SELECT relation, pgtandem.subscribers_of(relation) FROM unnest(unlogged) relation
+        UNION ALL SELECT relation, pgtandem.subscribers_of(relation)
+        FROM unnest(pgtandem.with_heirs(pgtandem.altered_with(context, 'alter\s[^;]*set\s+expression'))) relation
+        WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attgenerated = 'v')
         UNION ALL SELECT relation, array_agg(DISTINCT subscriber)
         FROM pgtandem.filtered_columns(), regexp_replace(attname, '\W', '\\\&', 'g') AS word
         WHERE relation = ANY (pgtandem.with_heirs(pgtandem.altered_with(context,
