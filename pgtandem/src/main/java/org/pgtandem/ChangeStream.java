@@ -1,7 +1,9 @@
 package org.pgtandem;
 
+import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.check.StreamPreflight;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Side;
@@ -26,8 +28,10 @@ import org.pgtandem.output.OutputPlugin;
 public final class ChangeStream {
     private final Endpoint source;
     private final String name;
+    private final @Nullable Path pgBin;
 
-    private ChangeStream(Endpoint source, String name) {
+    private ChangeStream(Endpoint source, String name, @Nullable Path pgBin) {
+        this.pgBin = pgBin;
         this.source = source;
         this.name = name;
     }
@@ -38,12 +42,12 @@ public final class ChangeStream {
      * @param source a connection string that psql accepts, or a JDBC URL
      */
     public static ChangeStream from(String source) {
-        return new ChangeStream(Endpoint.parse(Side.SOURCE, source, System.getenv()), "default");
+        return new ChangeStream(Endpoint.parse(Side.SOURCE, source, System.getenv()), "default", null);
     }
 
     /** Returns the stream with the given name on the same database. */
     public ChangeStream named(String name) {
-        return new ChangeStream(source, Calls.requireValidName(name));
+        return new ChangeStream(source, Calls.requireValidName(name), pgBin);
     }
 
     /**
@@ -51,7 +55,15 @@ public final class ChangeStream {
      * describes.
      */
     public ChangeStream withSourcePassword(Supplier<String> password) {
-        return new ChangeStream(source.withPassword(password), name);
+        return new ChangeStream(source.withPassword(password), name, pgBin);
+    }
+
+    /**
+     * Returns a copy that runs the {@code pg_dump} in this folder. A stream runs it only to {@linkplain OutputPlugin#schema
+     * describe} rare kinds of object, such as operators and range types.
+     */
+    public ChangeStream withPgBin(Path folder) {
+        return new ChangeStream(source, name, folder);
     }
 
     /** Reports every obstacle to starting the stream with these options, and what a start would do. Changes nothing. */
@@ -67,7 +79,7 @@ public final class ChangeStream {
      * Any other failure ends the stream, and {@link Replication#join} throws it.
      */
     public Replication start(StreamOptions options, OutputPlugin plugin) {
-        StreamRunner runner = new StreamRunner(source, name, options, plugin);
+        StreamRunner runner = new StreamRunner(source, name, pgBin, options, plugin);
         runner.start();
         return new Replication() {
             @Override
@@ -77,7 +89,7 @@ public final class ChangeStream {
 
             @Override
             public Status status() {
-                return new ChangeStream(source, runner.name()).status();
+                return new ChangeStream(source, runner.name(), pgBin).status();
             }
 
             @Override

@@ -19,8 +19,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Applies a topic of {@code jsonl} records to a PostgreSQL database, exactly once and in whole transactions. A topic is any
- * ordered log that can be read again from an offset, such as a Kafka topic with one partition. The target must have the
- * source's schema as of the stream's start.
+ * ordered log that can be read again from an offset, such as a Kafka topic with one partition. An empty target gets
+ * its schema from the topic.
  *
  * <pre>{@code
  * TopicSink.Reader reader = new TopicSink.Reader() {

@@ -73,7 +73,8 @@ final class Invocation {
     }
 
     ChangeStream stream() {
-        ChangeStream plain = ChangeStream.from(settings.connection(Setting.SOURCE));
+        ChangeStream connected = ChangeStream.from(settings.connection(Setting.SOURCE));
+        ChangeStream plain = settings.pgBin().map(connected::withPgBin).orElse(connected);
         ChangeStream stream = passwordCommand(Setting.SOURCE_PASSWORD_COMMAND)
                 .map(plain::withSourcePassword)
                 .orElse(plain);

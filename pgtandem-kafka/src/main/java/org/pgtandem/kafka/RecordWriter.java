@@ -19,6 +19,7 @@ import org.pgtandem.output.Quoting;
 import org.pgtandem.output.RecordOutput;
 import org.pgtandem.output.ResumePosition;
 import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.SchemaDescription;
 import org.pgtandem.output.SequenceState;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
@@ -134,6 +135,17 @@ final class RecordWriter implements OutputPlugin {
                 .map(Progress::resumePosition)
                 .map(stored -> hasPartialSnapshot ? stored.withPartialSnapshot() : stored)
                 .map(ResumePosition::toString);
+    }
+
+    @Override
+    public boolean wantsSchema() {
+        return format.wantsSchema();
+    }
+
+    /** A description is read afresh, and comes before any event that could be repeated. */
+    @Override
+    public void schema(SchemaDescription part) throws IOException {
+        deliver(true, null, null, () -> format.schema(part));
     }
 
     @Override

@@ -49,7 +49,7 @@ class ClusterTest {
         try (Pair east = prepared(Bank.SCHEMA);
                 Pair west = prepared(Bank.SCHEMA)) {
             Db spare = Db.create(east.target.server(), "");
-            spare.sql(east.source.dump());
+
             try (RepeatingStatement eastTraffic = Bank.traffic(east.source);
                     RepeatingStatement westTraffic = Bank.traffic(west.source)) {
                 connect("banks", List.of(east, west));

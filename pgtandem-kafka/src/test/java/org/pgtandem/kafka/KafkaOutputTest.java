@@ -38,14 +38,19 @@ import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.common.utils.Utils;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.pgtandem.internal.pg.Endpoint;
+import org.pgtandem.internal.pg.Side;
+import org.pgtandem.internal.sink.Sink;
 import org.pgtandem.kafka.testing.Broker;
 import org.pgtandem.kafka.testing.ChildJvm;
 import org.pgtandem.model.RunOptions;
 import org.pgtandem.model.StreamOptions;
+import org.pgtandem.model.TopicRecord;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.Plugins;
+import org.pgtandem.testing.Db;
 import org.pgtandem.testing.Streams;
 
 /** Streams to a real broker. */
@@ -87,6 +92,9 @@ class KafkaOutputTest {
                         (line(record).get("op").asText() + " " + Objects.toString(text(record.key()), "")).strip())
                 .containsExactly(
                         "format",
+                        "schema",
+                        "schema",
+                        "schema",
                         "definition",
                         "snapshot " + KEY.formatted(1),
                         "commit",
@@ -106,6 +114,38 @@ class KafkaOutputTest {
                         "sequence");
         assertThat(broker.read(topic))
                 .allMatch(record -> text(record.value()).lines().count() == 1);
+    }
+
+    @Test
+    void aSchemaAndAChangeThatExceedARecordAreSplitAndReachASink() {
+        String columns = IntStream.range(0, 100)
+                .mapToObj(number -> "a_rather_long_name_of_column_" + number + " int")
+                .collect(joining(", "));
+        streams.source.sql("CREATE TABLE wide (" + columns + ") PARTITION BY HASH (a_rather_long_name_of_column_0);"
+                + IntStream.range(0, 60)
+                        .mapToObj(number ->
+                                "CREATE TABLE wide_%1$s PARTITION OF wide FOR VALUES WITH (MODULUS 60, REMAINDER %1$s);"
+                                        .formatted(number))
+                        .collect(joining()));
+        catchUp("jsonl");
+        streams.source.sql(
+                "ALTER TABLE wide RENAME a_rather_long_name_of_column_1 TO b; INSERT INTO wide VALUES (1, 2)");
+        catchUp("jsonl");
+
+        List<TopicRecord> records = new ArrayList<>();
+        broker.read(topic)
+                .forEach(record ->
+                        records.add(new TopicRecord(records.size(), "one", records.size(), text(record.value()))));
+        assertThat(records)
+                .allMatch(record -> record.line().length() < 300_000)
+                .anyMatch(record -> record.line().startsWith("{\"op\":\"ddl_part\""));
+        Db target = Db.create(streams.source.server(), "");
+        try (Sink sink = Sink.open(Endpoint.parse(Side.TARGET, target.uri(), Map.of()), topic, Set.of())) {
+            sink.apply(records, false);
+            assertThat(target.sql("SELECT b FROM wide")).isEqualTo("2");
+        } finally {
+            target.drop();
+        }
     }
 
     @Test

@@ -73,6 +73,17 @@ public interface OutputPlugin extends AutoCloseable {
      */
     default void beginFile() throws IOException {}
 
+    /** Returns whether a new stream is to read the source's schema for {@link #schema}. This is asked after {@link #start}. */
+    default boolean wantsSchema() {
+        return false;
+    }
+
+    /**
+     * Receives a part of the schema's description, if the plugin {@linkplain #wantsSchema wants} it. The parts come before
+     * all other events of a new stream that is not temporary.
+     */
+    default void schema(SchemaDescription part) throws IOException {}
+
     default void begin(Transaction transaction) throws IOException {}
 
     /** Receives an existing, inserted, updated or deleted row. */

@@ -18,9 +18,11 @@ public interface SchemaChange {
     Optional<String> statement();
 
     /**
-     * Returns SQL that has the same effect on the schema and can run inside a transaction. It has no CONCURRENTLY, and
-     * a table that was created from a query is created empty. The result is empty if {@link #statement} is empty, or if
-     * a password or a literal was removed from the statement.
+     * Returns SQL that has the same effect on the schema and can run inside a transaction, as {@link #role} and under
+     * {@link #settings}. It may be several statements. It is written from the definitions that the command left, and so does
+     * not depend on the clock, the session or its temporary objects. Where those definitions do not tell all, it is the
+     * statement without CONCURRENTLY. A table that was created from a query is created empty. The result is empty if the
+     * statement is needed but unknown, or if a password or a literal was removed.
      */
     Optional<String> script();
 
@@ -50,4 +52,21 @@ public interface SchemaChange {
      * They are named as in {@link #relations}.
      */
     List<String> superseded();
+
+    /**
+     * Returns the streamed tables that the command created, altered or dropped, before and after it. A partitioned table
+     * appears as its partitions, as its rows do.
+     */
+    List<TableChange> tables();
+
+    /**
+     * Returns the other objects that the command changed. A column of one of the {@link #tables} is among them only if it
+     * has become NOT NULL or has ceased to be. The list is empty for rare kinds of object, such as operators.
+     */
+    List<ObjectChange> objects();
+
+    /**
+     * Returns the change as {@code TopicSink} reads it: JSON objects whose contents are pgtandem's own.
+     */
+    List<String> model();
 }

@@ -10,6 +10,12 @@ import java.util.Optional;
  * may add methods.
  */
 public interface TableDefinition {
+    /**
+     * Returns the table's id, which is its OID on the source. A renamed table keeps its id, and a table that is dropped and
+     * created again gets another.
+     */
+    long id();
+
     String schema();
 
     String name();

@@ -16,7 +16,7 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
-import org.pgtandem.internal.target.schema.ExcludedObjects;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.internal.target.store.SubscriptionSettings;

@@ -9,11 +9,11 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.constraints.SuspendedConstraints;
 import org.pgtandem.internal.target.schema.CodeObjects;
 import org.pgtandem.internal.target.schema.CodeOwner;
-import org.pgtandem.internal.target.schema.ExcludedObjects;
 import org.pgtandem.internal.target.store.SubscriptionSettings;
 import org.pgtandem.internal.util.Lists;
 

@@ -5,6 +5,9 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import org.pgtandem.internal.pg.parser.LiteralRedactor;
 import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.schema.SchemaDelta;
+import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.source.ddl.WithoutConcurrently;
@@ -21,15 +24,27 @@ final class DdlRedaction {
             defaults.keySet().removeIf(column -> masks.covers(oid, column));
             return relation.withFastDefaults(defaults);
         });
-        return command.with(command.text(), command.failure(), relations);
+        return command.with(command.text(), command.failure(), relations)
+                .withDelta(
+                        command.delta().map(delta -> delta.map(object -> withoutMaskedDefault(object, delta, masks))));
     }
 
-    /** Removes the statement's literals and comments, and the server's error message, which may quote a value. */
+    /** A new column cannot be added to rows without that value, and so is marked. */
+    private static SchemaObject withoutMaskedDefault(SchemaObject column, SchemaDelta delta, Masks masks) {
+        if (!column.has(Property.MISSING_VALUE) || !masks.covers(column.id().oid(), column.name())) {
+            return column;
+        }
+        SchemaObject without = column.without(Property.MISSING_VALUE::equals);
+        return delta.before().contains(column.id()) ? without : ModelRedaction.marked(without);
+    }
+
+    /** Removes the literals and comments of the statement and the definitions, and the server's error message, which may quote a value. */
     static DdlCommand withoutLiterals(DdlCommand command) {
         return command.with(
-                command.text().map(LiteralRedactor::redact),
-                command.failure().map(cause -> "the cause is not shown, because of the masks"),
-                command.relations());
+                        command.text().map(LiteralRedactor::redact),
+                        command.failure().map(cause -> "the cause is not shown, because of the masks"),
+                        command.relations())
+                .withDelta(command.delta().map(ModelRedaction::withoutLiterals));
     }
 
     /**

@@ -67,7 +67,7 @@ public record Property(String text, String token) {
     public static final String OTHER_GRANTORS = "other grantors";
 
     /** What an object has that the differ cannot write, such as a tablespace or the type of a typed table. */
-    static final String UNKNOWN = "unknown";
+    public static final String UNKNOWN = "unknown";
 
     /** The keys of the storage parameters, in their order and separated by commas, if there are several. */
     static final String OPTIONS = "options";

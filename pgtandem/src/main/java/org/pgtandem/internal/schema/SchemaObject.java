@@ -99,6 +99,11 @@ public record SchemaObject(
         return kind == Kind.CONSTRAINT ? !isForeignKey() && !isCheck() : has(Property.UNIQUE);
     }
 
+    /** Whether only pg_dump can tell how to create it, as for an operator, a range type or an aggregate. */
+    public boolean lacksDefinition() {
+        return (kind == Kind.OTHER || kind == Kind.RANGE || kind == Kind.ROUTINE) && !has(Property.DEFINITION);
+    }
+
     /** Returns the parent and the dependencies. */
     Stream<ObjectId> requirements() {
         return Stream.concat(Stream.ofNullable(parent), dependencies.stream().sorted());

@@ -71,17 +71,26 @@ final class DeferredForeignKeys {
         List<String> tables = ddl.textArray("relations");
         Optional<String> validated = statement.soleValidatedConstraint();
         if (validated.isPresent()) {
-            remember(target.queryLongs(UNVALIDATED, validated.get(), tables));
+            defer(tables, validated.get());
             return;
         }
-        target.query(SUSPEND, OwnerStatement::new, ddl.textArray("superseded"), topic)
-                .forEach(suspension -> suspension.run(target));
-        updateAfterDdl();
+        deferKeysTo(ddl.textArray("superseded"));
         Set<Long> earlier = Set.copyOf(target.queryLongs(UNVALIDATED, "", tables));
         run.accept(statement.withForeignKeysNotValid());
         remember(target.queryLongs(UNVALIDATED, "", tables).stream()
                 .filter(foreignKey -> !earlier.contains(foreignKey))
                 .toList());
+    }
+
+    /** Makes the foreign keys that reference some tables NOT VALID, and records them for later validation. */
+    void deferKeysTo(List<String> tables) {
+        target.query(SUSPEND, OwnerStatement::new, tables, topic).forEach(suspension -> suspension.run(target));
+        updateAfterDdl();
+    }
+
+    /** Records a foreign key of some tables for later validation, if it is NOT VALID. */
+    void defer(List<String> tables, String name) {
+        remember(target.queryLongs(UNVALIDATED, name, tables));
     }
 
     /**

@@ -1,8 +1,10 @@
 package org.pgtandem.internal.sink;
 
+import java.util.List;
 import java.util.Map;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
+import org.pgtandem.internal.schema.ModelEntries;
 import org.pgtandem.internal.util.JsonObject;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -25,9 +27,11 @@ final class DeferredRefreshes {
               AND (? OR EXISTS (SELECT FROM pgtandem.sink_views WHERE topic = ?))
             """;
 
+    /** A view from the schema's description has a note of settings in place of an event, and is due although it has no rows. */
     private static final String DUE = """
             SELECT pg_get_userbyid(relowner), 'REFRESH MATERIALIZED VIEW ' || relation, ddl
-            FROM pgtandem.sink_views JOIN pg_class c ON c.oid = relation WHERE topic = ? AND relispopulated ORDER BY number
+            FROM pgtandem.sink_views JOIN pg_class c ON c.oid = relation
+            WHERE topic = ? AND (relispopulated OR starts_with(ddl, '{"note"')) ORDER BY number
             """;
 
     private final PgConnection target;
@@ -52,6 +56,16 @@ final class DeferredRefreshes {
     }
 
     /**
+     * Records the views that were created without rows from the schema's description.
+     *
+     * @param views their names, each after those that it reads
+     */
+    void recordUnfilled(List<String> views, Map<String, String> settings) {
+        String note = ModelEntries.note(ModelEntries.SETTINGS, settings);
+        views.forEach(view -> target.update(REMEMBER, topic, note, List.of(view), true, topic));
+    }
+
+    /**
      * Refreshes the recorded views. Each uses the settings with which the source populated it, because its rows can
      * depend on the time zone.
      */
@@ -60,7 +74,11 @@ final class DeferredRefreshes {
                 target.query(DUE, row -> Map.entry(new OwnerStatement(row), JsonObject.parse(row.text(3))), topic)) {
             try {
                 target.inSavepoint(() -> view.getKey()
-                        .run(target, view.getValue().object("settings").asTextMap()));
+                        .run(
+                                target,
+                                view.getValue()
+                                        .object(view.getValue().has("note") ? "texts" : "settings")
+                                        .asTextMap()));
             } catch (DatabaseException failure) {
                 if (!tablesRemain || failure.isTransientOrDiskFull()) {
                     throw failure;

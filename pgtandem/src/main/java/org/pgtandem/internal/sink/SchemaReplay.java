@@ -4,9 +4,12 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.pg.DatabaseException;
 import org.pgtandem.internal.pg.PgConnection;
@@ -15,6 +18,8 @@ import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.catalog.Tables;
+import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.schema.ModelEntries;
 import org.pgtandem.internal.source.MoneyText;
 import org.pgtandem.internal.source.ddl.DdlEventBuilder;
 import org.pgtandem.internal.target.constraints.BypassedConstraints;
@@ -23,16 +28,18 @@ import org.pgtandem.internal.target.constraints.ViolatedChecks;
 import org.pgtandem.internal.target.ddl.CheckedDdl;
 import org.pgtandem.internal.target.ddl.Dialect;
 import org.pgtandem.internal.target.ddl.ForeignKeyValidation;
-import org.pgtandem.internal.target.ddl.StreamedScript;
+import org.pgtandem.internal.target.ddl.PlanRunner;
 import org.pgtandem.internal.target.write.TableOwnerSandbox;
 import org.pgtandem.internal.target.write.TableStatement;
 import org.pgtandem.internal.target.write.TruncateCommand;
 import org.pgtandem.internal.util.JsonObject;
+import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.PgtandemException;
 import org.pgtandem.model.Problem;
 
 /**
- * Replays one {@code ddl} event on the target, inside the open transaction, as the role that ran the DDL on the source.
+ * Makes the change of one {@code ddl} event on the target, inside the open transaction. The change comes from the event's
+ * model, by {@link DeltaChange}, or else from its script, which runs as the role that ran the DDL on the source.
  */
 final class SchemaReplay {
     private static final String TABLES =
@@ -62,11 +69,74 @@ final class SchemaReplay {
     }
 
     /**
-     * Replays the DDL.
+     * Makes the change.
      *
-     * @param hint the hint that says how the user can proceed if the DDL cannot be replayed
+     * @param parts the {@code ddl_part} lines that came before the event
+     * @param hint the hint that says how the user can proceed if the change cannot be made
      */
-    void run(String hint) {
+    void run(List<JsonObject> parts, String hint) {
+        try {
+            recordReplicatedConstraints();
+            emptySuperseded();
+            Collection<Table> before = tables(ddl.textArray("relations"));
+            List<JsonObject> lines =
+                    Stream.concat(parts.stream(), Stream.of(ddl)).toList();
+            List<JsonObject> entries = DeltaChange.elementsOf(lines, "model");
+            Map<String, String> dropped = ModelEntries.notesIn(entries).get(ModelEntries.DROPPED);
+            if (ModelEntries.haveObjects(entries)) {
+                makeFromModel(lines, hint);
+            } else if (dropped != null) {
+                runDroppingScript(dropped.keySet(), hint);
+            } else {
+                runScript(hint);
+            }
+            before.forEach(table -> correctDefaults(table, hint));
+            restoreBypassedChecks();
+            recordReplicatedConstraints();
+        } catch (DatabaseException failure) {
+            if (failure.isTransientOrDiskFull()) {
+                throw failure;
+            }
+            throw blocked(failure.explanation() + ".", "Remove the cause on the target. Or: " + hint);
+        }
+    }
+
+    /** The script is tried too, since the source's role may have a right that ours lacks, and it can restart a sequence. */
+    private void makeFromModel(List<JsonObject> lines, String hint) {
+        SinkPlans plans = new SinkPlans(
+                target,
+                id,
+                ddl.parsed("source_version", Integer::parseInt),
+                (cause, fix) -> blocked(cause, fix + (fix.endsWith("\n") ? "" : " ") + "Or: " + hint));
+        DeltaChange change = new DeltaChange(target, plans, deferredForeignKeys, lines);
+        try {
+            change.make();
+        } catch (PlanRunner.Refusal refusal) {
+            // A CASCADE could drop what only the target has.
+            String script = ddl.textOrNull("script");
+            if (script == null
+                    || !change.isRecoverable()
+                    || script.toLowerCase(Locale.ROOT).contains("cascade")) {
+                throw plans.blockedBy(refusal);
+            }
+            try {
+                target.inSavepoint(() -> runScript(hint));
+            } catch (DatabaseException failure) {
+                throw failure.isTransientOrDiskFull() ? failure : plans.blockedBy(refusal);
+            }
+        }
+    }
+
+    private void runDroppingScript(Set<String> dropped, String hint) {
+        List<String> losses = DropGuard.runAndFindLosses(target, dropped, () -> runScript(hint));
+        if (!losses.isEmpty()) {
+            throw blocked(
+                    "It would drop what only the target has: " + Lists.abbreviate(losses) + ".",
+                    "If the target can do without that, drop it there. Or: " + hint);
+        }
+    }
+
+    private void runScript(String hint) {
         String script = ddl.textOrNull("script");
         if (script == null) {
             throw blocked(
@@ -80,20 +150,7 @@ final class SchemaReplay {
                         .orElseThrow(() -> blocked(
                                 "The target has no role " + Sql.readable(ddl.text("role")) + ".",
                                 "Create it. Or: " + hint)));
-        try {
-            recordReplicatedConstraints();
-            emptySuperseded();
-            Collection<Table> before = tables(ddl.textArray("relations"));
-            execute(role, translated(mapped, hint));
-            before.forEach(table -> correctDefaults(table, hint));
-            restoreBypassedChecks();
-            recordReplicatedConstraints();
-        } catch (DatabaseException failure) {
-            if (failure.isTransientOrDiskFull()) {
-                throw failure;
-            }
-            throw blocked(failure.explanation() + ".", "Remove the cause on the target. Or: " + hint);
-        }
+        execute(role, translated(mapped, hint));
     }
 
     /**
@@ -182,11 +239,12 @@ final class SchemaReplay {
         if (version == null) {
             return script;
         }
-        StreamedScript streamed = new StreamedScript(target, Integer.parseInt(version), script, backslashEscapes());
-        streamed.obstacle().ifPresent(cause -> {
+        Dialect dialect = new Dialect(Integer.parseInt(version), target.major());
+        SqlText text = new SqlText(script, backslashEscapes());
+        dialect.obstacle(text).ifPresent(cause -> {
             throw blocked(cause, hint);
         });
-        return streamed.translate(ddl.textArray("relations"));
+        return dialect.translate(text).text();
     }
 
     private void execute(SecurityDefiner role, String script) {

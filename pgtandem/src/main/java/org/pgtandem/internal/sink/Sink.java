@@ -89,6 +89,7 @@ public final class Sink implements AutoCloseable {
                 JsonObject event = lines.get(index);
                 apply(unapplied.get(index), event);
                 if (index == lastEnd
+                        || endsDescription(event)
                         || (event.text("op").equals("commit") && (oneByOne || applier.hasChangedSchema()))) {
                     commit();
                 }
@@ -138,7 +139,12 @@ public final class Sink implements AutoCloseable {
     private static boolean canCommitAfter(JsonObject event) {
         return event.text("op").equals("commit")
                 || event.text("op").equals("snapshot")
-                || event.text("op").equals("sequence");
+                || event.text("op").equals("sequence")
+                || endsDescription(event);
+    }
+
+    private static boolean endsDescription(JsonObject event) {
+        return event.text("op").equals("schema") && event.flag("last");
     }
 
     private JsonObject parse(TopicRecord entry) {

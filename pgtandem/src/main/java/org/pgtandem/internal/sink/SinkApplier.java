@@ -1,7 +1,11 @@
 package org.pgtandem.internal.sink;
 
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.mapping.TargetName;
 import org.pgtandem.internal.pg.PgConnection;
@@ -42,6 +46,8 @@ final class SinkApplier {
     private final SinkTables sinkTables;
     private final DeferredForeignKeys deferredForeignKeys;
     private final DeferredRefreshes deferredRefreshes;
+    private final List<JsonObject> ddlParts = new ArrayList<>();
+    private @Nullable InitialSchema description;
     private boolean open;
     private boolean schemaChanged;
 
@@ -58,7 +64,12 @@ final class SinkApplier {
 
     void apply(TopicRecord entry, JsonObject event) {
         begin();
+        if (description != null && !event.text("op").matches("schema|format")) {
+            createSchema();
+        }
         switch (event.text("op")) {
+            case "schema" -> describe(event);
+            case "ddl_part" -> ddlParts.add(event);
             case "snapshot", "insert", "update", "delete" -> write(event);
             case "definition" -> sinkTables.define(SinkTables.nameIn(event), entry.line());
             case "truncate" ->
@@ -109,6 +120,26 @@ final class SinkApplier {
         }
     }
 
+    /** Collects a line of the schema's description. No commit comes before its end, so a sink never resumes in the middle. */
+    private void describe(JsonObject line) {
+        if (line.flag("first")) {
+            description = new InitialSchema(connection(), topic);
+        }
+        if (description != null) {
+            description.add(line.objectArray("model"));
+            if (line.flag("last")) {
+                createSchema();
+            }
+        }
+    }
+
+    private void createSchema() {
+        connection();
+        requireNonNull(description).create(deferredRefreshes);
+        description = null;
+        schemaChanged = true;
+    }
+
     private void replay(TopicRecord entry, JsonObject ddl) {
         sinkTables.restoreSourceSettings();
         SchemaReplay replay = new SchemaReplay(
@@ -118,8 +149,10 @@ final class SinkApplier {
             LOG.warn("skipped the {} in record {} of topic {}, as requested", ddl.text("command"), number, topic);
             replay.completeByHand();
         } else {
-            replay.run("Make the change by hand, and add " + topic + ":" + number + " to the setting skip.ddl.");
+            replay.run(
+                    ddlParts, "Make the change by hand, and add " + topic + ":" + number + " to the setting skip.ddl.");
         }
+        ddlParts.clear();
         deferredForeignKeys.updateAfterDdl();
         deferredRefreshes.recordIfNeeded(ddl, entry.line());
         sinkTables.forgetWriters();

@@ -129,8 +129,8 @@ final class SinkTables {
         return TargetTables.find(target.get(), name)
                 .orElseThrow(() -> PgtandemException.blocked(Problem.of(
                         "the target has no table " + name,
-                        "The sink needs the source's schema as of the stream's start.",
-                        "Restore the output of pg_dump --schema-only on the target.")));
+                        "It was dropped there, or the topic has no description of it.",
+                        "Create it as the source had it, for example from the output of pg_dump --schema-only.")));
     }
 
     /**

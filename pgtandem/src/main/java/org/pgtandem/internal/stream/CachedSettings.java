@@ -41,7 +41,7 @@ final class CachedSettings {
         return !values.equals(before);
     }
 
-    private static Map<String, String> withoutCustomSettings(EffectiveSettings settings) {
+    static Map<String, String> withoutCustomSettings(EffectiveSettings settings) {
         Map<String, String> builtIn = new TreeMap<>(settings.values());
         builtIn.keySet().removeIf(name -> name.contains("."));
         return Collections.unmodifiableMap(builtIn);

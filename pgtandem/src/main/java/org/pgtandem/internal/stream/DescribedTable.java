@@ -24,9 +24,10 @@ import org.pgtandem.output.WalPosition;
  * mapping.
  */
 final class DescribedTable implements TableDefinition {
-    record Field(String name, DataType type, boolean isGenerated, boolean isAlwaysIdentity, boolean isMasked)
+    record Field(int id, String name, DataType type, boolean isGenerated, boolean isAlwaysIdentity, boolean isMasked)
             implements ColumnDefinition {}
 
+    private final long id;
     private final TargetName name;
     private final RowTransform transform;
     private final List<ColumnDefinition> columns;
@@ -40,6 +41,7 @@ final class DescribedTable implements TableDefinition {
     private final BitSet inIdentity = new BitSet();
 
     DescribedTable(
+            long id,
             TargetName name,
             RowTransform transform,
             List<Field> fields,
@@ -49,6 +51,7 @@ final class DescribedTable implements TableDefinition {
             boolean fullIdentity,
             MoneyFormat moneyFormat,
             Map<String, String> settings) {
+        this.id = id;
         this.settings = settings;
         this.name = name;
         this.columns = List.copyOf(fields);
@@ -61,6 +64,11 @@ final class DescribedTable implements TableDefinition {
                 .filter(unused -> fields.stream().anyMatch(field -> field.type().mayHoldMoney()));
         fields.forEach(field -> columnIndexes.put(field.name(), columnIndexes.size()));
         identity.forEach(inIdentity::set);
+    }
+
+    @Override
+    public long id() {
+        return id;
     }
 
     @Override

@@ -46,6 +46,7 @@ final class EventDispatcher implements ChangeHandler {
     private Lsn position;
     private LastCommit lastCommit;
     private Events.@Nullable BeginEvent openTransaction;
+    private Lsn openCommit = Lsn.ZERO;
     private boolean beginSent;
     private boolean alreadyDelivered;
     private long callsHandled;
@@ -96,6 +97,7 @@ final class EventDispatcher implements ChangeHandler {
             listener.deliveredUpTo(commit);
             openTransaction = new Events.BeginEvent(Integer.toUnsignedLong(xid), Events.position(commit), time, false);
             lastCommit = LastCommit.of(commit, commit.next(), time);
+            openCommit = commit;
             beginSent = false;
             callsHandled = 0;
         }
@@ -125,9 +127,9 @@ final class EventDispatcher implements ChangeHandler {
         if (relation.isDdlLog()) {
             sendAll(schemaChanges.row(transaction, change));
         } else if (!history.awaitsFirstSnapshot(relation.oid())) {
-            send(tableDescriber
-                    .describe(relation)
-                    .changeEvent(transaction, change, history.needsSnapshot(relation.oid())));
+            // Describing a table can make it need a snapshot.
+            DescribedTable table = describe(relation);
+            send(table.changeEvent(transaction, change, history.needsSnapshot(relation.oid())));
             invoker.counters().addChanges(1);
         }
     }
@@ -139,7 +141,7 @@ final class EventDispatcher implements ChangeHandler {
         }
         List<TableDefinition> tables = truncate.tables().stream()
                 .filter(table -> !table.isDdlLog() && !history.awaitsFirstSnapshot(table.oid()))
-                .<TableDefinition>map(tableDescriber::describe)
+                .<TableDefinition>map(this::describe)
                 .toList();
         if (!tables.isEmpty()) {
             Truncation event = new Events.TruncateEvent(
@@ -202,6 +204,10 @@ final class EventDispatcher implements ChangeHandler {
         }
         callsHandled = callsSeen;
         return true;
+    }
+
+    private DescribedTable describe(RelationMessage relation) {
+        return tableDescriber.describe(relation, openCommit);
     }
 
     private void sendAll(List<SchemaChange> events) {

@@ -8,14 +8,18 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Supplier;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.Commit;
 import org.pgtandem.output.LogicalMessage;
 import org.pgtandem.output.MoneyFormat;
+import org.pgtandem.output.ObjectChange;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.SchemaDescription;
 import org.pgtandem.output.SequenceState;
+import org.pgtandem.output.TableChange;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
@@ -83,8 +87,24 @@ final class Events {
             List<String> relations,
             Map<String, Map<String, String>> filledValues,
             Optional<MoneyFormat> moneyFormat,
-            List<String> superseded)
-            implements SchemaChange {}
+            List<String> superseded,
+            List<TableChange> tables,
+            List<ObjectChange> objects,
+            Supplier<List<String>> modelSource)
+            implements SchemaChange {
+        @Override
+        public List<String> model() {
+            return modelSource.get();
+        }
+    }
+
+    record SchemaEvent(WalPosition position, boolean isFirst, boolean isLast, List<String> model)
+            implements SchemaDescription, PluginInvoker.Call {
+        @Override
+        public void invoke(OutputPlugin plugin) throws IOException {
+            plugin.schema(this);
+        }
+    }
 
     record SequenceEvent(String schema, String name, long lastValue, boolean isCalled, WalPosition position)
             implements SequenceState {}

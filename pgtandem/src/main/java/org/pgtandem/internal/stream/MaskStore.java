@@ -39,6 +39,10 @@ final class MaskStore {
         return new MaskTracker(masks, control::query);
     }
 
+    static boolean hasMasks(PgConnection source, String id) {
+        return !read(source, id).isEmpty();
+    }
+
     private static byte[] hashKey(ControlConnection control) {
         return control.query(StreamFormat.hashKey(control.stream().id())::read)
                 .map(HexFormat.of()::parseHex)

@@ -81,6 +81,10 @@ final class PluginInvoker {
         return stored.stream().findFirst();
     }
 
+    boolean wantsSchema() {
+        return plugin.wantsSchema();
+    }
+
     /** Returns the counters, which the callers of {@link #send} update themselves. */
     RunCounters counters() {
         return counters;

@@ -7,6 +7,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.mapping.MappedDdl;
@@ -15,8 +17,11 @@ import org.pgtandem.internal.mapping.MaskTracker;
 import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Column;
+import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.runtime.RunCounters;
+import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.schema.SchemaDelta;
 import org.pgtandem.internal.source.ddl.DdlCommand;
 import org.pgtandem.internal.source.ddl.DdlEventBuilder;
 import org.pgtandem.internal.source.ddl.DdlLog;
@@ -24,6 +29,8 @@ import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.source.decode.RowChange;
 import org.pgtandem.output.MoneyFormat;
 import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.TableChange;
+import org.pgtandem.output.TableStructure;
 import org.pgtandem.output.Transaction;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -45,6 +52,7 @@ final class SchemaChanges {
     private final TableDescriber tableDescriber;
     private final RunCounters counters;
     private final int sourceMajor;
+    private final boolean hasSelection;
     private @Nullable DdlLog log;
 
     SchemaChanges(
@@ -63,6 +71,9 @@ final class SchemaChanges {
         this.tableDescriber = tableDescriber;
         this.counters = counters;
         this.sourceMajor = control.query(PgConnection::major);
+        Selection selection = control.stream().sourceOptions().selection();
+        this.hasSelection =
+                !selection.includes().isEmpty() || !selection.excludes().isEmpty();
     }
 
     List<SchemaChange> row(Transaction transaction, RowChange change) {
@@ -83,6 +94,8 @@ final class SchemaChanges {
     }
 
     private List<SchemaChange> process(Transaction transaction, List<DdlCommand> commands) {
+        // The definitions after a command include what the commands nested in it did, which would then be done twice.
+        boolean hasNested = commands.stream().anyMatch(DdlCommand::nested);
         List<SchemaChange> events = new ArrayList<>();
         for (DdlCommand command : commands) {
             // Only the mapped command may reach the output or the log. The original command is used only to update the
@@ -93,29 +106,66 @@ final class SchemaChanges {
                     .failure()
                     .ifPresent(cause ->
                             LOG.warn("our trigger on the source could not record a {}: {}", eventBuilder.tag(), cause));
-            boolean delivered = !eventBuilder.concernsOnlyUnselectedTables(
-                    oid -> history.find(oid).isPresent());
-            FilledValues filled = delivered
-                    ? filledValues(mapped.command(), eventBuilder)
-                    : new FilledValues(Map.of(), Optional.empty());
-            updateHistoryAndMasks(command);
-            if (delivered) {
-                counters.addDdl(transaction.time(), mapped.command().summary());
-                events.add(new Events.DdlEvent(
-                        transaction,
-                        eventBuilder.tag(),
-                        eventBuilder.statement(),
-                        mapped.replayable() ? eventBuilder.script() : Optional.empty(),
-                        sourceMajor,
-                        eventBuilder.role(),
-                        Collections.unmodifiableMap(eventBuilder.settings()),
-                        eventBuilder.relationNames(),
-                        filled.values(),
-                        filled.moneyFormat(),
-                        supersededTables(eventBuilder)));
+            if (eventBuilder.concernsOnlyUnselectedTables(
+                            oid -> history.find(oid).isPresent())
+                    && (hasSelection || !eventBuilder.dropsPartitionedTable())) {
+                updateHistoryAndMasks(command);
+            } else {
+                events.add(deliver(transaction, command, mapped, hasNested));
             }
         }
         return events;
+    }
+
+    /** Makes a command's event, from the table history before the command and after it. */
+    private SchemaChange deliver(Transaction transaction, DdlCommand original, MappedDdl mapped, boolean hasNested) {
+        FilledValues filled = filledValues(mapped.command(), new DdlEventBuilder(mapped.command()));
+        Map<Long, Optional<TableStructure>> before = new TreeMap<>();
+        original.changedRelations().forEach(oid -> before.put(oid, structureOf(oid)));
+        updateHistoryAndMasks(original);
+        List<TableChange> tables = before.entrySet().stream()
+                .<TableChange>map(table ->
+                        new StructuredChanges.Table(table.getKey(), table.getValue(), structureOf(table.getKey())))
+                .filter(table -> table.before().isPresent() || table.after().isPresent())
+                .toList();
+        Set<Long> tableIds = tables.stream().map(TableChange::id).collect(Collectors.toSet());
+        Optional<SchemaDelta> delta = mapped.command().delta().map(logged -> withOnlyFilledValues(logged, filled));
+        DdlEventBuilder eventBuilder =
+                new DdlEventBuilder(mapped.command().withDelta(delta.filter(unused -> !hasNested)));
+        counters.addDdl(transaction.time(), mapped.command().summary());
+        return new Events.DdlEvent(
+                transaction,
+                eventBuilder.tag(),
+                eventBuilder.statement(),
+                eventBuilder.script(mapped.replayable()),
+                sourceMajor,
+                eventBuilder.role(),
+                Collections.unmodifiableMap(eventBuilder.settings()),
+                eventBuilder.relationNames(),
+                filled.values(),
+                filled.moneyFormat(),
+                supersededTables(eventBuilder),
+                tables,
+                delta.map(changed -> StructuredChanges.objectsOf(changed, tableIds))
+                        .orElse(List.of()),
+                () -> eventBuilder.model(hasSelection));
+    }
+
+    private Optional<TableStructure> structureOf(long oid) {
+        return history.find(oid)
+                .filter(table -> table.state() != StreamTable.State.DROPPED)
+                .map(table -> StructuredChanges.structureOf(table, mapping));
+    }
+
+    /** Removes the values of existing rows from the definitions, except those that the event gives anyway. */
+    private static SchemaDelta withOnlyFilledValues(SchemaDelta delta, FilledValues filled) {
+        Set<String> given = filled.values().values().stream()
+                .flatMap(table -> table.keySet().stream())
+                .collect(Collectors.toSet());
+        return delta.map(
+                object -> given.contains(object.name()) && !delta.before().contains(object.id())
+                        ? object
+                        : object.without(Property.MISSING_VALUE::equals));
     }
 
     private FilledValues filledValues(DdlCommand command, DdlEventBuilder eventBuilder) {

@@ -284,10 +284,13 @@ final class StreamLoop implements EventDispatcher.Listener {
     }
 
     private void confirmReadPosition() {
-        invoker.pollReadPosition().ifPresent(position -> {
-            confirmed = position;
-            queue.confirm(position);
-        });
+        // A setup that was repeated has flushed the position of a slot that is gone.
+        invoker.pollReadPosition()
+                .filter(position -> !confirmed.isAfter(position))
+                .ifPresent(position -> {
+                    confirmed = position;
+                    queue.confirm(position);
+                });
     }
 
     /**

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.stream;
 
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -52,6 +53,7 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
 
     private final Endpoint endpoint;
     private final String name;
+    private final @Nullable Path pgBin;
     private final StreamOptions options;
     private final Destination destination;
     private final PluginInvoker invoker;
@@ -62,7 +64,9 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     /** The number of this start of the stream, or zero until it is known. */
     private long startNumber;
 
-    public StreamRunner(Endpoint endpoint, String name, StreamOptions options, OutputPlugin plugin) {
+    public StreamRunner(
+            Endpoint endpoint, String name, @Nullable Path pgBin, StreamOptions options, OutputPlugin plugin) {
+        this.pgBin = pgBin;
         this.endpoint = endpoint;
         this.name = options.temporary() ? name + " (temporary " + RandomIds.next() + ")" : name;
         this.options = options;
@@ -206,8 +210,14 @@ public final class StreamRunner implements SupervisedJob, AutoCloseable {
     }
 
     private Lsn setUp(Scope first, PgConnection source, StoredStream recorded, SlotReader reader) {
-        try (PgConnection underSnapshot = first.open(endpoint, CommandContext.snapshotSessionName(recorded.id()))) {
-            return new StreamSetup(source, recorded).run(reader.connection(), underSnapshot, invoker);
+        StreamSetup setup = new StreamSetup(source, endpoint, pgBin, recorded, options.allowsClearDdl());
+        for (int attempt = 1; ; attempt++) {
+            try (PgConnection underSnapshot = first.open(endpoint, CommandContext.snapshotSessionName(recorded.id()))) {
+                Optional<Lsn> start = setup.run(reader.connection(), underSnapshot, invoker, attempt);
+                if (start.isPresent()) {
+                    return start.get();
+                }
+            }
         }
     }
 

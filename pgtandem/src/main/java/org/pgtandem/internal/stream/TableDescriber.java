@@ -14,17 +14,22 @@ import java.util.stream.IntStream;
 import org.pgtandem.internal.mapping.Mapping;
 import org.pgtandem.internal.mapping.RowTransform;
 import org.pgtandem.internal.mapping.TableVersion;
+import org.pgtandem.internal.pg.Lsn;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Column;
 import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.source.TableLayout;
 import org.pgtandem.internal.source.decode.RelationMessage;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Describes tables to the plugin. Names, types and the replica identity come from the stream's relation messages.
  * Everything else comes from the table history at the stream's position or, failing that, from the current catalog.
  */
 final class TableDescriber {
+    private static final Logger LOG = LoggerFactory.getLogger(TableDescriber.class);
+
     private static final String ATTRIBUTES = """
             SELECT attname, attgenerated <> '', attidentity = 'a', (
                 SELECT array_position((indkey::int2[])[0:indnkeyatts - 1], attnum) FROM pg_index WHERE indrelid = attrelid AND indisprimary) AS place, attnum
@@ -54,7 +59,7 @@ final class TableDescriber {
     private record Attribute(
             String name, boolean generated, boolean alwaysIdentity, boolean inPrimaryKey, int number) {}
 
-    private record Cached(RelationMessage relation, DescribedTable definition) {}
+    private record Cached(RelationMessage relation, DescribedTable definition, boolean hasGuessedIds) {}
 
     private final ControlConnection control;
     private final TableHistory history;
@@ -63,6 +68,7 @@ final class TableDescriber {
     private final CachedSettings settings;
     private final MoneyLocale money;
     private final boolean streamsGeneratedColumns;
+    private final ColumnIds columnIds;
     private final Map<Long, Cached> cache = new HashMap<>();
 
     TableDescriber(ControlConnection control, TableHistory history, Mapping mapping, CachedSettings settings) {
@@ -73,6 +79,7 @@ final class TableDescriber {
         this.mapping = mapping;
         this.types = new TypeCatalog(control);
         this.streamsGeneratedColumns = control.query(PgConnection::major) >= 18;
+        this.columnIds = new ColumnIds(control, streamsGeneratedColumns);
     }
 
     TypeCatalog types() {
@@ -99,18 +106,35 @@ final class TableDescriber {
         cache.clear();
     }
 
+    /**
+     * Describes the table of a change. If its columns' ids cannot be told, its rows are to be sent again.
+     *
+     * @param commit the commit LSN of the change's transaction
+     */
     @SuppressWarnings("ReferenceEquality") // The decoder reuses the object until the source sends a new one.
-    DescribedTable describe(RelationMessage relation) {
-        Cached cached = cache.get(relation.oid());
-        if (cached == null || cached.relation() != relation) {
+    DescribedTable describe(RelationMessage relation, Lsn commit) {
+        long oid = relation.oid();
+        Cached cached = cache.get(oid);
+        if (cached == null
+                || cached.relation() != relation
+                || (cached.hasGuessedIds() && !history.needsSnapshot(oid))) {
+            RelationMessage.Decoded decoded = relation.decode();
+            Optional<StreamTable> known = history.find(oid);
+            ColumnIds.Found ids = columnIds.of(oid, decoded.fields(), known);
+            boolean hasGuessedIds = ids.isGuess() && known.isPresent();
+            if (hasGuessedIds && !history.needsSnapshot(oid)) {
+                LOG.info(
+                        "cannot tell which columns of table {} were dropped, added or renamed; its rows will be sent again",
+                        decoded.name());
+                history.save(List.of(known.get()
+                        .with(
+                                commit.next(),
+                                StreamTable.State.STALE,
+                                known.get().membership())));
+            }
             cached = new Cached(
-                    relation,
-                    describe(
-                            relation.oid(),
-                            relation.decode(),
-                            relation.identityIndexes(),
-                            history.find(relation.oid())));
-            cache.put(relation.oid(), cached);
+                    relation, describe(oid, decoded, ids.numbers(), relation.identityIndexes(), known), hasGuessedIds);
+            cache.put(oid, cached);
         }
         return cached.definition();
     }
@@ -127,12 +151,17 @@ final class TableDescriber {
         return describe(
                 table.oid(),
                 new RelationMessage.Decoded(table.name(), table.replicaIdentity(), fields),
+                known.attnums(),
                 IntStream.of(identity).boxed().toList(),
                 Optional.of(known));
     }
 
     private DescribedTable describe(
-            long oid, RelationMessage.Decoded table, List<Integer> identity, Optional<StreamTable> known) {
+            long oid,
+            RelationMessage.Decoded table,
+            List<Long> numbers,
+            List<Integer> identity,
+            Optional<StreamTable> known) {
         List<String> names =
                 table.fields().stream().map(RelationMessage.Field::name).toList();
         List<Attribute> inCatalog = control.query(source -> source.query(
@@ -166,6 +195,7 @@ final class TableDescriber {
         for (RelationMessage.Field field : table.fields()) {
             int index = fields.size();
             fields.add(new DescribedTable.Field(
+                    numbers.get(index).intValue(),
                     field.name(),
                     transform.makesText(index) ? DataType.TEXT : types.of(field.type(), field.modifier()),
                     generated.contains(field.name()),
@@ -191,6 +221,7 @@ final class TableDescriber {
             default -> identity;
         };
         return new DescribedTable(
+                oid,
                 mapping.targetName(table.name()),
                 transform,
                 fields,

@@ -127,7 +127,10 @@ class MaskRoutesTest {
                     .containsExactly(
                             "ALTER TABLE person ADD CHECK (email NOT IN ('...', '...', '...') AND id <> '...' AND id <> '...')",
                             plain);
-            assertThat(changes).map(SchemaChange::script).containsExactly(Optional.empty(), Optional.of(plain));
+            assertThat(changes.get(0).script()).isEmpty();
+            assertThat(changes.get(1).script().orElseThrow())
+                    .contains("numeric(10,2)")
+                    .doesNotContain("secret");
             assertThat(replication.activity().recentDdl())
                     .map(Activity.Ddl::statement)
                     .containsExactlyInAnyOrder(changes.get(0).statement().orElseThrow(), plain);
@@ -136,7 +139,7 @@ class MaskRoutesTest {
             assertThat(streams.catchUp(StreamOptions.builder().allowClearDdl(true))
                             .all(SchemaChange.class))
                     .map(SchemaChange::script)
-                    .containsExactly(Optional.of("COMMENT ON TABLE person IS 'told'"));
+                    .containsExactly(Optional.of("COMMENT ON TABLE \"public\".\"person\" IS 'told'"));
         }
     }
 

@@ -61,14 +61,16 @@ class SinkTest {
         "sequences, NEWEST_SOURCE",
         "ddl-columns, NEWEST_SOURCE",
         "ddl-objects, NEWEST_SOURCE",
-        "ddl-tables, NEWEST_SOURCE"
+        "ddl-tables, NEWEST_SOURCE",
+        "ddl-statements, NEWEST_SOURCE",
+        "objects, NEWEST_SOURCE"
     })
     void theTargetEndsEqualThoughTheSinkIsCutOffAgainAndAgain(String name, Servers source) throws IOException {
         String[] parts =
                 Files.readString(Path.of("src/test/cases", name + ".sql")).split("(?m)^-- changes$", 2);
         begin(source, parts[0]);
-        // The stream has no stand-in for what is temporary.
-        change(parts[1].replace("pg_temp.convert", "public.convert"));
+        // EXPLAIN fires no event trigger, so the stream cannot tell how to create its table.
+        change(parts[1].replace("EXPLAIN ANALYZE ", ""));
 
         int step = topic.size() / 5 + 1;
         for (int end = step; end < topic.size(); end += step) {
@@ -121,7 +123,8 @@ class SinkTest {
         assertThat(pair.target.sql(answers)).isEqualTo(pair.source.sql(answers));
 
         change("CREATE FUNCTION uuidv7() RETURNS int LANGUAGE sql AS 'SELECT 1'; CREATE VIEW w AS SELECT uuidv7()");
-        assertThatThrownBy(() -> apply(topic)).hasMessageContaining("may have meant public.uuidv7()");
+        apply(topic);
+        assertThat(pair.target.sql("TABLE w")).isEqualTo("1");
     }
 
     @Test
@@ -261,7 +264,7 @@ class SinkTest {
 
     @Test
     void aConflictStopsItAtItsTransactionAndShowsBothRows() {
-        begin("CREATE TABLE t (id int PRIMARY KEY, v text)");
+        beginPrepared("CREATE TABLE t (id int PRIMARY KEY, v text)");
         change("INSERT INTO t VALUES (1, 'a'); INSERT INTO t VALUES (2, 'b'); INSERT INTO t VALUES (3, 'c')");
         pair.target.sql("INSERT INTO t VALUES (2, 'mine')");
 
@@ -275,7 +278,7 @@ class SinkTest {
 
     @Test
     void aTargetThatIsNotFitIsNamed() {
-        begin("CREATE TABLE t (n numeric); INSERT INTO t VALUES (1.25)");
+        beginPrepared("CREATE TABLE t (n numeric); INSERT INTO t VALUES (1.25)");
 
         pair.target.sql("INSERT INTO t VALUES (1.25)");
         assertThatThrownBy(() -> apply(topic)).hasMessageContaining("already has rows");
@@ -288,12 +291,10 @@ class SinkTest {
     @Test
     void ddlThatCannotBeReplayedIsMadeByHandAndSkipped() {
         begin("CREATE TABLE t (n int)");
-        change(
-                "CREATE TEMP TABLE draft (id int PRIMARY KEY); CREATE TABLE u (LIKE draft INCLUDING ALL); INSERT INTO u VALUES (1)");
-        long number = numberOf("LIKE draft");
-        assertThatThrownBy(() -> apply(topic)).hasMessageContaining("add shop:" + number + " to the setting skip.ddl");
-
+        change("CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1)");
         pair.target.sql("CREATE TABLE u (id int PRIMARY KEY)");
+        long number = numberOf("CREATE TABLE u");
+        assertThatThrownBy(() -> apply(topic)).hasMessageContaining("add shop:" + number + " to the setting skip.ddl");
         try (Sink sink = Sink.open(endpoint(), TOPIC, Set.of(number))) {
             sink.apply(topic, false);
         }
@@ -346,7 +347,7 @@ class SinkTest {
 
     @Test
     void aColumnThatIsAddedByHandGetsTheSourcesValues() {
-        begin("CREATE TABLE t (n int); INSERT INTO t VALUES (1)");
+        beginPrepared("CREATE TABLE t (n int); INSERT INTO t VALUES (1)");
         String add = "ALTER TABLE t ADD made timestamptz DEFAULT now(), ADD CHECK (n::text <> 'password=secret')";
         change(add);
         pair.target.sql(add);
@@ -407,6 +408,13 @@ class SinkTest {
     private void begin(Servers source, String schema) {
         pair = new Pair(source);
         pair.source.sql(schema);
+        catchUp();
+    }
+
+    /** Gives the target the schema by hand, as the first release's manual says. */
+    private void beginPrepared(String schema) {
+        pair = new Pair();
+        pair.source.sql(schema);
         pair.target.sql(pair.source.dump());
         catchUp();
     }
@@ -429,7 +437,9 @@ class SinkTest {
     }
 
     private Replication start(StreamOptions.Builder options, OutputPlugin format) {
-        return ChangeStream.from(pair.source.uri()).start(options.build(), format);
+        return ChangeStream.from(pair.source.uri())
+                .withPgBin(Servers.programs())
+                .start(options.build(), format);
     }
 
     private static OutputPlugin onFirstTruncation(Runnable action) {

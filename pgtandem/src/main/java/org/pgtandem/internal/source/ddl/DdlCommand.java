@@ -1,5 +1,6 @@
 package org.pgtandem.internal.source.ddl;
 
+import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.Collection;
@@ -75,6 +76,38 @@ public record DdlCommand(
                 dependencies,
                 inputs,
                 delta);
+    }
+
+    public DdlCommand withDelta(Optional<SchemaDelta> newDelta) {
+        return new DdlCommand(
+                xid,
+                skipId,
+                commit,
+                nested,
+                sessionContext,
+                text,
+                failure,
+                subjects,
+                indexName,
+                dropped,
+                relations,
+                dependencies,
+                inputs,
+                newDelta);
+    }
+
+    /** Whether the command fills a materialized view. */
+    public boolean populatesView() {
+        return is("CREATE MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW")
+                && text.filter(found -> found.hasAt(found.size() - 3, "with", "no", "data"))
+                        .isEmpty();
+    }
+
+    /** Returns the identities of the dropped routines, by OID. */
+    public Map<Long, String> droppedRoutines() {
+        return dropped.stream()
+                .filter(object -> object.type().matches("function|procedure|aggregate"))
+                .collect(toMap(DroppedObject::oid, DroppedObject::identity, (first, second) -> first));
     }
 
     public boolean is(String... tags) {

@@ -1,5 +1,6 @@
 package org.pgtandem.internal.source.ddl;
 
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -7,19 +8,27 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.LongPredicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.pg.parser.SqlText;
+import org.pgtandem.internal.schema.Kind;
+import org.pgtandem.internal.schema.ModelEntries;
+import org.pgtandem.internal.schema.Property;
+import org.pgtandem.internal.schema.SchemaDelta;
 import org.pgtandem.internal.source.TableLayout;
+import org.pgtandem.internal.util.Lists;
 
 /**
  * Derives the contents of a stream's DDL event from a command. A stream's consumer has no target database, so
  * everything here comes from what the trigger recorded.
  */
 public final class DdlEventBuilder {
+    private static final int IDENTITIES_IN_A_NOTE = 500;
+
     private final DdlCommand command;
 
     public DdlEventBuilder(DdlCommand command) {
@@ -39,10 +48,78 @@ public final class DdlEventBuilder {
     }
 
     /**
-     * Returns SQL that has the same effect on the schema and can run inside a transaction. Empty if the statement is
-     * unknown or may contain a password.
+     * Returns SQL that has the same effect on the schema and can run inside a transaction: the differ's if the definitions
+     * tell the change, and otherwise the statement. Empty if neither can be used.
+     *
+     * @param hasWholeText whether the statement has kept its literals
      */
-    public Optional<String> script() {
+    public Optional<String> script(boolean hasWholeText) {
+        Optional<String> statement = hasWholeText ? statementAsScript() : Optional.empty();
+        return wholeDelta()
+                .flatMap(delta -> new DeltaScript(command, delta).write(statement))
+                .or(() -> statement);
+    }
+
+    /**
+     * Returns the entries from which a sink makes the change. They have no object if it must run the script.
+     *
+     * @param hasSelection whether the stream may leave out some tables
+     */
+    public List<String> model(boolean hasSelection) {
+        Optional<SchemaDelta> delta =
+                wholeDelta().filter(whole -> !whole.showsNoChange() || isKnownToChangeNoDefinition());
+        if (delta.isEmpty()) {
+            return Lists.split(command.dropped(), IDENTITIES_IN_A_NOTE).stream()
+                    .map(some -> ModelEntries.note(
+                            ModelEntries.DROPPED,
+                            some.stream()
+                                    .collect(Collectors.toMap(
+                                            DroppedObject::identity, DroppedObject::type, (first, second) -> first))))
+                    .toList();
+        }
+        Map<String, String> routines = new TreeMap<>();
+        command.droppedRoutines().forEach((oid, identity) -> routines.put(oid.toString(), identity));
+        List<String> entries = new ArrayList<>(List.of(ModelEntries.note(ModelEntries.DROPPED_ROUTINES, routines)));
+        if (hasSelection) {
+            entries.add(ModelEntries.note(ModelEntries.SELECTION, Map.of()));
+        }
+        entries.addAll(ModelEntries.of(delta.get()
+                .map(object -> object.kind() == Kind.MATERIALIZED_VIEW && command.populatesView()
+                        ? object.with(ModelEntries.POPULATED, Property.of(""))
+                        : object)));
+        return List.copyOf(entries);
+    }
+
+    /**
+     * Returns the delta if it tells all of the change. A concurrent detach does more than its last transaction shows, and the
+     * model lacks the triggers of foreign keys.
+     */
+    private Optional<SchemaDelta> wholeDelta() {
+        return command.delta()
+                .filter(delta -> !delta.exceedsTheDiffer()
+                        && delta.objects().noneMatch(object -> object.has(ModelEntries.REDACTED))
+                        && command.text()
+                                .filter(text -> WithoutConcurrently.detachesConcurrently(text)
+                                        || text.contains("trigger", "all"))
+                                .isEmpty());
+    }
+
+    /**
+     * Whether a command whose definitions show no change must not be replayed. Only an ALTER or a COMMENT can change what the
+     * model lacks. It has not if it has converted values, which a snapshot brings, or has taken a setting from its session, or
+     * has found no constraint to drop, where another version may have a NOT NULL of that name.
+     */
+    private boolean isKnownToChangeNoDefinition() {
+        return !tag().matches("ALTER .*|COMMENT")
+                || command.relations().values().stream()
+                        .anyMatch(table -> table.wasRewritten(RelationInfo.REWRITE_FOR_TYPE))
+                || command.text()
+                        .filter(text ->
+                                text.contains("from", "current") || text.contains("drop", "constraint", "if", "exists"))
+                        .isPresent();
+    }
+
+    private Optional<String> statementAsScript() {
         if (createsTableFromQuery()) {
             return command.created().stream()
                     .flatMap(table -> table.definition().stream())
@@ -114,6 +191,13 @@ public final class DdlEventBuilder {
                 && !(dropped.isEmpty() && changed.isEmpty())
                 && dropped.stream().noneMatch(isStreamed::test)
                 && changed.stream().noneMatch(table -> table.selected() || isStreamed.test(table.oid()));
+    }
+
+    /** Whether the command dropped a partitioned table. One without partitions is in no stream's history. */
+    public boolean dropsPartitionedTable() {
+        return command.delta().stream()
+                .flatMap(SchemaDelta::removed)
+                .anyMatch(table -> table.has(Property.PARTITION_KEY));
     }
 
     /** Whether the command wrote values into a table that a replay of its statement might not reproduce. */

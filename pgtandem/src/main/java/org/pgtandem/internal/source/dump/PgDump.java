@@ -12,10 +12,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.Endpoint;
 import org.pgtandem.internal.pg.Failures;
+import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.ProgramStallDetector;
+import org.pgtandem.internal.pg.catalog.Relation;
+import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.Scope;
 import org.pgtandem.internal.util.Waits;
@@ -105,6 +110,32 @@ public final class PgDump {
         }
         arguments.add("--binary-upgrade");
         return AdoptedEntries.merge(ordinary, dump(arguments, applicationName), adopted);
+    }
+
+    /** Returns the definitions of all objects other than tables, as the open transaction of a connection sees them. */
+    public Map<ObjectAddress, String> definitions(String applicationName, PgConnection connection) {
+        List<TableName> tables = new Relations(connection)
+                .all().stream().filter(Relation::isTable).map(Relation::name).toList();
+        List<DumpEntry> entries = dump(
+                applicationName, connection.queryString("SELECT pg_export_snapshot()"), tables, AdoptedObjects.NONE);
+        Map<Integer, DumpEntry> families = entries.stream()
+                .filter(entry -> entry.kind().equals("OPERATOR FAMILY"))
+                .collect(Collectors.toMap(DumpEntry::id, entry -> entry));
+        return entries.stream()
+                .collect(Collectors.toMap(
+                        DumpEntry::address,
+                        entry -> ownFamilyOf(entry, families) + entry.definition(),
+                        (first, second) -> first + second));
+    }
+
+    /** The server makes a family for an operator class, under its name. No model has that, but pg_dump's definition needs it. */
+    private static String ownFamilyOf(DumpEntry entry, Map<Integer, DumpEntry> families) {
+        return entry.dependencies().stream()
+                .filter(unused -> entry.kind().equals("OPERATOR CLASS"))
+                .flatMap(id -> Stream.ofNullable(families.get(id)))
+                .filter(family -> family.displayName().equals(entry.displayName()))
+                .map(DumpEntry::definition)
+                .collect(Collectors.joining());
     }
 
     private List<DumpEntry> dump(List<String> arguments, String applicationName) {

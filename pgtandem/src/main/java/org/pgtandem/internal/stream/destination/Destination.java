@@ -12,6 +12,7 @@ import org.pgtandem.output.LogicalMessage;
 import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.SchemaDescription;
 import org.pgtandem.output.SequenceState;
 import org.pgtandem.output.Transaction;
 import org.pgtandem.output.Truncation;
@@ -92,6 +93,16 @@ public abstract class Destination implements OutputPlugin {
     @Override
     public Optional<String> start(PluginContext context) throws IOException {
         return plugin.start(context);
+    }
+
+    @Override
+    public final boolean wantsSchema() {
+        return plugin.wantsSchema();
+    }
+
+    @Override
+    public final void schema(SchemaDescription part) throws IOException {
+        beginFileIfNeeded().schema(part);
     }
 
     @Override

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.json.JsonWriteFeature;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.Writer;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,6 +26,21 @@ final class Json {
     /** Returns a generator that writes no separator between two documents. */
     static JsonGenerator generator(OutputStream output) throws IOException {
         return FACTORY.createGenerator(output);
+    }
+
+    static JsonGenerator generator(Writer output) throws IOException {
+        return FACTORY.createGenerator(output);
+    }
+
+    static void writeColumn(JsonGenerator json, int id, String name, String type, boolean generated, boolean masked)
+            throws IOException {
+        json.writeStartObject();
+        json.writeStringField("name", name);
+        json.writeStringField("type", type);
+        json.writeBooleanField("generated", generated);
+        json.writeBooleanField("masked", masked);
+        json.writeNumberField("id", id);
+        json.writeEndObject();
     }
 
     static void endLine(JsonGenerator json) throws IOException {
@@ -49,7 +65,7 @@ final class Json {
         json.writeEndObject();
     }
 
-    /** Writes all the fields that describe a DDL command. */
+    /** Writes the fields that describe a DDL command, except those of {@link SchemaJson}. */
     static void writeDetails(JsonGenerator json, SchemaChange change) throws IOException {
         json.writeStringField("command", change.command());
         json.writeStringField("statement", change.statement().orElse(null));

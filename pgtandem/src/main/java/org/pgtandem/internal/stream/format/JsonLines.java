@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.output.Change;
 import org.pgtandem.output.ColumnDefinition;
@@ -23,6 +24,7 @@ import org.pgtandem.output.OutputPlugin;
 import org.pgtandem.output.PluginContext;
 import org.pgtandem.output.RecordOutput;
 import org.pgtandem.output.SchemaChange;
+import org.pgtandem.output.SchemaDescription;
 import org.pgtandem.output.SequenceState;
 import org.pgtandem.output.TableDefinition;
 import org.pgtandem.output.Transaction;
@@ -67,6 +69,7 @@ public final class JsonLines implements OutputPlugin {
     private JsonFragment ending = fragment("");
 
     private boolean snapshotContinues;
+    private boolean writesModel;
     private long index;
 
     @Override
@@ -75,7 +78,13 @@ public final class JsonLines implements OutputPlugin {
     }
 
     @Override
+    public Set<String> optionNames() {
+        return Set.of("model");
+    }
+
+    @Override
     public Optional<String> start(PluginContext context) throws IOException {
+        writesModel = new FormatOptions(context).flag("model", true);
         output = new JsonOutput(context.output());
         records = context.records().orElse(null);
         return Optional.empty();
@@ -130,9 +139,37 @@ public final class JsonLines implements OutputPlugin {
 
     @Override
     public void ddl(SchemaChange change) throws IOException {
+        List<SchemaJson> parts = SchemaJson.of(change)
+                .with("model", writesModel ? change.model() : List.of())
+                .split(records == null ? Long.MAX_VALUE : SchemaJson.RECORD_CHARACTERS);
+        for (SchemaJson part : parts.subList(0, parts.size() - 1)) {
+            JsonGenerator json = beginLine("ddl_part");
+            part.writeTo(json);
+            endRecord(json, null);
+        }
         JsonGenerator json = beginLine("ddl");
         Json.writeDetails(json, change);
+        parts.get(parts.size() - 1).writeTo(json);
         endEvent(json, change.transaction());
+    }
+
+    @Override
+    public boolean wantsSchema() {
+        return writesModel;
+    }
+
+    @Override
+    public void schema(SchemaDescription description) throws IOException {
+        List<SchemaJson> parts =
+                new SchemaJson().with("model", description.model()).split(SchemaJson.RECORD_CHARACTERS);
+        for (int part = 0; part < parts.size(); part++) {
+            JsonGenerator json = beginLine("schema");
+            json.writeBooleanField("first", description.isFirst() && part == 0);
+            json.writeBooleanField("last", description.isLast() && part == parts.size() - 1);
+            parts.get(part).writeTo(json);
+            json.writeStringField("lsn", description.position().toString());
+            endRecord(json, null);
+        }
     }
 
     @Override
@@ -194,26 +231,28 @@ public final class JsonLines implements OutputPlugin {
         writeName(json, table);
         json.writeArrayFieldStart("columns");
         for (ColumnDefinition column : table.columns()) {
-            json.writeStartObject();
-            json.writeStringField("name", column.name());
-            json.writeStringField("type", column.type().name());
-            json.writeBooleanField("generated", column.isGenerated());
-            json.writeBooleanField("masked", column.isMasked());
-            json.writeEndObject();
+            Json.writeColumn(
+                    json, column.id(), column.name(), column.type().name(), column.isGenerated(), column.isMasked());
         }
         json.writeEndArray();
         Json.writeTexts(json, "primary_key", namesAt(table, table.primaryKey()));
         Json.writeTexts(json, "identity", namesAt(table, table.identity()));
+        json.writeNumberField("id", table.id());
         Json.writeMoneyFormat(json, table.moneyFormat());
         if (!table.settings().isEmpty()) {
             Json.writeTexts(json, "settings", table.settings());
         }
+        endRecord(json, table);
+        return fragments;
+    }
+
+    /** Ends a line that is a record of its own, although its event may have more lines. */
+    private void endRecord(JsonGenerator json, @Nullable TableDefinition table) throws IOException {
         Json.endLine(json);
         if (records != null) {
             requireNonNull(output).flush();
             records.end(table);
         }
-        return fragments;
     }
 
     private JsonGenerator beginLine(String operation) throws IOException {
@@ -314,8 +353,13 @@ public final class JsonLines implements OutputPlugin {
                 List.of(
                         table.columns().stream()
                                 .map(column -> List.of(
-                                        column.name(), column.type().name(), column.isGenerated(), column.isMasked()))
+                                        column.id(),
+                                        column.name(),
+                                        column.type().name(),
+                                        column.isGenerated(),
+                                        column.isMasked()))
                                 .toList(),
+                        table.id(),
                         table.primaryKey(),
                         table.identity(),
                         table.moneyFormat(),

@@ -131,7 +131,7 @@ final class ChangeReplay {
                 throw definitions.blockedBy(refusal);
             }
         }
-        if (command.is("CREATE MATERIALIZED VIEW") && ReplayScripts.populatesView(command) && withRows) {
+        if (command.is("CREATE MATERIALIZED VIEW") && command.populatesView() && withRows) {
             runStatement(textReplayOf(scripts.refresh()));
         }
         if (subscription.settings().noOwner() && command.tag().matches("ALTER .*|GRANT|REVOKE")) {

@@ -48,7 +48,7 @@ final class CommandExecution {
             copyRequests.restart(changed.notReady());
         }
         steps.runEarly(step -> !nonDisruptive || (ANNOTATIONS.contains(step.kind()) && !command.is("GRANT", "REVOKE")));
-        boolean withRows = !ReplayScripts.populatesView(command) || steps.inputsAreComplete(command);
+        boolean withRows = !command.populatesView() || steps.inputsAreComplete(command);
         List<PendingSteps.TakenStep> takenSteps = nonDisruptive ? List.of() : steps.takeStepsNeedingRows();
         RewrittenTables rewritten = new RewrittenTables(target, command, context.scope(), copyRequests);
         rewritten.prepare(changed.rewritten());

@@ -67,6 +67,17 @@ public final class Counterparts {
                 roots.stream().map(root -> root.id().catalog()).toList());
     }
 
+    /** Returns the roots of a change under the names that the target may have them by. */
+    public static List<SchemaObject> toLookUp(SchemaDelta delta) {
+        return Stream.concat(delta.before().roots().stream(), delta.added().filter(Counterparts::isReplaceable))
+                .toList();
+    }
+
+    /** Whether CREATE OR REPLACE would overwrite an object of the same name that only the target has. */
+    public static boolean isReplaceable(SchemaObject object) {
+        return object.kind() == Kind.ROUTINE || object.kind() == Kind.VIEW;
+    }
+
     private static boolean areEqual(String one, String other) {
         return Keywords.normalize(one).equals(Keywords.normalize(other));
     }

@@ -1,12 +1,10 @@
 package org.pgtandem.internal.target.ddl;
 
-import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.parser.SqlText;
@@ -19,7 +17,6 @@ import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.schema.SchemaStatement;
 import org.pgtandem.internal.source.ddl.DdlCommand;
-import org.pgtandem.internal.source.ddl.DroppedObject;
 import org.pgtandem.internal.source.ddl.RelationInfo;
 import org.pgtandem.internal.target.store.StoredSubscription;
 import org.pgtandem.model.PgtandemException;
@@ -53,15 +50,8 @@ final class DeltaReplay implements PlanRunner.Origin {
         this.runAsRole = context.runAsRole();
         this.runner = new PlanRunner(context.source(), target, subscription, context.dialect(), this);
         this.logged = logged;
-        this.lookedUp = Stream.concat(
-                        logged.before().roots().stream(), logged.added().filter(DeltaReplay::isReplaceable))
-                .toList();
-        this.counterparts = new Counterparts(
-                target,
-                lookedUp,
-                command.dropped().stream()
-                        .filter(dropped -> dropped.type().matches("function|procedure|aggregate"))
-                        .collect(toMap(DroppedObject::oid, DroppedObject::identity, (first, second) -> first)));
+        this.lookedUp = Counterparts.toLookUp(logged);
+        this.counterparts = new Counterparts(target, lookedUp, command.droppedRoutines());
         SchemaDelta replicated = UnreplicatedObjects.takeOut(logged, context, counterparts);
         this.isWhole = replicated.ids().equals(logged.ids());
         this.delta = replicated.map(new TargetProperties(subscription.settings(), target.major())::adapt);
@@ -157,7 +147,9 @@ final class DeltaReplay implements PlanRunner.Origin {
         runner.createRoles(delta.changedRoles().collect(toSet()));
         Differ.Plan plan = runner.plan(rebase.current(), rebase.wanted());
         runner.run(restartsSequences ? withRestarts(plan) : plan, recoverable);
-        correctPrivilegesOfNewRoots(recoverable);
+        if (!subscription.settings().noPrivileges() && !subscription.settings().noOwner()) {
+            NewRootPrivileges.correct(target, runner, delta, recoverable);
+        }
         restoreForeignKeysOfDetached();
     }
 
@@ -192,16 +184,11 @@ final class DeltaReplay implements PlanRunner.Origin {
         runAsRole.runDefinitions(script, asOurRole);
     }
 
-    /** Whether CREATE OR REPLACE would overwrite an object of the same name that only the target has. */
-    private static boolean isReplaceable(SchemaObject object) {
-        return object.kind() == Kind.ROUTINE || object.kind() == Kind.VIEW;
-    }
-
     /** The target may have a new object already. That is no clash if a user has merely made the change ahead of time. */
     private void requireNoClash(SchemaModel current) {
         delta.added()
                 .filter(now -> current.find(now.id())
-                        .filter(own -> isReplaceable(own)
+                        .filter(own -> Counterparts.isReplaceable(own)
                                 ? own.differsFrom(now, Property.DEFINITION)
                                 : own.kind() == Kind.COLUMN
                                         && !own.has(Property.GENERATED)
@@ -241,32 +228,5 @@ final class DeltaReplay implements PlanRunner.Origin {
             Rebase rebase = counterparts.rebase(target, keys);
             runner.run(runner.plan(rebase.current(), rebase.wanted()), true);
         }
-    }
-
-    /** A new object gets our role's default privileges, which need not be those of the role that made it on the source. */
-    private void correctPrivilegesOfNewRoots(boolean recoverable) {
-        List<SchemaObject> added =
-                delta.added().filter(object -> object.parent() == null).toList();
-        if (added.isEmpty()
-                || subscription.settings().noPrivileges()
-                || subscription.settings().noOwner()
-                || !target.queryBoolean(
-                        "SELECT true FROM pg_default_acl WHERE pg_get_userbyid(defaclrole) = current_user LIMIT 1")) {
-            return;
-        }
-        Rebase rebase = new Counterparts(target, added, Map.of())
-                .rebase(
-                        target,
-                        new SchemaDelta(
-                                SchemaModel.EMPTY,
-                                delta.after().without(object -> delta.before().contains(object.id()))));
-        Differ.Plan plan = runner.plan(rebase.current(), rebase.wanted());
-        runner.run(
-                new Differ.Plan(
-                        plan.statements().stream()
-                                .filter(statement -> statement.effect().isAnnotation())
-                                .toList(),
-                        List.of()),
-                recoverable);
     }
 }

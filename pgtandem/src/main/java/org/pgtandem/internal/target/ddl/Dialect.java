@@ -99,7 +99,7 @@ public final class Dialect {
         return Keywords.addedBetween(target, source);
     }
 
-    SqlText translate(SqlText statement) {
+    public SqlText translate(SqlText statement) {
         if (source == target) {
             return statement;
         }
@@ -131,7 +131,7 @@ public final class Dialect {
      * Returns a sentence about a construct that an older target would accept with another meaning, and that cannot be
      * translated. Empty if the statement has none.
      */
-    Optional<String> obstacle(SqlText statement) {
+    public Optional<String> obstacle(SqlText statement) {
         if (sourceOnlyKeywords().contains(Keywords.RESERVED)
                 && Stream.concat(
                                 Stream.of(statement),

@@ -13,7 +13,7 @@ import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.pg.parser.TextEdits;
 
 /**
- * Rewrites the NOT NULL clauses of a definition when only one of the two versions treats NOT NULL as a named
+ * Rewrites the NOT NULL clauses of a definition from pg_dump when only one of the two versions treats NOT NULL as a named
  * constraint. In such a version its name can collide with the table's other constraints, and it can be written as a
  * table constraint.
  */
@@ -27,7 +27,7 @@ final class NotNullClauses {
             Set.of("primary", "identity", "smallserial", "serial", "bigserial", "serial2", "serial4", "serial8");
 
     /**
-     * One element of a CREATE TABLE list, or one ALTER TABLE action, as a range of token indexes with an exclusive end.
+     * One element of a CREATE TABLE list, as a range of token indexes with an exclusive end.
      */
     private record Span(int start, int end) {}
 
@@ -40,21 +40,19 @@ final class NotNullClauses {
     private NotNullClauses(SqlText statement, int keyword) {
         this.statement = statement;
         this.domain = statement.hasAt(keyword, "domain");
-        int index = keyword + 1;
-        index += statement.hasAt(index, "if", "exists") ? 2 : statement.hasAt(index, "if", "not", "exists") ? 3 : 0;
-        this.nameIndex = statement.hasAt(index, "only") ? index + 1 : index;
+        this.nameIndex = keyword + 1;
         this.afterName = nameIndex + 2 * statement.nameAt(nameIndex).size() - 1;
         this.edits = new TextEdits(statement);
     }
 
     /**
-     * Translates a CREATE or ALTER of a table or domain, and returns any other statement unchanged.
+     * Translates the CREATE of a table or domain, and returns any other statement unchanged.
      *
      * @param laterNames the names of constraints that other statements will add
      */
     static SqlText translate(SqlText statement, Dialect dialect, Set<String> laterNames) {
         int keyword = statement.hasAt(1, "unlogged") || statement.hasAt(1, "foreign") ? 2 : 1;
-        if (!(statement.hasAt(0, "create") || statement.hasAt(0, "alter"))
+        if (!statement.hasAt(0, "create")
                 || !(statement.hasAt(keyword, "table") || statement.hasAt(keyword, "domain"))) {
             return statement;
         }
@@ -67,9 +65,7 @@ final class NotNullClauses {
         }
         // This applies even between equal versions, because version 18's pg_dump writes NOT NULL as a table constraint
         // for any source.
-        return dialect.targetHas(NAMED_ON_TABLES) || clauses.domain || !statement.hasAt(0, "create")
-                ? statement
-                : clauses.withoutTableConstraints();
+        return dialect.targetHas(NAMED_ON_TABLES) || clauses.domain ? statement : clauses.withoutTableConstraints();
     }
 
     /** Returns the constraint names that a statement defines or refers to. */
@@ -124,7 +120,7 @@ final class NotNullClauses {
     private SqlText withUnusedNames(Set<String> laterNames) {
         Set<String> own = constraintNames(statement);
         String table = statement.token(afterName - 1).value();
-        for (Span span : domain ? List.of(new Span(afterName, statement.size())) : columns()) {
+        for (Span span : domain ? List.of(new Span(afterName, statement.size())) : elements()) {
             String column = domain ? "" : statement.token(span.start()).value();
             String defaultName = generatedName(table, column, LABEL);
             if ((own.contains(defaultName) || laterNames.contains(defaultName)) && span.start() < span.end()) {
@@ -142,9 +138,7 @@ final class NotNullClauses {
                 .filter(index -> statement.token(index).depth() == depth)
                 .toArray();
         for (int index : indexes) {
-            if (statement.hasAt(index, "not", "null")
-                    && !statement.hasAt(index - 1, "set")
-                    && !statement.hasAt(index - 1, "drop")) {
+            if (statement.hasAt(index, "not", "null")) {
                 edits.insertBefore(index, naming);
                 return;
             }
@@ -152,25 +146,6 @@ final class NotNullClauses {
         if (IntStream.of(indexes).anyMatch(index -> IMPLY_NOT_NULL.stream().anyMatch(statement.token(index)::is))) {
             edits.insertAfter(span.end() - 1, naming + "NOT NULL");
         }
-    }
-
-    /**
-     * Returns the column definitions, each starting at the column's name. Table constraints are included too, which is
-     * harmless: no constraint has a name generated from their first word.
-     */
-    private List<Span> columns() {
-        if (statement.hasAt(0, "create")) {
-            return elements();
-        }
-        List<Span> added = new ArrayList<>();
-        for (Span action : split(afterName, statement.size(), 0)) {
-            int start = action.start() + (statement.hasAt(action.start() + 1, "column") ? 2 : 1);
-            start += statement.hasAt(start, "if", "not", "exists") ? 3 : 0;
-            if (statement.hasAt(action.start(), "add") && start < action.end()) {
-                added.add(new Span(start, action.end()));
-            }
-        }
-        return added;
     }
 
     /**

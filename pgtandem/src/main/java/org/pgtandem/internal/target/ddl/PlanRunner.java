@@ -21,9 +21,7 @@ import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.schema.SchemaStatement;
-import org.pgtandem.internal.target.schema.CodeOwner;
 import org.pgtandem.internal.target.schema.OwnedObject;
-import org.pgtandem.internal.target.schema.SchemaRoles;
 import org.pgtandem.internal.target.schema.StepExecution;
 import org.pgtandem.internal.target.store.OtherSubscriptions;
 import org.pgtandem.internal.target.store.StoredSubscription;
@@ -71,9 +69,8 @@ public final class PlanRunner {
         }
     }
 
-    private final Supplier<PgConnection> source;
     private final PgConnection target;
-    private final StoredSubscription subscription;
+    private final PlanSubscriber subscriber;
     private final Dialect dialect;
     private final Origin origin;
     private final List<String> executed = new ArrayList<>();
@@ -87,9 +84,12 @@ public final class PlanRunner {
             StoredSubscription subscription,
             Dialect dialect,
             Origin origin) {
-        this.source = source;
+        this(target, new SubscriptionAsSubscriber(source, target, subscription), dialect, origin);
+    }
+
+    public PlanRunner(PgConnection target, PlanSubscriber subscriber, Dialect dialect, Origin origin) {
         this.target = target;
-        this.subscription = subscription;
+        this.subscriber = subscriber;
         this.dialect = dialect;
         this.origin = origin;
     }
@@ -135,17 +135,15 @@ public final class PlanRunner {
             return;
         }
         // Two sources may each have a schema or type of the same name, which is a single object on the target.
-        new OtherSubscriptions(target, subscription)
-                .runAndFindDamagedTable(() -> runAll(statements, recoverable))
-                .ifPresent(usage -> {
-                    throw blockedBy(
-                            usage,
-                            statements.stream()
-                                    .filter(statement ->
-                                            current.contains(statement.subject().id()) && !isTable(statement.root()))
-                                    .findFirst()
-                                    .orElseThrow());
-                });
+        subscriber.runAndFindDamagedTable(() -> runAll(statements, recoverable)).ifPresent(usage -> {
+            throw blockedBy(
+                    usage,
+                    statements.stream()
+                            .filter(statement ->
+                                    current.contains(statement.subject().id()) && !isTable(statement.root()))
+                            .findFirst()
+                            .orElseThrow());
+        });
     }
 
     public PgtandemException blockedBy(Refusal refusal) {
@@ -198,11 +196,10 @@ public final class PlanRunner {
     }
 
     private PgtandemException blockedBy(List<Differ.Obstacle> obstacles, SchemaStatement statement) {
-        List<OtherSubscriptions.Usage> usages = new OtherSubscriptions(target, subscription)
-                .usagesOfTables(obstacles.stream()
-                        .map(obstacle -> new TargetName(
-                                obstacle.root().schema(), obstacle.root().name()))
-                        .toList());
+        List<OtherSubscriptions.Usage> usages = subscriber.usagesOfTables(obstacles.stream()
+                .map(obstacle ->
+                        new TargetName(obstacle.root().schema(), obstacle.root().name()))
+                .toList());
         if (!usages.isEmpty()) {
             return blockedBy(usages.get(0), statement);
         }
@@ -245,12 +242,11 @@ public final class PlanRunner {
                             .collect(joining(";\n")));
             return;
         }
-        DeferredIndexes deferred = new DeferredIndexes(target, subscription.id());
+
         for (int place = 0; place < statements.size(); place++) {
             SchemaStatement statement = statements.get(place);
             if (!current.contains(statement.root().id())
-                    || !deferred.tryDefer(
-                            statement, statement.sql(), statements.subList(place + 1, statements.size()))) {
+                    || !subscriber.tryDefer(statement, statements.subList(place + 1, statements.size()))) {
                 execute(statement, statement.sql());
             }
         }
@@ -288,7 +284,7 @@ public final class PlanRunner {
             // copy.
             if (statement.effect() != SchemaStatement.Effect.CHECKS_FOREIGN_KEY
                     || !failure.hasState("23503")
-                    || subscription.state(target).filters().all().isEmpty()) {
+                    || !subscriber.filtersRows()) {
                 throw refusal(statement, failure);
             }
             LOG.warn("left out, because a filter leaves referenced rows missing: {}", statement.sql());
@@ -316,7 +312,7 @@ public final class PlanRunner {
                 .map(SchemaObject::sqlName)
                 .distinct()
                 .toList();
-        return new CheckedDdl(target, subscription.id(), "ALTER TABLE", tables, script, false);
+        return new CheckedDdl(target, subscriber.id(), "ALTER TABLE", tables, script, false);
     }
 
     private static boolean isTable(SchemaObject root) {
@@ -377,12 +373,8 @@ public final class PlanRunner {
     void createRoles(Set<String> names) {
         Set<String> roles = new HashSet<>(names);
         roles.remove("");
-        if (roles.removeIf(role ->
-                role.startsWith(CodeOwner.PREFIX) && subscription.settings().noOwner())) {
-            new CodeOwner(source.get(), target).createIfMissing();
-        }
         if (!roles.isEmpty()) {
-            SchemaRoles.createNamed(source, target, subscription, roles);
+            subscriber.provideRoles(roles);
         }
     }
 }

@@ -50,7 +50,7 @@ final class ReplayScripts {
                     .map(SqlText::of);
         }
         if (command.is("REFRESH MATERIALIZED VIEW")) {
-            return Optional.of(refresh()).filter(unused -> withRows || !populatesView(command));
+            return Optional.of(refresh()).filter(unused -> withRows || !command.populatesView());
         }
         if (command.is("DROP OWNED")) {
             return dropsOneByOne(DroppedObject::original);
@@ -91,16 +91,8 @@ final class ReplayScripts {
         return SqlText.of(command.relations().values().stream()
                 .filter(view -> view.kind() == 'm')
                 .map(view -> "REFRESH MATERIALIZED VIEW " + (concurrently ? "CONCURRENTLY " : "")
-                        + view.name().sql() + (populatesView(command) ? "" : " WITH NO DATA"))
+                        + view.name().sql() + (command.populatesView() ? "" : " WITH NO DATA"))
                 .collect(joining(";")));
-    }
-
-    /** Whether the command computes a materialized view's rows. */
-    static boolean populatesView(DdlCommand command) {
-        return command.is("CREATE MATERIALIZED VIEW", "REFRESH MATERIALIZED VIEW")
-                && command.text()
-                        .filter(text -> text.hasAt(text.size() - 3, "with", "no", "data"))
-                        .isEmpty();
     }
 
     /**

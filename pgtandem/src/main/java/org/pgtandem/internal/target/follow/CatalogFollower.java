@@ -1,7 +1,5 @@
 package org.pgtandem.internal.target.follow;
 
-import static java.util.stream.Collectors.toMap;
-
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -18,17 +16,13 @@ import org.pgtandem.internal.pg.Failures;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Side;
 import org.pgtandem.internal.pg.catalog.Relation;
-import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Snapshot;
-import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
 import org.pgtandem.internal.runtime.CommandContext;
 import org.pgtandem.internal.runtime.SharedConnection;
 import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.source.decode.RelationMessage;
-import org.pgtandem.internal.source.dump.AdoptedObjects;
-import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.source.dump.PgDump;
 import org.pgtandem.internal.target.ddl.CopyRequests;
@@ -295,16 +289,8 @@ public final class CatalogFollower {
 
     /** Returns pg_dump's definitions, as the open transaction sees them. No table is dumped, so none is locked. */
     private Map<ObjectAddress, String> dump(PgConnection connection, PgConnection target) {
-        List<TableName> tables = new Relations(connection)
-                .all().stream().filter(Relation::isTable).map(Relation::name).toList();
         return PgDump.find(context.pgBin(), context.source(), connection.major(), target.major())
-                .dump(
-                        CommandContext.snapshotSessionName(subscription.id()),
-                        connection.queryString("SELECT pg_export_snapshot()"),
-                        tables,
-                        AdoptedObjects.NONE)
-                .stream()
-                .collect(toMap(DumpEntry::address, DumpEntry::definition, (first, second) -> first + second));
+                .definitions(CommandContext.snapshotSessionName(subscription.id()), connection);
     }
 
     private <T> T inSnapshot(Function<PgConnection, T> work) {

@@ -2,15 +2,13 @@ package org.pgtandem.internal.target.follow;
 
 import java.util.Collection;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.runtime.BothSides;
-import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ModelReader;
-import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.SchemaModel;
 import org.pgtandem.internal.schema.SchemaObject;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.ddl.TargetProperties;
 import org.pgtandem.internal.target.schema.CodeOwner;
@@ -51,20 +49,14 @@ final class ReplicatedModel {
     }
 
     private boolean isLeftOut(SchemaObject object) {
-        Stream<ObjectId> ids =
-                object.kind() == Kind.SEQUENCE_OWNERSHIP ? object.dependencies().stream() : Stream.of(object.id());
-        return object.kind() != Kind.DEFAULT && ids.anyMatch(id -> expected.isLeftOut(addressOf(id)));
+        return ExcludedObjects.isLeftOut(object, expected::isLeftOut);
     }
 
     private SchemaObject adapt(SchemaObject given) {
         SchemaObject object = properties.adapt(given);
-        String codeOwner = codeOwners.get(addressOf(object.id()));
+        String codeOwner = codeOwners.get(ObjectAddress.of(object.id()));
         return codeOwner != null && object.parent() == null
                 ? object.with(Property.OWNER, Property.of(codeOwner))
                 : object;
-    }
-
-    static ObjectAddress addressOf(ObjectId id) {
-        return new ObjectAddress(id.catalog(), id.oid());
     }
 }

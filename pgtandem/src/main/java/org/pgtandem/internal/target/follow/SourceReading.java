@@ -137,8 +137,7 @@ public final class SourceReading {
     }
 
     private boolean lacksDefinition(SchemaObject object) {
-        return (object.kind() == Kind.OTHER || object.kind() == Kind.RANGE || object.kind() == Kind.ROUTINE)
-                && !object.has(Property.DEFINITION)
+        return object.lacksDefinition()
                 && !base.contains(object.id())
                 // Without a stored model, nearly every such object is on the target already.
                 && !(changes.stored.isEmpty()
@@ -147,7 +146,7 @@ public final class SourceReading {
 
     /** The definition is used only to create the object. It is not stored, as the next reading will not have it. */
     private static SchemaObject withDefinition(SchemaObject object, Map<ObjectAddress, String> dumped) {
-        String definition = dumped.get(ReplicatedModel.addressOf(object.id()));
+        String definition = dumped.get(ObjectAddress.of(object.id()));
         return definition == null ? object : object.with(Property.DEFINITION, new Property(definition, DUMPED));
     }
 

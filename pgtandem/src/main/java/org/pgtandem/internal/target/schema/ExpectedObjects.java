@@ -11,6 +11,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relations;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.source.dump.AdoptedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;

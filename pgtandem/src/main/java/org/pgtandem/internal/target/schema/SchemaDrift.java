@@ -21,6 +21,7 @@ import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
 import org.pgtandem.internal.pg.catalog.TableName;
 import org.pgtandem.internal.runtime.BothSides;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.target.schema.ObjectMatcher.Compared;
 import org.pgtandem.internal.target.schema.SchemaObjects.ListedObject;

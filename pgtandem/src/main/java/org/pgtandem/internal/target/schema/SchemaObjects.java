@@ -6,14 +6,12 @@ import java.util.Map;
 import java.util.TreeMap;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
-import org.pgtandem.internal.pg.catalog.CloudProviders;
 import org.pgtandem.internal.pg.catalog.Keywords;
 import org.pgtandem.internal.pg.catalog.ObjectTypes;
-import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.schema.ModelReader;
 import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.RootListing;
 import org.pgtandem.internal.source.dump.ObjectAddress;
-import org.pgtandem.internal.util.Resources;
 
 /**
  * Lists a database's own objects, under names that are the same in a copy of the database. {@link DefinitionReader}
@@ -44,24 +42,19 @@ public final class SchemaObjects {
         }
     }
 
-    private static final String QUERY = Resources.read(SchemaObjects.class, "objects.sql")
-            .replace("@IS_USERS@", Relation.IS_USER_RELATION)
-            .replace("@PROVIDERS_ROLES@", Sql.literal(CloudProviders.ROLES))
-            .replace("@PROVIDERS_EXTENSIONS@", Sql.literal(CloudProviders.EXTENSIONS));
-
     private SchemaObjects() {}
 
     /** Lists the objects. Columns, indexes and the like are parts of their relations, and are not listed. */
     public static List<ListedObject> list(PgConnection connection) {
-        return connection.query(
-                QUERY,
-                row -> new ListedObject(
-                        new ObjectAddress(row.number(1), row.number(2)),
-                        row.text(3).intern(),
-                        row.text(4),
-                        Keywords.normalize(row.text(5)).intern(),
-                        row.text(6).intern(),
-                        row.text(7)));
+        return RootListing.read(connection).stream()
+                .map(entry -> new ListedObject(
+                        ObjectAddress.of(entry.root().id()),
+                        entry.root().type(),
+                        entry.name(),
+                        entry.schema(),
+                        entry.root().owner(),
+                        entry.version()))
+                .toList();
     }
 
     public static Map<String, ListedObject> byIdentity(PgConnection connection) {

@@ -17,6 +17,7 @@ import java.util.stream.Stream;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.Selection;
+import org.pgtandem.internal.source.ExcludedObjects;
 import org.pgtandem.internal.source.dump.DumpEntry;
 import org.pgtandem.internal.target.store.SchemaStep;
 

@@ -61,6 +61,9 @@ final class Recording {
     private OutputPlugin toAll(Map<String, OutputPlugin> plugins) {
         return (OutputPlugin) Proxy.newProxyInstance(
                 getClass().getClassLoader(), new Class<?>[] {OutputPlugin.class}, (proxy, method, arguments) -> {
+                    if (method.getName().equals("wantsSchema")) {
+                        return plugins.values().stream().anyMatch(OutputPlugin::wantsSchema);
+                    }
                     Object result = null;
                     for (Map.Entry<String, OutputPlugin> plugin : plugins.entrySet()) {
                         result = method.getName().equals("start")

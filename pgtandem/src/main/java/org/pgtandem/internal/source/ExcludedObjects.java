@@ -1,4 +1,4 @@
-package org.pgtandem.internal.target.schema;
+package org.pgtandem.internal.source;
 
 import static java.util.stream.Collectors.toSet;
 
@@ -6,6 +6,8 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.catalog.CloudProviders;
@@ -13,6 +15,9 @@ import org.pgtandem.internal.pg.catalog.Relation;
 import org.pgtandem.internal.pg.catalog.RepackObjects;
 import org.pgtandem.internal.pg.catalog.Selection;
 import org.pgtandem.internal.pg.catalog.Sequences;
+import org.pgtandem.internal.schema.Kind;
+import org.pgtandem.internal.schema.ObjectId;
+import org.pgtandem.internal.schema.SchemaObject;
 import org.pgtandem.internal.source.dump.ObjectAddress;
 import org.pgtandem.internal.util.Lists;
 import org.pgtandem.model.Problem;
@@ -66,6 +71,13 @@ public record ExcludedObjects(Set<ObjectAddress> objects, List<String> dependent
                                 + Lists.abbreviate(conflicts),
                         "A column's type or default needs them.",
                         "Select both, or neither."));
+    }
+
+    /** Whether an object of a model is excluded, given a test for the excluded objects' addresses. */
+    public static boolean isLeftOut(SchemaObject object, Predicate<ObjectAddress> isExcluded) {
+        Stream<ObjectId> ids =
+                object.kind() == Kind.SEQUENCE_OWNERSHIP ? object.dependencies().stream() : Stream.of(object.id());
+        return object.kind() != Kind.DEFAULT && ids.map(ObjectAddress::of).anyMatch(isExcluded);
     }
 
     public static ExcludedObjects of(PgConnection source, Selection.Chosen chosen) {
