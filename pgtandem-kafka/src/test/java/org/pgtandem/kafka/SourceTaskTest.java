@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 import static org.pgtandem.testing.Conditions.eventually;
 
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -118,7 +119,10 @@ class SourceTaskTest {
                             + "' FROM pg_replication_slots WHERE database = current_database()"))
                     .isEqualTo("t");
         });
-        assertThat(committed).allMatch(record -> record.topic().equals("pgtandem-heartbeats"));
+        assertThat(committed)
+                .filteredOn(record -> !record.topic().equals("pgtandem-heartbeats"))
+                .allMatch(record -> new String((byte[]) record.value(), StandardCharsets.UTF_8)
+                        .matches("(?s)\\{\"op\":\"(format|schema)\".*"));
     }
 
     @Test

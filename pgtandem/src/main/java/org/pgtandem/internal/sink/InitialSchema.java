@@ -38,10 +38,11 @@ import org.slf4j.LoggerFactory;
  */
 final class InitialSchema {
     private static final Logger LOG = LoggerFactory.getLogger(InitialSchema.class);
+    private static final int ROOTS_IN_A_TRANSACTION = 200;
     private static final int STATEMENTS_AT_A_TIME = 200;
     private static final String LOCK_TABLE_FULL = "53200";
     private static final String BY_HAND =
-            "restore the output of pg_dump --schema-only there, with the schema as of the stream's start.";
+            "restore the output of pg_dump --schema-only into an empty target, with the schema as of the stream's start.";
 
     private final PgConnection target;
     private final String topic;
@@ -71,8 +72,12 @@ final class InitialSchema {
         }
     }
 
-    /** Creates the missing objects, in the open transaction. */
-    void create(DeferredRefreshes refreshes) {
+    /**
+     * Creates the missing objects. After a crash the description is read again, and what was committed is no longer missing.
+     *
+     * @param commit commits the open transaction, and begins another
+     */
+    void create(DeferredRefreshes refreshes, Runnable commit) {
         if (hasSomeTable && missing.values().stream().noneMatch(object -> object.kind() == Kind.TABLE)) {
             return;
         }
@@ -100,15 +105,20 @@ final class InitialSchema {
                 object -> object.lacksDefinition() && !object.has(ModelEntries.REDACTED),
                 "The stream could not run pg_dump, and so lacks the definition of ",
                 "Start a new stream where it finds a pg_dump as new as the source.");
-        List<SchemaStatement> statements = run(plans, model);
-        refreshes.recordUnfilled(
-                statements.stream()
-                        .map(SchemaStatement::subject)
-                        .filter(view -> view.has(ModelEntries.POPULATED))
-                        .map(SchemaObject::sqlName)
-                        .distinct()
-                        .toList(),
-                notes.getOrDefault(ModelEntries.SETTINGS, Map.of()));
+        List<List<SchemaObject>> batches = CreationBatches.of(model, ROOTS_IN_A_TRANSACTION);
+        for (int batch = 0; batch < batches.size(); batch++) {
+            if (batch > 0) {
+                commit.run();
+            }
+            refreshes.recordUnfilled(
+                    run(plans, new SchemaModel(batches.get(batch))).stream()
+                            .map(SchemaStatement::subject)
+                            .filter(view -> view.has(ModelEntries.POPULATED))
+                            .map(SchemaObject::sqlName)
+                            .distinct()
+                            .toList(),
+                    notes.getOrDefault(ModelEntries.SETTINGS, Map.of()));
+        }
         // No snapshot follows if no table has rows.
         refreshes.refresh(true);
         model.all().stream()

@@ -120,7 +120,7 @@ final class SinkApplier {
         }
     }
 
-    /** Collects a line of the schema's description. No commit comes before its end, so a sink never resumes in the middle. */
+    /** Collects a line of the schema's description. No offset is stored before its end, so a sink never resumes in the middle. */
     private void describe(JsonObject line) {
         if (line.flag("first")) {
             description = new InitialSchema(connection(), topic);
@@ -135,7 +135,10 @@ final class SinkApplier {
 
     private void createSchema() {
         connection();
-        requireNonNull(description).create(deferredRefreshes);
+        requireNonNull(description).create(deferredRefreshes, () -> {
+            commit();
+            connection();
+        });
         description = null;
         schemaChanged = true;
     }

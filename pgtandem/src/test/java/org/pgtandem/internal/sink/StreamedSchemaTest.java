@@ -297,6 +297,22 @@ class StreamedSchemaTest {
         assertSameSchemaAndRows();
     }
 
+    @Test
+    void aLargeSchemaIsCreatedInBatchesAndContinuedAfterAFailure() {
+        pair.source.sql("""
+                SELECT format('CREATE SCHEMA s%s', n) FROM generate_series(1, 250) n \\gexec
+                CREATE TABLE s1.t (id serial PRIMARY KEY); CREATE VIEW s1.v AS TABLE s1.t; INSERT INTO s1.t DEFAULT VALUES
+                """);
+        catchUp();
+        pair.target.sql("CREATE SCHEMA s1; CREATE TYPE s1.v AS ENUM ()");
+        assertThatThrownBy(this::apply).hasMessageContaining("already exists");
+        assertThat(pair.target.sql("SELECT to_regnamespace('s100'), to_regclass('s1.t')"))
+                .isEqualTo("s100|");
+        pair.target.sql("DROP TYPE s1.v");
+        apply();
+        assertSameSchemaAndRows();
+    }
+
     private void catchUp() {
         append(output(Plugins.named("jsonl")).lines());
     }
