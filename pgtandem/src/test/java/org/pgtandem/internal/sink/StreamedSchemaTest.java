@@ -132,6 +132,16 @@ class StreamedSchemaTest {
     }
 
     @Test
+    void anUnloggedTableIsConvertedByTheStatementSinceNoSnapshotFollows() {
+        pair.source.sql("CREATE UNLOGGED TABLE t (n int); INSERT INTO t VALUES (1)");
+        catchUp();
+        pair.source.sql("ALTER TABLE t ALTER n TYPE bigint USING n * 100");
+        catchUp();
+        apply();
+        assertThat(pair.target.sql("TABLE t")).isEqualTo("100");
+    }
+
+    @Test
     void anEmptyDatabaseGetsRareKindsAndFilledViews() {
         pair.source.sql("""
                 CREATE EXTENSION citext; CREATE TYPE span AS RANGE (subtype = float8); CREATE COLLATION plain FROM "C";

@@ -14,6 +14,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.pgtandem.internal.pg.AcceptedSettings;
 import org.pgtandem.internal.pg.Sql;
+import org.pgtandem.internal.pg.catalog.Table;
 import org.pgtandem.internal.pg.parser.SqlText;
 import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ModelEntries;
@@ -98,10 +99,19 @@ public final class DdlEventBuilder {
         return command.delta()
                 .filter(delta -> !delta.exceedsTheDiffer()
                         && delta.objects().noneMatch(object -> object.has(ModelEntries.REDACTED))
+                        && !rewritesUnloggedTable()
                         && command.text()
                                 .filter(text -> WithoutConcurrently.detachesConcurrently(text)
                                         || text.contains("trigger", "all"))
                                 .isEmpty());
+    }
+
+    /** No snapshot follows for an unlogged table, so only the statement can give its rows their new values. */
+    private boolean rewritesUnloggedTable() {
+        return command.relations().values().stream()
+                .anyMatch(relation ->
+                        relation.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT | RelationInfo.REWRITE_FOR_TYPE)
+                                && relation.table().filter(Table::unlogged).isPresent());
     }
 
     /**
