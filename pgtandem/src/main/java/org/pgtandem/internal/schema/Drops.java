@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.toSet;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -119,12 +120,33 @@ final class Drops {
                                 .add(origin.id()));
             }
         }
-        return DependencyOrder.sort(dropped, model, each -> goBefore.getOrDefault(each.id(), List.of()).stream())
-                .stream()
-                .filter(object ->
-                        which.test(object.id()) && dropperOf(object).equals(object.id()) && !isAlreadyDropped(object))
-                .flatMap(object -> statementsFor(object).stream())
+        List<SchemaObject> order =
+                DependencyOrder.sort(dropped, model, each -> goBefore.getOrDefault(each.id(), List.of()).stream())
+                        .stream()
+                        .filter(object -> which.test(object.id())
+                                && dropperOf(object).equals(object.id())
+                                && !isAlreadyDropped(object))
+                        .toList();
+        return Stream.concat(
+                        viewsInCycles(order).stream().map(this::empty),
+                        order.stream().flatMap(object -> statementsFor(object).stream()))
                 .toList();
+    }
+
+    /** Returns the views that would outlast something that they use, as one of two views that read each other must. */
+    private List<SchemaObject> viewsInCycles(List<SchemaObject> order) {
+        Set<ObjectId> gone = new HashSet<>();
+        List<SchemaObject> views = new ArrayList<>();
+        for (SchemaObject object : order) {
+            if (object.kind() == Kind.VIEW
+                    && object.dependencies().stream()
+                            .map(ObjectId::withoutNumber)
+                            .anyMatch(gone::contains)) {
+                views.add(object);
+            }
+            gone.add(object.id());
+        }
+        return views;
     }
 
     private List<SchemaStatement> dropEach(Predicate<SchemaObject> which) {

@@ -58,7 +58,7 @@ public final class GeneratedValues {
                     .max()
                     .orElse(0);
             int column = type - (statement.hasAt(type - 2, "set", "data") ? 3 : 1);
-            int end = using + 2 + using - type;
+            int end = using + 3 + using - type;
             return column < 0
                     || end > statement.size()
                     || !(end == statement.size() || statement.hasAt(end, ","))
@@ -67,11 +67,11 @@ public final class GeneratedValues {
                             .token(using + 1)
                             .value()
                             .equals(statement.token(column).value())
-                    || !statement.hasAt(using + 2, "::")
+                    || !statement.hasAt(using + 2, ":", ":")
                     || !statement
                             .part(type + 1, using)
                             .text()
-                            .equals(statement.part(using + 3, end).text());
+                            .equals(statement.part(using + 4, end).text());
         });
     }
 
