@@ -11,6 +11,7 @@ import org.pgtandem.internal.pg.PgConnection;
 import org.pgtandem.internal.pg.Sql;
 import org.pgtandem.internal.schema.Kind;
 import org.pgtandem.internal.schema.ModelEntries;
+import org.pgtandem.internal.schema.ObjectId;
 import org.pgtandem.internal.schema.Property;
 import org.pgtandem.internal.schema.Rebase;
 import org.pgtandem.internal.schema.SchemaDelta;
@@ -70,6 +71,9 @@ final class DeltaChange {
 
     /** Makes the change, or throws a {@link PlanRunner.Refusal}. */
     void make() {
+        if (hasSelection) {
+            spareUnstreamedTables();
+        }
         requireAlteredRoots();
         while (true) {
             try {
@@ -140,6 +144,21 @@ final class DeltaChange {
             return true;
         }
         return plans.runner().noteIfEmpty(refusal);
+    }
+
+    /** A table with the name of one that is not streamed holds the target's own rows, so it loses neither them nor a column. */
+    private void spareUnstreamedTables() {
+        Set<ObjectId> spared = delta.removed()
+                .filter(object -> object.kind() == Kind.TABLE || object.kind() == Kind.COLUMN)
+                .map(delta.before()::rootOf)
+                .distinct()
+                .filter(root -> root.kind() == Kind.TABLE
+                        && !streamedTables.contains(root.id().oid())
+                        && target.queryBoolean(
+                                "SELECT relkind = 'r' FROM pg_class WHERE oid = to_regclass(?)", root.sqlName()))
+                .map(SchemaObject::id)
+                .collect(toSet());
+        delta = delta.without(object -> spared.contains(object.id()));
     }
 
     /** The model has only the changed parts of a root, so one that the target lacks cannot be made from it. */

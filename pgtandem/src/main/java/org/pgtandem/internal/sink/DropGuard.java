@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import java.util.Collection;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -35,7 +36,10 @@ final class DropGuard {
     static List<String> runAndFindLosses(PgConnection target, Collection<String> dropped, Runnable work) {
         Map<String, String> before = read(target);
         work.run();
-        before.keySet().removeAll(read(target).keySet());
+        Map<String, String> after = read(target);
+        // A renamed object keeps its OID, and a rebuilt one its name.
+        before.keySet().removeAll(after.keySet());
+        before.values().removeAll(new HashSet<>(after.values()));
         Set<String> expected = dropped.stream().map(Keywords::normalize).collect(toSet());
         return before.values().stream()
                 .filter(identity -> !expected.contains(Keywords.normalize(identity)))

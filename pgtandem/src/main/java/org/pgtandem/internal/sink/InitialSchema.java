@@ -41,6 +41,8 @@ final class InitialSchema {
     private static final int ROOTS_IN_A_TRANSACTION = 200;
     private static final int STATEMENTS_AT_A_TIME = 200;
     private static final String LOCK_TABLE_FULL = "53200";
+    private static final String HAS_A_TABLE =
+            "SELECT true FROM pg_stat_user_tables WHERE schemaname !~ '^(pgtandem|pg_temp_.*)$' LIMIT 1";
     private static final String BY_HAND =
             "restore the output of pg_dump --schema-only into an empty target, with the schema as of the stream's start.";
 
@@ -82,6 +84,12 @@ final class InitialSchema {
             return;
         }
         Map<String, String> problem = notes.get(ModelEntries.PROBLEM);
+        if (problem != null && target.queryBoolean(HAS_A_TABLE)) {
+            LOG.warn(
+                    "the stream could not describe the schema, so the target's is taken as complete: {}",
+                    problem.get("cause"));
+            return;
+        }
         if (problem != null) {
             throw blocked(
                     "The stream could not describe the schema: " + problem.get("cause") + ".", "Start a new stream.");

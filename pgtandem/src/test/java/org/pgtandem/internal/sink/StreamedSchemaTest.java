@@ -142,6 +142,41 @@ class StreamedSchemaTest {
     }
 
     @Test
+    void aRewriteForWhichNoSnapshotFollowsKeepsTheRows() {
+        pair.source.sql("CREATE TABLE t (id int PRIMARY KEY, today int); INSERT INTO t VALUES (1, 2)");
+        pair.target.sql(pair.source.dump());
+        String script = output(Plugins.named("sql"));
+        pair.source.sql("ALTER TABLE t ALTER today TYPE bigint USING today::bigint");
+        pair.target.sql(script + output(Plugins.named("sql")));
+        assertSameSchemaAndRows();
+    }
+
+    @Test
+    void aStatementThatRewritesAnUnloggedTableMayRebuildItsKey() {
+        pair.source.sql("CREATE TABLE t (id int PRIMARY KEY, old int); INSERT INTO t VALUES (1)");
+        catchUp();
+        pair.source.sql(
+                "ALTER TABLE t SET UNLOGGED, ADD n int DEFAULT 5; ALTER TABLE t DROP old, ALTER id TYPE bigint");
+        catchUp();
+        apply();
+        assertThat(pair.target.sql("TABLE t")).isEqualTo("1|5");
+    }
+
+    @Test
+    void theTargetsOwnTableOutlastsAnUnstreamedOneOfItsName() {
+        String audit = "CREATE TABLE audit (n int); INSERT INTO audit VALUES (1);";
+        pair.source.sql(audit + "CREATE TABLE t (n int)");
+        options = builder -> builder.table("t");
+        catchUp();
+        apply();
+        pair.target.sql(audit);
+        pair.source.sql("DROP TABLE t, audit");
+        catchUp();
+        apply();
+        assertThat(pair.target.sql("SELECT n, to_regclass('t') FROM audit")).isEqualTo("1|");
+    }
+
+    @Test
     void anEmptyDatabaseGetsRareKindsAndFilledViews() {
         pair.source.sql("""
                 CREATE EXTENSION citext; CREATE TYPE span AS RANGE (subtype = float8); CREATE COLLATION plain FROM "C";

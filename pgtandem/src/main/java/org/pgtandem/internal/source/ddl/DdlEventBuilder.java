@@ -109,9 +109,8 @@ public final class DdlEventBuilder {
     /** No snapshot follows for an unlogged table, so only the statement can give its rows their new values. */
     private boolean rewritesUnloggedTable() {
         return command.relations().values().stream()
-                .anyMatch(relation ->
-                        relation.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT | RelationInfo.REWRITE_FOR_TYPE)
-                                && relation.table().filter(Table::unlogged).isPresent());
+                .anyMatch(relation -> relation.rewriteReasons() != 0
+                        && relation.table().filter(Table::unlogged).isPresent());
     }
 
     /**

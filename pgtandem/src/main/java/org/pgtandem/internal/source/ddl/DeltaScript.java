@@ -92,15 +92,20 @@ final class DeltaScript {
                         > 1;
     }
 
-    /** Whether the command has written values into a table that no cast and no constant gives. */
+    /**
+     * Whether the command has written values into a table that no cast and no constant gives. The script may empty such a
+     * table, so {@link GeneratedValues#needCopying} must be true for it too.
+     */
     private boolean gotValues(RelationInfo table) {
-        boolean hasUsing = command.text().map(text -> text.contains("using")).orElse(true);
         return table.selected()
                 && table.table().isPresent()
                 && (table.wasRewritten(RelationInfo.REWRITE_FOR_DEFAULT)
-                        || (table.wasRewritten(RelationInfo.REWRITE_FOR_TYPE) && hasUsing)
+                        || (table.wasRewritten(RelationInfo.REWRITE_FOR_TYPE)
+                                && GeneratedValues.mayConvertByExpression(command))
                         || (table.rewriteReasons() != 0
-                                && delta.added().anyMatch(object -> object.kind() == Kind.COLUMN)));
+                                && delta.added()
+                                        .anyMatch(object -> object.kind() == Kind.COLUMN
+                                                && object.id().oid() == table.oid())));
     }
 
     private String statements(List<RelationInfo> emptied) {

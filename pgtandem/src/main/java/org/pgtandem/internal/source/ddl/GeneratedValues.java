@@ -34,9 +34,7 @@ public final class GeneratedValues {
         // unknown.
         return !addedColumns(before, after).isEmpty()
                 || (after.wasRewritten(RelationInfo.REWRITE_FOR_TYPE)
-                        && (command.text()
-                                        .map(GeneratedValues::convertsByExpression)
-                                        .orElse(true)
+                        && (mayConvertByExpression(command)
                                 || !castsPlainly(before, after.table().get())));
     }
 
@@ -47,6 +45,10 @@ public final class GeneratedValues {
                 .filter(column -> !numbers.contains(column.number()))
                 .map(Column::name)
                 .toList();
+    }
+
+    static boolean mayConvertByExpression(DdlCommand command) {
+        return command.text().map(GeneratedValues::convertsByExpression).orElse(true);
     }
 
     /** Whether a USING clause does anything but cast its column to the new type, as migration tools write it. */

@@ -127,7 +127,6 @@ public final class Csv extends CharacterFormat {
         try (JsonGenerator json = Json.generator(details)) {
             json.writeStartObject();
             Json.writeDetails(json, change);
-            SchemaJson.of(change).writeTo(json);
             json.writeEndObject();
         }
         writeOther(nextPrefix(), "ddl", null, null, change.command(), "json", details.toString(StandardCharsets.UTF_8));
