@@ -32,38 +32,38 @@ class LongQueryStringTest {
     void aRunAndAStreamFindItsStatements(Servers source) {
         try (Pair pair = new Pair(source)) {
             pair.replicate("CREATE TABLE t (id int PRIMARY KEY)");
-            scriptsFrom(pair);
+            statementsFrom(pair);
 
             pair.source.sql(QUERY);
 
             pair.assertCatchesUp();
             assertThat(pair.target.sql("SELECT obj_description('t'::regclass) = repeat('円', 400000)"))
                     .isEqualTo("t");
-            assertThat(scriptsFrom(pair))
+            assertThat(statementsFrom(pair))
                     .satisfiesExactly(
-                            script -> assertThat(script).isEqualTo("CREATE TABLE \"円\" (id int PRIMARY KEY)"),
-                            script ->
-                                    assertThat(script).isEqualTo("COMMENT ON TABLE t IS '" + "円".repeat(400000) + "'"),
-                            script -> assertThat(script).contains("public.made (column1 integer)"),
-                            script -> assertThat(script).isEqualTo("ALTER TABLE t ADD later int"));
+                            statement -> assertThat(statement).isEqualTo("CREATE TABLE \"円\" (id int PRIMARY KEY)"),
+                            statement -> assertThat(statement)
+                                    .isEqualTo("COMMENT ON TABLE t IS '" + "円".repeat(400000) + "'"),
+                            statement -> assertThat(statement).contains("\"made\" (\"column1\" integer)"),
+                            statement -> assertThat(statement).isEqualTo("ALTER TABLE t ADD later int"));
         }
     }
 
-    private static List<String> scriptsFrom(Pair pair) {
-        List<String> scripts = new ArrayList<>();
+    private static List<String> statementsFrom(Pair pair) {
+        List<String> statements = new ArrayList<>();
         OutputPlugin plugin = new OutputPlugin() {
             @Override
             public void row(Change change) {}
 
             @Override
             public void ddl(SchemaChange change) {
-                scripts.add(change.script().orElseThrow());
+                statements.add(change.statement().or(change::script).orElseThrow());
             }
         };
         try (Replication stream = ChangeStream.from(pair.source.uri())
                 .start(StreamOptions.builder().once(true).build(), plugin)) {
             Streams.join(stream);
         }
-        return scripts;
+        return statements;
     }
 }
