@@ -114,6 +114,16 @@ class DeltaReplayTest {
     }
 
     @Test
+    void aRevokeOnATableReachesItsSystemColumns() {
+        try (Pair pair = new Pair()) {
+            pair.replicate(ORDERS);
+            pair.source.sql("GRANT SELECT (id, tableoid) ON orders TO PUBLIC; REVOKE ALL ON orders FROM PUBLIC");
+            pair.assertCatchesUp();
+            pair.assertSameSchemaAfterDrop();
+        }
+    }
+
+    @Test
     void anInheritedNotNullConstraintIsValidatedInOneChild() {
         try (Pair pair = new Pair(Servers.NEWEST_SOURCE)) {
             pair.replicate("CREATE TABLE parent (a int); CREATE TABLE child () INHERITS (parent)");

@@ -51,7 +51,9 @@ CREATE FUNCTION pgtandem.granted(type text, may_name_columns boolean) RETURNS te
 BEGIN
     CASE WHEN type IN ('TABLE', 'SEQUENCE') THEN
         RETURN ARRAY(
-            SELECT '1259/' || oid || '/0' FROM pg_class WHERE age(xmax) <= 0 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
+            -- A REVOKE on a table also reaches its columns.
+            SELECT unnest(ARRAY['1259/' || oid || '/0'] || ARRAY(SELECT '0/0/0' FROM pg_attribute a WHERE attrelid = c.oid AND attnum < 0 AND age(a.xmax) <= 0))
+            FROM pg_class c WHERE age(xmax) <= 0 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND relpersistence <> 't'
             UNION SELECT CASE WHEN attnum > 0 THEN '1259/' || attrelid ELSE '0/0' END || '/0' FROM pg_attribute WHERE may_name_columns AND age(xmax) <= 0
                 AND EXISTS (SELECT FROM pg_class WHERE oid = attrelid AND relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't' OFFSET 0));
     WHEN type IN ('FUNCTION', 'PROCEDURE', 'ROUTINE') THEN
